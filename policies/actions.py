@@ -1,0 +1,82 @@
+"""What can be decided about an observation. These values are stored: only add to them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .purify import Source
+
+Trigger = Literal[
+    "report",
+    "error",
+    "inefficiency",
+    "memory",
+    "excessive_observation",
+    "history",
+    "radio",
+    "handoff",
+    "budget",
+]
+Action = Literal[
+    "approve",
+    "provide_guidance",
+    "correct_observation",
+    "run_verification",
+    "compact",
+    "deliver",
+    "restore",
+    "warn",
+]
+
+
+class Intervention(Struct, frozen=True):
+    trigger: Trigger
+    action: Action
+    reason: str
+
+
+class Stub(Struct, frozen=True):
+    text: str
+    saved: int
+
+
+class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
+    """The form in which the model sees one observation, for ever."""
+
+    text: str | None = None  # None keeps the original
+    notes: tuple[str, ...] = ()
+    saved: int = 0  # tokens, net of the notes
+    lossy: bool = False
+    kind: str = ""  # of content; for a result left whole on purpose, the reason
+    needs: tuple[str, ...] = ()  # keys of the earlier texts that `text` refers to
+    interventions: tuple[Intervention, ...] = ()
+    retires: dict[str, Stub] = {}  # earlier steps that are compacted from this step on
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.text or "")
+
+    def shown(self, original: str) -> str:
+        text = original if self.text is None else self.text
+        return "\n\n".join((text, *self.notes)) if self.notes else text
+
+    def having(self, intervention: Intervention) -> Decision:
+        return replace(self, interventions=(*self.interventions, intervention))
+
+    def with_note(self, note: str, tokens: int, why: Intervention) -> Decision:
+        noted = replace(self, notes=(*self.notes, note), saved=self.saved - tokens)
+        return noted.having(why)
+
+    def did(self, trigger: Trigger) -> bool:
+        return any(taken.trigger == trigger for taken in self.interventions)
+
+
+UNTOUCHED = Decision()
+
+
+def signed(note: str) -> str:
+    return f"[leadrope] {note}"

@@ -1,0 +1,69 @@
+"""What a policy is shown, and what it may answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from .actions import UNTOUCHED, Decision, Trigger
+from .trace import Step, Trace
+
+LOOKBACK = 200  # steps; keeps the work on a new step level, however long the history
+
+
+@dataclass(frozen=True)
+class Case:
+    """One new step, with the history before it."""
+
+    trace: Trace
+    index: int
+    decisions: Mapping[str, Decision]  # of earlier steps, as they now stand
+    recallable: bool = False  # whether the model has the recall tool
+
+    @property
+    def step(self) -> Step:
+        return self.trace.steps[self.index]
+
+    @cached_property
+    def earlier(self) -> Sequence[Step]:
+        return self.trace.steps[max(0, self.index - LOOKBACK) : self.index]
+
+    @cached_property
+    def episode(self) -> Sequence[Step]:
+        """The tool steps since a person last spoke, this one included."""
+        steps = [s for s in (*self.earlier, self.step) if not s.observation.peer]
+        readings = self.trace.readings
+        for index in range(self.step.message, steps[0].message if steps else 0, -1):
+            reading = readings[index]
+            spoke = reading.message.role == "user" and not reading.observations
+            # ReAct clients follow each observation with a fixed nudge, which is no person.
+            before = readings[index - 1]
+            if spoke and not (before.observations and before.message.role == "assistant"):
+                return [step for step in steps if step.message > index]
+        return steps
+
+    @cached_property
+    def previous_try(self) -> Step | None:
+        """The latest earlier turn's step that made the same call."""
+        step = self.step
+        same = (
+            s
+            for s in reversed(self.earlier)
+            if s.call and step.call and s.call.signature == step.call.signature
+        )
+        return next((s for s in same if s.turn < step.turn), None)
+
+    def decision(self, step: Step) -> Decision:
+        return self.decisions.get(step.key, UNTOUCHED)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Why a step is risky. Without a note, only a supervisor model acts on it."""
+
+    trigger: Trigger
+    note: str = ""
+
+
+Policy = Callable[[Case], Finding | None]

@@ -1,0 +1,106 @@
+"""The adaptive filter: decide a new step by rules alone, from the history before it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from . import errors, loops, memory, reports
+from .actions import UNTOUCHED, Decision, Intervention, signed
+from .case import Case, Finding, Policy
+from .purify import PURIFIERS, Context, Earlier, Purifier, purify
+
+POLICIES: tuple[Policy, ...] = (reports.review, errors.review, loops.review, memory.review)
+LARGEST = 2_000_000  # characters; the work on anything larger could not be bounded
+_EDIT = re.compile(r"edit|replace|patch", re.I)
+_SHELL_EDIT = re.compile(r"\b(sed -i|git apply|patch -|apply_patch|str_replace)")
+
+
+@dataclass(frozen=True)
+class Filter:
+    count: Callable[[str], int]  # of tokens
+    policies: Sequence[Policy] = POLICIES
+    purifiers: Sequence[Purifier] = PURIFIERS
+    exempt_tools: Sequence[str] = ()
+    # Entered around each policy, so that the caller can contain and count its failure.
+    guard: Callable[[str], AbstractContextManager[object]] = lambda _: nullcontext()
+
+    def decide(self, case: Case) -> tuple[Decision, list[Finding]]:
+        """The rules' decision, and every reason that they found to look at the step."""
+        if self.exempts(case.step.tool):
+            return Decision(kind="exempt"), []
+        findings: list[Finding] = []
+        for policy in self.policies:
+            with self.guard("policy"):
+                findings += filter(None, [policy(case)])
+        decision = UNTOUCHED
+        with self.guard("purifier"):
+            decision = self._shorten(case, findings)
+        if noted := next((finding for finding in findings if finding.note), None):
+            note = signed(noted.note)
+            why = Intervention(noted.trigger, "provide_guidance", noted.note)
+            decision = decision.with_note(note, self.count(note), why)
+        return decision, findings
+
+    def exempts(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.exempt_tools)
+
+    def _shorten(self, case: Case, findings: Sequence[Finding]) -> Decision:
+        step, text = case.step, case.step.observation.text
+        if step.observation.peer:
+            return Decision(kind="a named speaker's words")
+        if len(text) > LARGEST:
+            return Decision(kind="too large to work on")
+        if _asks_for_more(case):
+            return Decision(kind="repeated after a cut")
+        context = Context(
+            call=step.call,
+            failed=step.observation.failed,
+            report=any(finding.trigger == "report" for finding in findings),
+            ref=step.ref,
+            recallable=case.recallable,
+            earlier=() if _follows_failed_edit(case) else list(_in_view(case)),
+        )
+        clean = purify(text, context, self.purifiers)
+        if clean.text == text or (saved := self.count(text) - self.count(clean.text)) <= 0:
+            return Decision(kind=clean.kind)
+        why = Intervention("excessive_observation", "correct_observation", clean.kind)
+        return Decision(clean.text, (), saved, clean.lossy, clean.kind, clean.needs, (why,))
+
+
+def _asks_for_more(case: Case) -> bool:
+    """Whether this repeats a call whose result was cut."""
+    previous = case.previous_try
+    if not previous or not case.decision(previous).lossy:
+        return False
+    # With recall at hand, a later rerun that gives a new result is ordinary work.
+    unchanged = previous.outcome == case.step.outcome or previous.turn == case.step.turn - 1
+    return unchanged or not case.recallable
+
+
+def _follows_failed_edit(case: Case) -> bool:
+    """An agent whose exact match failed needs to see the file itself, not a pointer to it."""
+    for step in reversed(case.earlier[-6:]):
+        call = step.call
+        if call and (_EDIT.search(call.name) or _SHELL_EDIT.search(call.arguments)):
+            return step.observation.failed
+    return False
+
+
+def _in_view(case: Case) -> Iterator[Earlier]:
+    """What the model has been shown or has written before this step, oldest first."""
+    trace = case.trace
+    turn = max(0, case.earlier[0].turn if case.earlier else case.step.turn)
+    for step in (*case.earlier, case.step):
+        for own in trace.turns[turn : step.turn + 1]:
+            for reading in trace.readings[own.first : own.last + 1]:
+                call = reading.calls[0] if reading.calls else None
+                yield Earlier(own.key, reading.source, call, written=True)
+        turn = max(turn, step.turn + 1)
+        if step is not case.step:
+            decision = case.decision(step)
+            source = step.observation.source if decision.text is None else decision.source
+            yield Earlier(step.key, source, step.call)

@@ -1,0 +1,169 @@
+"""How each agent framework writes calls, observations, errors, tasks and reports.
+
+This is data only; `reading` applies it. Every pattern runs on hostile text, so each is anchored or
+bounded.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+
+@dataclass(frozen=True)
+class Marker:
+    """An observation written as text: from the end of `start` up to the next `end`, if any."""
+
+    start: str
+    end: str = ""
+    role: str = "user"
+    failed: bool | None = None
+    named: bool = False  # only in a message that carries its speaker's name
+    hint: str = ""  # where given, `start` is searched for in texts that hold it, not just matched
+
+    @cached_property
+    def _start(self) -> re.Pattern[str]:
+        return re.compile(self.start)
+
+    def opening(self, text: str, position: int) -> re.Match[str] | None:
+        if not self.hint:
+            return self._start.match(text, position)
+        return self._start.search(text, position) if text.find(self.hint, position) >= 0 else None
+
+
+@dataclass(frozen=True)
+class Framework:
+    name: str
+    observations: tuple[Marker, ...] = ()
+    # Calls written as text. Groups: `name` and `arguments`; or `json`, `repr`, `code`, `command`.
+    calls: tuple[str, ...] = ()
+    envelopes: tuple[tuple[str, str], ...] = ()  # the patterns before and after a result's payload
+    statuses: tuple[str, ...] = ()  # open a result and capture its exit code
+    errors: tuple[str, ...] = ()  # open a result that failed
+    delegations: tuple[str, ...] = ()  # names of tools that run another agent
+    reports: tuple[str, ...] = ()  # introduce a sub-agent's answer
+    agents: tuple[str, ...] = ()  # capture the agent's name from its prompts
+    summaries: tuple[str, ...] = ()  # open a history that the client has compacted
+
+
+_SMOL_ERROR = r"(?:Call id: \S+\n)?Error:\n(?=(?s:.{0,8000}?)\nNow let's retry:)"
+# smolagents joins neighbouring user messages, so whatever it may send next ends an observation.
+_SMOL_NEXT = (
+    rf"\n(?:{_SMOL_ERROR}|New task:\n|Now write your updated facts|Based on the above, please)"
+)
+
+FRAMEWORKS = (
+    Framework(
+        "smolagents",
+        observations=(
+            Marker(r"\A(?:Call id: \S+\n)?Observation:\s?", _SMOL_NEXT),
+            Marker(
+                rf"(?m:^)(?={_SMOL_ERROR})",
+                r"(?<=completely different approach\.\n)",
+                failed=True,
+                hint="\nNow let's retry:",
+            ),
+        ),
+        calls=(r"Calling tools:\n(?P<repr>\[\{.*\}\])", r"<code>(?P<code>(?s:.*?))(?:</code>|\Z)"),
+        envelopes=((r"Execution logs:\n", r"\n?Last output from code snippet:\n.{0,200}"),),
+        reports=(r"Here is the final answer from your managed agent '[^'\n]{1,80}':\s",),
+        agents=(r"You're a helpful agent named '([^'\n]{1,80})'",),
+    ),
+    Framework(
+        "LangGraph",
+        errors=(r"Tool '[^'\n]{1,80}' failed after",),
+        summaries=(r"Here is a summary of the conversation to date:",),
+    ),
+    Framework(
+        "OpenAI Agents",
+        errors=(r"An error occurred while (?:running|parsing) ",),
+        summaries=(r"For context, here is the conversation so far",),
+    ),
+    Framework("pydantic-ai", errors=(r"\d+ validation errors?\b", r"Unknown tool\b")),
+    Framework(
+        "anthropic",
+        statuses=(r"Exit code:? (-?\d+)",),
+        errors=(r"<tool_use_error>", r"[A-Z]\w{0,60}(?:Error|Exception)[(:]"),
+        delegations=(r"Task", r"Agent"),
+        summaries=(r"This session is being continued from a previous conversation",),
+    ),
+    Framework("ollama", errors=(r"(?i:error|fatal):", r"Traceback \(most recent call last\)")),
+    Framework(
+        "AutoGen",
+        observations=(
+            Marker(r"\A(?=exitcode: -?\d+ \(execution )"),
+            Marker(r"\A(?=Address: \S+\n(?:Title|Viewport position): )", named=True),
+            Marker(r"\A(?=(?s:.{0,1500}?)Here is a screenshot of \[)", named=True),
+        ),
+        envelopes=((r"exitcode: -?\d+ \(execution \w+\)\nCode output: ", ""),),
+        statuses=(r"exitcode: (-?\d+)",),
+    ),
+    Framework(
+        "CrewAI",
+        observations=(
+            Marker(
+                r"\nAction Input:(?s:.{0,8000}?)\nObservation: ?",
+                role="assistant",
+                hint="\nObservation:",
+            ),
+        ),
+        calls=(r"(?m:^)Action: *(?P<name>.{1,80})\nAction Input: *(?P<arguments>(?s:.*))",),
+        errors=(
+            r"Error executing tool",
+            r"I encountered an error",
+            r"Tool (?:'.{1,80}' )?not found",
+        ),
+        delegations=(r"delegate_work_to_coworker", r"ask_question_to_coworker"),
+        agents=(r"\AYou are (?:an? |the )?([\w -]{1,40}?)(?:[.,:\n]| who | that |\Z)",),
+    ),
+    Framework(
+        "mini-swe-agent",
+        observations=(
+            Marker(r"\A(?=<returncode>-?\d+</returncode>)"),
+            Marker(r"\A(?=(?:Tool call|Format) error:\n\n<error>)", failed=True),
+            Marker(r"\A(?=Please always provide EXACTLY ONE action)", failed=True),
+        ),
+        calls=(r"```(?:bash|mswea_bash_command)[ \t]*\n(?P<command>(?s:.*?))(?:\n```|\Z)",),
+        envelopes=((r"<returncode>-?\d+</returncode>\n<output>\n", r"</output>"),),
+        statuses=(r"<returncode>(-?\d+)",),
+    ),
+    Framework(
+        "tagged results",
+        observations=tuple(
+            Marker(rf"(?:\A|\n?</{tag}>)\s{{0,4}}<{tag}>\n?", rf"\n?</{tag}>")
+            for tag in ("tool_response", "tool_result", "observation")
+        ),
+        calls=(r"<tool_call>(?P<json>(?s:.*?))(?:</tool_call>|\Z)",),
+    ),
+)
+
+
+def _any_of(patterns: list[str]) -> re.Pattern[str]:
+    return re.compile("|".join(f"(?:{pattern})" for pattern in patterns))
+
+
+MARKERS = tuple(marker for f in FRAMEWORKS for marker in f.observations)
+CALLS = tuple(re.compile(pattern) for f in FRAMEWORKS for pattern in f.calls)
+ENVELOPES = tuple(
+    (re.compile(head), re.compile(rf"(?:{tail})\s*\Z"))
+    for f in FRAMEWORKS
+    for head, tail in f.envelopes
+)
+STATUS = _any_of([pattern for f in FRAMEWORKS for pattern in f.statuses])
+ERROR = _any_of([pattern for f in FRAMEWORKS for pattern in f.errors])
+DELEGATION = _any_of([pattern for f in FRAMEWORKS for pattern in f.delegations])
+REPORT = _any_of([pattern for f in FRAMEWORKS for pattern in f.reports])
+AGENT = _any_of([pattern for f in FRAMEWORKS for pattern in f.agents])
+SUMMARY = _any_of([pattern for f in FRAMEWORKS for pattern in f.summaries])
+
+CODE_TOOL = "python_interpreter"  # what smolagents calls a code action
+
+
+def unwrap(text: str) -> tuple[str, str, str]:
+    """Split a result into the framework's own head, the tool's payload, and the tail."""
+    for head, tail in ENVELOPES:
+        opening = head.match(text)
+        if opening and (closing := tail.search(text, max(opening.end(), len(text) - 300))):
+            return opening[0], text[opening.end() : closing.start()], closing[0]
+    return "", text, ""

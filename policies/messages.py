@@ -1,0 +1,105 @@
+"""A conversation's messages, free of any wire format."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+def digest(*parts: str) -> str:
+    """A short name for some content. Stored records are keyed by it, so it can never change."""
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:24]
+
+
+def parse_json(text: str) -> Any:
+    """The value of a JSON text, or None where it is not one."""
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def strings(value: Any) -> Iterator[str]:
+    """Every string in a JSON value, in order."""
+    stack = [value]
+    while stack:
+        match stack.pop():
+            case str() as text:
+                yield text
+            case dict() as mapping:
+                stack.extend(reversed(mapping.values()))
+            case list() as items:
+                stack.extend(reversed(items))
+
+
+def clip(text: str, limit: int) -> str:
+    """One line of at most `limit` characters, for quoting."""
+    line = " ".join(text[: limit * 8].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+class Tool(msgspec.Struct, frozen=True):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: str  # JSON where the tool takes it, else free text
+    id: str = ""  # may be empty or reused
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """The arguments by name. Free text goes under `input`."""
+        parsed = parse_json(self.arguments or "{}")
+        return parsed if isinstance(parsed, dict) else {"input": self.arguments}
+
+    @cached_property
+    def signature(self) -> str:
+        """Equal for calls that ask the same thing, however the client spells the JSON."""
+        return digest(self.name, msgspec.json.encode(self.values, order="sorted").decode())
+
+    @cached_property
+    def label(self) -> str:
+        """How a note or a marker names this call to the model."""
+        shown = ", ".join(
+            text if len(text := " ".join(str(value).split())) <= 60 else f"{text[:20]}…{text[-39:]}"
+            for value in list(self.values.values())[:3]
+        )
+        return f"{self.name}({clip(shown, 90)})"
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the wire says of a passage that is a tool's result."""
+
+    call_id: str = ""
+    tool: str = ""
+    failed: bool | None = None
+    attachments: str = ""  # digest of the images and files beside the text
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One run of text in a message: its whole content, or one part of it."""
+
+    text: str
+    result: Result | None = None
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Role
+    passages: tuple[Passage, ...] = ()
+    calls: tuple[Call, ...] = ()
+    name: str = ""
+    signed: bool = False  # holds thinking that is bound to everything before it

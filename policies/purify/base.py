@@ -1,0 +1,52 @@
+"""What a purifier is given, and what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..messages import Call
+
+
+@dataclass(frozen=True)
+class Source:
+    """A text in the model's view. It outlives requests, so indexes of it are cached here."""
+
+    text: str
+
+
+class Earlier(NamedTuple):
+    key: str
+    source: Source
+    call: Call | None
+    written: bool = False  # by the model, in prose or in arguments, rather than returned to it
+
+
+@dataclass(frozen=True)
+class Context:
+    call: Call | None = None
+    failed: bool = False
+    report: bool = False
+    ref: str = ""
+    recallable: bool = False
+    earlier: Sequence[Earlier] = ()  # oldest first
+
+
+@dataclass(frozen=True)
+class Purified:
+    text: str
+    kind: str
+    lossy: bool = False
+    needs: tuple[str, ...] = ()  # keys of the earlier texts that `text` refers to
+
+
+Purifier = Callable[[str, Context], Purified | None]
+
+
+def way_back(ref: str, recallable: bool) -> str:
+    """How the model gets the original of something that was cut."""
+    how = (
+        "leadrope_recall has the original" if recallable else "repeating the call shows everything"
+    )
+    return f"{how}, ref={ref}"

@@ -1,0 +1,161 @@
+"""The agent's trace, rebuilt from the messages of one request."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from . import frameworks
+from .messages import Call, Tool, digest
+from .reading import Observation, Reading
+
+
+@dataclass(slots=True)
+class Turn:
+    """One reply of the model: the messages from `first` to `last`."""
+
+    first: int
+    last: int
+    output: str
+    calls: tuple[Call, ...]
+    key: str = ""
+
+
+@dataclass(slots=True)
+class Step:
+    """An observation, and the call that it answers where that is in view."""
+
+    key: str  # depends on content alone, so it outlives the client's edits elsewhere
+    message: int
+    turn: int  # index into `Trace.turns`; -1 before the first
+    call: Call | None
+    observation: Observation
+
+    @property
+    def tool(self) -> str:
+        return self.call.name if self.call else self.observation.result.tool
+
+    @property
+    def label(self) -> str:
+        return self.call.label if self.call else self.tool or self.observation.peer or "the tool"
+
+    @property
+    def ref(self) -> str:
+        """The handle by which the model can recall the original."""
+        return self.observation.digest[:6]
+
+    @property
+    def outcome(self) -> tuple[str, str]:
+        """Equal for the same call with the same original result."""
+        return self.call.signature if self.call else "", self.observation.digest
+
+
+@dataclass
+class Trace:
+    readings: Sequence[Reading]
+    tools: Mapping[str, Tool]
+    turns: list[Turn] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    last_prompt: int = -1  # the latest message in which a person spoke
+    last_signed: int = -1  # the latest message with signed thinking; all before it is bound
+    _seen: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def opening(self) -> Sequence[Reading]:
+        return self.readings[: self.turns[0].first] if self.turns else self.readings
+
+    @cached_property
+    def instructions(self) -> str:
+        return "\n".join(r.words for r in self.opening if r.message.role == "system")
+
+    @cached_property
+    def task(self) -> str:
+        return "\n".join(r.words.strip() for r in self.opening if r.message.role == "user")
+
+    @cached_property
+    def agent(self) -> str:
+        """The agent's own name where its prompts give one, else a name for its instructions."""
+        for prompt in (self.task[:200], self.instructions[:200]):
+            if named := frameworks.AGENT.search(prompt):
+                return next(filter(None, named.groups())).strip()
+        return f"agent-{digest(self.instructions[:200])[:4]}" if self.instructions else "agent"
+
+    @property
+    def is_opening(self) -> bool:
+        return not self.turns and all(step.observation.peer for step in self.steps)
+
+    def is_latest(self, step: Step) -> bool:
+        """Whether the model has yet to answer this step."""
+        return not self.turns or step.message >= self.turns[-1].last
+
+    def next_turn(self, reply: Sequence[Reading]) -> Turn:
+        """The turn that a reply will be, once the client sends it back."""
+        turn = _turn(reply, 0, len(reply) - 1)
+        turn.key = f"{turn.key}.{self._seen.get(turn.key, 0)}"
+        return turn
+
+    def _numbered(self, key: str) -> str:
+        """Ids can be missing or reused, so equal content is told apart by counting."""
+        count = self._seen.get(key, 0)
+        self._seen[key] = count + 1
+        return f"{key}.{count}"
+
+
+def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
+    trace = Trace(readings, tools)
+    waiting: list[Call] = []
+    call: Call | None = None
+    first = -1
+    for index, reading in enumerate(readings):
+        message = reading.message
+        if message.role == "assistant":
+            first = index if first < 0 else first
+            if message.signed:
+                trace.last_signed = index
+            following = readings[index + 1].message.role if index + 1 < len(readings) else ""
+            if following != "assistant" or reading.observations:
+                turn = _turn(readings, first, index)
+                turn.key = trace._numbered(turn.key)
+                trace.turns.append(turn)
+                waiting, call, first = list(turn.calls), None, -1
+        elif message.role == "user" and reading.words and not reading.observations:
+            trace.last_prompt = index
+        previous = None
+        for observation in reading.observations:
+            result = observation.result
+            if not (trace.turns or result.failed or message.passages[observation.passage].result):
+                continue  # before the model has acted, this can only be the task
+            if result is not previous:  # the parts of one result share their call
+                call = None if observation.peer else _answered(waiting, observation)
+            previous = result
+            key = f"{call.id}{call.signature}" if call else result.call_id
+            key = trace._numbered(key + observation.digest)
+            trace.steps.append(Step(key, index, len(trace.turns) - 1, call, observation))
+    return trace
+
+
+def _turn(readings: Sequence[Reading], first: int, last: int) -> Turn:
+    """Clients drop or restyle the text beside calls, so calls alone name a turn that has them."""
+    if first == last:
+        output, calls = readings[first].words, readings[first].calls
+    else:
+        parts = readings[first : last + 1]
+        output = "".join(part.words for part in parts)
+        calls = tuple(call for part in parts for call in part.calls)
+    if len(calls) == 1:
+        key = calls[0].id + calls[0].signature
+    elif calls:
+        key = digest(*(call.id + call.signature for call in calls))
+    else:
+        key = readings[first].digest if first == last else digest(" ".join(output.split()))
+    return Turn(first, last, output, calls, key)
+
+
+def _answered(waiting: list[Call], observation: Observation) -> Call | None:
+    """Take the call that an observation answers: by id, else by tool, else in order."""
+    result = observation.result
+    for index, call in enumerate(waiting):
+        if call.id == result.call_id if result.call_id else result.tool in ("", call.name):
+            return waiting.pop(index)
+    return None

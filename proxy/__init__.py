@@ -1,0 +1,1 @@
+"""Everything that acts: sockets, stores, clocks and metrics."""
