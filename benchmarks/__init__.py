@@ -1,0 +1,1 @@
+"""Measurements of Leadrope. Each runs from the checkout as `python -m benchmarks.NAME`."""
