@@ -1,0 +1,182 @@
+"""The default store: one SQLite file, which the processes of one machine may share.
+
+In WAL mode a reader never waits for a writer, so lookups run on the event loop, where they cost
+less than a hop to a thread would. Everything else runs on one worker thread.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from . import tables
+from .base import Limits, StoreError, Writes
+
+T = TypeVar("T")
+Job = Callable[[sqlite3.Connection], T]
+
+FILE = "state.db"
+CORRUPT_FILE = "state.db.corrupt"
+READ_PATIENCE = 0.05  # seconds to wait for another process's lock
+WRITE_PATIENCE = 2.0
+FAILURES = (sqlite3.Error, OSError, UnicodeError, OverflowError)
+
+logger = logging.getLogger(__name__)
+
+
+class SqliteStore:
+    shared = False
+
+    def __init__(self, directory: Path, limits: Limits) -> None:
+        self._path = directory / FILE
+        self._aside = directory / CORRUPT_FILE
+        self._limits = limits
+        self._reader = _Handle(self._path, READ_PATIENCE)  # used only on the event loop
+        self._writer = _Handle(self._path, WRITE_PATIENCE)  # used only on the worker
+        self._worker = ThreadPoolExecutor(1, "leadrope-store")
+        self._closed = False
+
+    async def open(self) -> None:
+        await self._work(lambda _: None)
+
+    async def get(self, keys: Sequence[str]) -> dict[str, bytes]:
+        return await self._read(lambda db: tables.get(db, keys))
+
+    async def write(self, writes: Writes) -> dict[str, bytes]:
+        return await self._work(lambda db: tables.write(db, writes, time.time(), self._limits))
+
+    async def tail(self, log: str, count: int) -> list[bytes]:
+        return await self._read(lambda db: tables.tail(db, log, count))
+
+    async def logs(self, prefix: str) -> list[str]:
+        return await self._work(lambda db: tables.logs(db, prefix))
+
+    async def sweep(self, now: float) -> None:
+        # One job for each batch, so that writes get their turn in between.
+        while await self._work(lambda db: tables.sweep_some(db, now, self._limits)):
+            pass
+        await self._work(lambda _: self._expire_aside(now))
+
+    async def erase(self) -> None:
+        await self._work(tables.erase)
+        await self._work(lambda _: self._aside.unlink(missing_ok=True))
+
+    async def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self._reader.close()
+        await asyncio.wrap_future(self._worker.submit(self._writer.close))
+        self._worker.shutdown()
+
+    async def _read(self, job: Job[T]) -> T:
+        with suppress(*FAILURES):
+            if db := self._reader.current():
+                return job(db)
+        # Opening, repairing and explaining a failure are the worker's business.
+        self._reader.close()
+        result = await self._work(job)
+        if not self._closed:
+            with suppress(*FAILURES):
+                self._reader.connect()
+        return result
+
+    async def _work(self, job: Job[T]) -> T:
+        if self._closed:
+            raise StoreError("the store is closed")
+        try:
+            return await asyncio.wrap_future(self._worker.submit(self._run, job))
+        except FAILURES as error:
+            raise StoreError(f"cannot use {self._path}: {error}") from error
+
+    def _run(self, job: Job[T]) -> T:
+        try:
+            return job(self._writer.current() or self._connect())
+        except sqlite3.DatabaseError as error:
+            if _code(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            logger.warning("%s is corrupt (%s); moving it to %s", self._path, error, self._aside)
+        self._move_aside()
+        return job(self._connect())
+
+    def _connect(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite gives the WAL the mode of this file. It is never opened here once it exists:
+        # closing any descriptor of a file drops all of the process's locks on it.
+        with suppress(FileExistsError):
+            self._path.touch(mode=0o600, exist_ok=False)
+        db = self._writer.connect()
+        try:
+            _prepare_patiently(db)
+        except BaseException:
+            self._writer.close()
+            raise
+        return db
+
+    def _move_aside(self) -> None:
+        if self._writer.inode == _inode(self._path):  # or another process has done it already
+            for suffix in ("-wal", "-shm"):
+                self._path.with_name(FILE + suffix).unlink(missing_ok=True)
+            self._path.replace(self._aside)
+        self._writer.close()
+
+    def _expire_aside(self, now: float) -> None:
+        with suppress(FileNotFoundError):
+            if self._aside.stat().st_mtime < now - self._limits.retention:
+                self._aside.unlink()
+
+
+class _Handle:
+    """A connection that notices when its file has been replaced or deleted."""
+
+    def __init__(self, path: Path, patience: float) -> None:
+        self._path = path
+        self._patience = patience
+        self._db: sqlite3.Connection | None = None
+        self.inode: int | None = None
+
+    def current(self) -> sqlite3.Connection | None:
+        return self._db if self.inode == _inode(self._path) else None
+
+    def connect(self) -> sqlite3.Connection:
+        self.close()
+        self.inode = _inode(self._path)
+        uri = f"{self._path.absolute().as_uri()}?mode=rw"
+        self._db = sqlite3.connect(uri, self._patience, isolation_level=None, uri=True)
+        return self._db
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+
+def _prepare_patiently(db: sqlite3.Connection) -> None:
+    """SQLite does not wait its turn when two processes switch a new file to WAL at once."""
+    deadline = time.monotonic() + WRITE_PATIENCE
+    while True:
+        try:
+            return tables.prepare(db)
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _code(error: sqlite3.Error) -> int:
+    """The primary result code, which is the low byte of the extended one."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None

@@ -1,0 +1,89 @@
+"""A real Valkey or Redis server on a free loopback port, which a test may stop and restart."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+
+class ValkeyServer:
+    """Use as `with ValkeyServer(tmp_path) as server`. Its data survives `stop` and `start`."""
+
+    def __init__(self, directory: Path, password: str = ""):
+        self.program = _find_program()
+        self.directory = directory
+        self.password = password
+        self.port = _free_port()
+        self.url = f"valkey://{f':{password}@' if password else ''}127.0.0.1:{self.port}"
+        self.process = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def client(self):
+        return redis.Redis(
+            "127.0.0.1", self.port, password=self.password or None, retry=Retry(NoBackoff(), 0)
+        )
+
+    def start(self):
+        self.directory.mkdir(parents=True, exist_ok=True)
+        options = {
+            "bind": "127.0.0.1",
+            "port": self.port,
+            "dir": self.directory,
+            "logfile": "server.log",
+            "appendonly": "yes",
+            "appendfsync": "always",
+            "save": "",
+            "requirepass": self.password,
+        }
+        flags = [str(part) for name, value in options.items() for part in (f"--{name}", value)]
+        self.process = subprocess.Popen([self.program, *flags])
+        deadline = time.monotonic() + 20
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(redis.ConnectionError), self.client() as client:
+                client.ping()
+                return
+            time.sleep(0.01)
+        self.stop()
+        raise RuntimeError(f"{self.program} did not start; see {self.directory}/server.log")
+
+    def stop(self):
+        """As a crash would, with no time to save."""
+        self.process.kill()
+        self.process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """Accept connections and answer nothing, as a host that has gone away seems to."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+
+def _find_program():
+    if program := shutil.which("valkey-server") or shutil.which("redis-server"):
+        return program
+    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return give_up("neither valkey-server nor redis-server is on PATH")
+
+
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
