@@ -2,12 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from .base import Context, Earlier, Purified, Purifier, Source, way_back
+from .. import frameworks
+from . import (
+    gutters,
+    hits,
+    html,
+    json_data,
+    listings,
+    logs,
+    prose,
+    repeats,
+    search,
+    snapshot,
+    terminal,
+    wrapped,
+)
+from .base import SIGNATURE, Context, Earlier, Purified, Purifier, Source, way_back
+from .files import is_file_view
 
 __all__ = [
     "PURIFIERS",
+    "SIGNATURE",
     "Context",
     "Earlier",
     "Purified",
@@ -17,11 +36,41 @@ __all__ = [
     "way_back",
 ]
 
-PURIFIERS: tuple[Purifier, ...] = ()
+# The first to return something shorter wins. None of them is shown a file or a diff.
+PURIFIERS: tuple[Purifier, ...] = (
+    json_data.purify,
+    html.purify,
+    snapshot.purify,
+    search.purify,
+    hits.purify,
+    listings.purify,
+    logs.purify,
+    prose.purify,
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIERS) -> Purified:
+    """Take off the wrapping, shorten the payload by its kind, then refer to what is repeated."""
+    head, payload, tail = frameworks.unwrap(text)
+    opened = wrapped.unwrap(payload, context)
+    context = replace(context, first_line=None if opened else 1 + head.count("\n"))
+    payload = opened or payload
+    if is_file := is_file_view(payload, context):
+        clean = Purified(gutters.unpad(payload, context), "file")
+    else:
+        clean = _by_kind(payload, context, purifiers)
+    if referred := repeats.refer(clean.text, context, is_file=is_file):
+        clean = replace(referred, lossy=clean.lossy, needs=clean.needs + referred.needs)
+    shown = head + clean.text + tail
+    if len(shown) >= len(text):
+        return Purified(text, "file" if is_file else "text")
+    return replace(clean, text=shown if shown.isascii() else _SURROGATE.sub("\ufffd", shown))
+
+
+def _by_kind(text: str, context: Context, purifiers: Sequence[Purifier]) -> Purified:
+    plain = terminal.clean(text)
     for purifier in purifiers:
-        if (clean := purifier(text, context)) and len(clean.text) < len(text):
+        if (clean := purifier(plain, context)) and len(clean.text) < len(plain):
             return clean
-    return Purified(text, "text")
+    return Purified(plain, "text" if plain == text else "terminal output")

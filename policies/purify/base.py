@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from ..messages import Call
+from .lines import Lines
+
+SIGNATURE = "[leadrope"  # opens every marker, so that one which an agent copies can be found
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,11 @@ class Source:
     """A text in the model's view. It outlives requests, so indexes of it are cached here."""
 
     text: str
+
+    @cached_property
+    def fingerprints(self) -> Sequence[int]:
+        """Enough to rule this text out as the origin of a repeat, in eight bytes a line."""
+        return Lines(self.text).fingerprints()
 
 
 class Earlier(NamedTuple):
@@ -31,6 +40,8 @@ class Context:
     ref: str = ""
     recallable: bool = False
     earlier: Sequence[Earlier] = ()  # oldest first
+    # The original's number for the text's first line; None once decoding has moved the lines.
+    first_line: int | None = 1
 
 
 @dataclass(frozen=True)
@@ -50,3 +61,7 @@ def way_back(ref: str, recallable: bool) -> str:
         "leadrope_recall has the original" if recallable else "repeating the call shows everything"
     )
     return f"{how}, ref={ref}"
+
+
+def marker(statement: str) -> str:
+    return f"{SIGNATURE}: {statement}]"

@@ -6,6 +6,7 @@ import re
 
 from ..messages import Call
 from .base import Context
+from .lines import is_diff
 
 _READER = re.compile(
     r"(?:^|[_.-])(?:read|view|cat|editor|edit|multiedit|diff|patch|blame)(?:$|[_.-])"
@@ -27,7 +28,6 @@ _LOG_FILE = re.compile(r"\.(?:log|out|output)(?:\.\d{1,3})?['\"]?\s{0,9}$")
 _PRINTED_BY_CODE = re.compile(
     r"\bopen\([^\n]{0,200}\.read|\.read_text\(|readFileSync\(|getsource\("
 )
-_DIFF = re.compile(r"\n(?:diff --git |@@ -\d{1,9}(?:,\d{1,9})? \+\d|\*\*\* (?:Update|Add) File: )")
 _GUTTER = re.compile(r"\n {0,8}(\d{1,7})(?:\t|→|[:|│]| [|│])")
 _SAMPLE = 4000  # characters searched for a gutter
 _LONGEST_COMMAND = 20_000
@@ -55,12 +55,6 @@ def command_of(call: Call) -> str:
     command = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
     half = _LONGEST_COMMAND // 2
     return command if len(command) <= _LONGEST_COMMAND else f"{command[:half]}\n{command[-half:]}"
-
-
-def is_diff(text: str) -> bool:
-    return ("@@ -" in text or "diff --git " in text or " File: " in text) and bool(
-        _DIFF.search("\n" + text)
-    )
 
 
 def has_gutter(text: str) -> bool:
