@@ -1,0 +1,1 @@
+"""Task success with and without Leadrope, on a live model. See docs/task-success.md."""

@@ -1,0 +1,45 @@
+"""The three ways to reach the model, and what each one spends."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from benchmarks.launch import Proxy, serve
+
+from .agent import Limits, solve
+from .endpoint import Endpoint
+from .logbook import Row
+from .task import Task
+
+ARMS = ("direct", "rules", "supervisor")
+_RUN = "task"
+
+
+@dataclass(frozen=True)
+class Bench:
+    endpoint: Endpoint
+    limits: Limits
+    supervisor_model: str
+    supervisor_timeout: float
+
+    def attempt(self, task: Task, arm: str) -> Row:
+        if arm == "direct":
+            return solve(task, self.endpoint, self.limits)
+        flags = ["--upstream", self.endpoint.base_url]
+        if arm == "supervisor":
+            flags += ["--supervisor-model", self.supervisor_model]
+            flags += ["--supervisor-timeout", str(self.supervisor_timeout)]
+        # A proxy for each task, so that its counters are that task's alone.
+        with serve(*flags) as proxy:
+            proxied = replace(self.endpoint, base_url=proxy.base_url(_RUN, "solver"))
+            return solve(task, proxied, self.limits) | self._accounts(proxy)
+
+    def _accounts(self, proxy: Proxy) -> Row:
+        exchanges = proxy.run(_RUN, self.endpoint.api_key)["exchanges"]
+        total = proxy.metrics().total
+        return {
+            "overhead": int(total("leadrope_overhead_tokens_total")),
+            "interventions": int(total("leadrope_interventions_total")),
+            "supervised": sum(exchange["supervised"] for exchange in exchanges),
+            "supervisor_failures": int(total("leadrope_failures_total", part="supervisor")),
+        }

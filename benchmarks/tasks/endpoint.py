@@ -1,0 +1,30 @@
+"""The model under test, behind any OpenAI-compatible endpoint."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from langchain_openai import ChatOpenAI
+from pydantic import SecretStr
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    base_url: str
+    model: str
+    api_key: str = field(default_factory=lambda: os.getenv("OPENAI_API_KEY") or "none", repr=False)
+
+    def chat(self, max_tokens: int, **body: object) -> ChatOpenAI:
+        """A LangChain client that adds these fields to each request."""
+        return ChatOpenAI(
+            base_url=self.base_url,
+            model=self.model,
+            api_key=SecretStr(self.api_key),
+            temperature=0,
+            # LangChain renames its own argument to `max_completion_tokens`, which Ollama ignores.
+            extra_body={"max_tokens": max_tokens, **body},
+            # A retry would be billed without being counted. Running the command again resumes.
+            max_retries=0,
+            timeout=1800,
+        )
