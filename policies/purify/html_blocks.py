@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from selectolax.lexbor import LexborNode
 
 from .html_bounds import names
-from .links import shares_the_page, without_tracking
+from .links import relative, shares_the_page, without_tracking
 
 _BLOCKS = names(
     "address article aside blockquote br caption center dd details dialog div dl dt fieldset "
@@ -152,9 +152,7 @@ class _Writer:
         href = href.strip()
         if href.startswith(("#", "javascript:", "data:")) or shares_the_page(href):
             return ""
-        if self._origin and href.startswith(f"{self._origin}/"):
-            href = href[len(self._origin) :]
-        return without_tracking(href).replace(" ", "%20")
+        return relative(without_tracking(href), self._origin).replace(" ", "%20")
 
     def _image(self, alt: str) -> None:
         # In a cell, a repeated icon is a value.

@@ -2,8 +2,7 @@
 
     {total=2 items=[2 objects, each with {state=open}, as rows of id,title,user.login:
     7,Fix the build,ada
-    9,"Docs, again",bo
-    ]}
+    9,"Docs, again",bo]}
 
 A string goes without quotes only where it cannot be taken for anything else.
 """
@@ -17,6 +16,9 @@ from itertools import chain, islice
 from .base import marker
 from .json_shared import ABSENT, Columns, Repeats, Template, columns_of, common_fields
 from .json_tree import Record, Tree, minified, quoted
+from .links import abbreviated
+
+SHORT_FORM = "in short form"
 
 _NOT_A_STRING = r"(?!(?:true|false|null|NaN|Infinity|\d++(?:\.\d++)?(?:[eE][-+]?\d++)?)\Z)"
 _WORD = re.compile(rf"{_NOT_A_STRING}[\w#@/][\w#@/.:+%?&~-]{{0,300}}+")
@@ -27,19 +29,24 @@ _UNPRINTABLE = re.compile(r'[\x00-\x08\x0b\x0c\x0e-\x1f]|\r(?!\n)|"""|"\Z')
 _WIDEST = 16  # columns; in a longer row a reader loses track of which value is which
 _WIDEST_NESTED = 6
 _SHORTEST_TEXT = 120  # a string this long keeps its line breaks
+_LONGEST_CELL = 250
 _SHORTEST_ECHO = 40
 _LINE = 100  # a longer field gets its own line, so that a later result can refer to the unchanged
 
 
-def notation(tree: Tree, title: str = "JSON") -> str:
+def notation(tree: Tree, title: str, *, introduced: bool) -> str:
+    """Once the notation has been `introduced` to the model, only its rarer parts are announced."""
     writer = _Writer(Repeats(tree))
     body = writer.value(tree)
-    legend = [f"{title} in short form"]
-    if writer.definitions:
+    folders, text = abbreviated("\n".join([*writer.definitions, body]))
+    legend = [f"{title} {SHORT_FORM}"]
+    if folders or writer.definitions:
         legend.append("each $name is defined first")
     if writer.templated:
         legend.append("${key} stands for that key's value in the same object")
-    return "\n".join([marker("; ".join(legend)), *writer.definitions, body])
+    if introduced and len(legend) == 1:
+        return text
+    return "\n".join([marker("; ".join(legend)), *folders, text])
 
 
 class _Writer:
@@ -63,6 +70,14 @@ class _Writer:
         if (identity := self._repeats.identity(tree)) is None:
             return self._object(tree, key)
         return self._names.get(identity) or self._define(identity, key, self._object(tree, key))
+
+    def _inline(self, tree: Tree, key: str) -> str:
+        """A value on one line, as a row needs it."""
+        if type(tree) is list:
+            return "[" + ",".join(self._inline(item, key) for item in tree) + "]"
+        if type(tree) is dict and not self._repeats.identity(tree):
+            return "{" + " ".join(f"{_key(k)}={self._inline(v, k)}" for k, v in tree.items()) + "}"
+        return quoted(tree) if _is_text(tree) else self.value(tree, key)
 
     def _define(self, identity: object, key: str, text: str) -> str:
         stem = re.sub(r"[^A-Za-z_]", "", key[:30]) or "object"
@@ -90,19 +105,20 @@ class _Writer:
             if long and (holder := holders.setdefault(value, key)) != key:
                 value = Template(("", ""), holder)
             field = f"{_key(key)}={self.value(value, key)}"
-            pieces += "\n" if apart or len(field) > _LINE else " ", field
-            apart = len(field) > _LINE
+            own_line = len(field) > _LINE or "\n" in field
+            pieces += "\n" if apart or own_line else " ", field
+            apart = own_line
         return "{" + "".join(pieces[1:]) + "}"
 
     def _array(self, items: list[Tree]) -> str:
         if table := self._table(items):
             head, rows = table
-            return "\n".join([f"[{len(items)} objects{head}:", *rows, "]"])
+            return "\n".join([f"[{len(items)} objects{head}:", *rows]) + "]"
         nested = all(type(item) is list and item for item in items)
         if nested and len(items) > 1 and (table := self._table(list(chain(*items)))):
             head, remaining = table[0], iter(table[1])
             groups = ("[" + "\n".join(islice(remaining, len(item))) + "]" for item in items)
-            return "\n".join([f"[{len(items)} arrays of objects{head}:", *groups, "]"])
+            return "\n".join([f"[{len(items)} arrays of objects{head}:", *groups]) + "]"
         written = [self.value(item) for item in items]
         long = any(len(item) > _LINE for item in written)
         return "[" + (",\n" if long else ",").join(written) + "]"
@@ -121,7 +137,7 @@ class _Writer:
         else:
             head = f", each after its key{head}"
             rows = [f"{_key(key)}={row}" for key, row in zip(keys, rows, strict=True)]
-        return "\n".join([f"{{{len(rows)} objects{head}:", *rows, "}"])
+        return "\n".join([f"{{{len(rows)} objects{head}:", *rows]) + "}"
 
     def _table(self, records: list[Tree]) -> tuple[str, list[str]] | None:
         """What to say of all the records, and a row for each."""
@@ -133,14 +149,25 @@ class _Writer:
             common = {}
         head = f", each with {self._fields(common)}" if common else ""
         flat = _flattened({key: column for key, column in columns.items() if key not in common})
-        if len(flat) > _WIDEST or any(map(_holds_text, flat.values())):
+        if len(flat) > _WIDEST or not all(map(self._fit_in_rows, flat.values())):
             own = ({k: v for k, v in record.items() if k not in common} for record in records)
             return head + (" and" if common else ""), [self._fields(record) for record in own]
-        head += f", as rows of {','.join(flat)}"
+        head += f" as rows of {','.join(flat)}"
         if sum(map(len, records)) < len(records) * len(keys):
             head += " (empty cell: no such key)"
         cells = [self._cells(name, column) for name, column in flat.items()]
         return head, list(map(",".join, zip(*cells, strict=True)))
+
+    def _fit_in_rows(self, column: list[Tree]) -> bool:
+        kinds = set(map(type, column))
+        if kinds == {bytes} or (kinds == {str} and max(map(len, column)) < _SHORTEST_TEXT):
+            return True
+        return all(
+            len(minified(value)) < _LONGEST_CELL or self._repeats.identity(value)
+            if type(value) in (dict, list)
+            else not _is_text(value)
+            for value in column
+        )
 
     def _cells(self, name: str, column: list[Tree]) -> list[str]:
         kinds = set(map(type, column))
@@ -153,7 +180,7 @@ class _Writer:
             if value is ABSENT
             else _cell(value)
             if type(value) is str
-            else self.value(value, name)
+            else self._inline(value, name)
             for value in column
         ]
 
@@ -181,14 +208,6 @@ def _flattened(columns: Columns, prefix: str = "") -> Columns:
         else:
             flat[name] = column
     return flat
-
-
-def _holds_text(values: list[Tree]) -> bool:
-    """Whether a value would run over several lines, which a row must not."""
-    kinds = set(map(type, values))
-    if kinds == {str}:
-        return max(map(len, values)) >= _SHORTEST_TEXT and any(map(_is_text, values))
-    return not kinds.isdisjoint((str, list, dict)) and any(map(_is_text, values))
 
 
 def _is_text(value: Tree) -> bool:

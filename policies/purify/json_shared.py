@@ -58,7 +58,7 @@ def _is_link(value: Tree) -> bool:
     return (
         type(value) is str
         and len(value) < _LONGEST_LINK
-        and ("://" in value[:12] or value.startswith("git@"))
+        and "://" in value[:12]
         and "${" not in value
     )
 

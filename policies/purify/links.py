@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 _TRACKER = re.compile(
     r"(?:utm_\w{1,20}|[fg]b?clid|dclid|msclkid|yclid|igshid|srsltid|gbraid|wbraid|gad_source"
@@ -10,6 +11,9 @@ _TRACKER = re.compile(
 )
 _SIGNED = re.compile(r"(?i:sig(?:nature)?|hmac)=")
 _SHARING = re.compile(r"(?:share|intent|pin/create|submit|send|^mailto:\?).{0,300}=https?(?::|%3A)")
+_FOLDER = re.compile(r"https?://[\w.:-]{1,100}+(?:/[\w.-]{1,100}+(?=/)){2,12}+")
+_FEWEST_LINKS = 8
+_FEWEST_IN_FOLDER = 10
 
 
 def shares_the_page(address: str) -> bool:
@@ -25,3 +29,25 @@ def without_tracking(address: str) -> str:
     path, _, query = address.partition("?")
     kept = "&".join(pair for pair in query.split("&") if not _TRACKER.match(pair))
     return path + (f"?{kept}" if kept else "") + mark + fragment
+
+
+def commonest_origin(text: str, origins: re.Pattern[str]) -> str:
+    """The site that is linked to often enough for its name to be worth stating once, if any."""
+    counted = Counter(found[1] for found in origins.finditer(text)).most_common(1)
+    return counted[0][0] if counted and counted[0][1] >= _FEWEST_LINKS else ""
+
+
+def relative(address: str, origin: str) -> str:
+    inside = origin and address.startswith(f"{origin}/") and not address.startswith(f"{origin}//")
+    return address[len(origin) :] if inside else address
+
+
+def abbreviated(text: str) -> tuple[list[str], str]:
+    """Definitions of `$url1`, `$url2`… for folders that recur, and the text that uses them."""
+    if "://" not in text or "$url" in text:
+        return [], text
+    counts = Counter(found[0] for found in _FOLDER.finditer(text))
+    frequent = [folder for folder, count in counts.items() if count >= _FEWEST_IN_FOLDER]
+    names = {folder: f"$url{number}" for number, folder in enumerate(frequent, 1)}
+    short = _FOLDER.sub(lambda found: names.get(found[0], found[0]), text) if names else text
+    return [f"{name}={folder}" for folder, name in names.items()], short

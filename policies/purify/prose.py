@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 
 from ..messages import strings
-from . import search, sentences
+from . import sentences
 from .base import Context, Purified, marker, way_back
-from .links import without_tracking
+from .markdown import with_short_links
 from .printed import by_own_code
 
-_LINKED_URL = re.compile(r"(?<=\]\()https?://[^\s()?]{1,500}+\?[^\s()]{1,2000}+(?=\))")
 _DATA_URI = re.compile(r"(data:[\w/+.-]{1,60}+;base64,)([A-Za-z0-9+/=]{400,}+)")
 _SHORTEST = 300
 _VERY_LONG = 30_000  # characters
@@ -20,16 +19,12 @@ _LEAST_GAIN = 0.15  # a smaller saving is not worth a hole in the text
 def purify(text: str, context: Context) -> Purified | None:
     if len(text) < _SHORTEST or context.report or (text[0] in "{[" and text.rstrip()[-1] in "]}"):
         return None
-    clean = Purified(text, "prose")
-    if "](http" in text and not by_own_code(context.call):
-        linked = _LINKED_URL.sub(lambda url: without_tracking(url[0]), text)
-        clean = search.purify(linked, context) or Purified(linked, "prose")
-    short = _without_blobs(clean.text, context)
+    is_page = "](http" in text and not (context.failed or by_own_code(context.call))
+    whole = with_short_links(text) if is_page else text
+    short = _without_blobs(whole, context)
     if len(short) >= _VERY_LONG and not context.failed:
         short = _thinned(short, context)
-    if len(short) >= len(text):
-        return None
-    return Purified(short, clean.kind, lossy=short != clean.text, needs=clean.needs)
+    return Purified(short, "prose", lossy=short != whole) if len(short) < len(text) else None
 
 
 def _without_blobs(text: str, context: Context) -> str:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .base import Context, Purified, marker
-from .links import without_tracking
+from .links import commonest_origin, relative, without_tracking
 from .printed import by_own_code
 
 _HANDLE = re.compile(r"ref=\w|uid=\d")
@@ -18,15 +17,20 @@ _ELEMENT = re.compile(
 )
 _URL = re.compile(r'(?<= url=")[^"\s]{1,2000}+(?=")|(?<=^: )https?://\S{1,2000}+$')
 _ORIGIN = re.compile(r'(?: url="|/url: )(https?://[\w.:-]{1,100}+)/')
+_ESCAPED_ELEMENT = re.compile(r"\\n {0,400}+(?:uid=\d|- [a-zA-Z])")
+_ESCAPED_RUN = re.compile(r"^.{500,}+", re.M)
+_ESCAPE = re.compile(r'\\([n"\\])')
+_ONLY_REF = re.compile(r"\A \[(ref=\w{1,20})\](?=:?\Z)")
 
 _TEXT_ROLES = frozenset(("StaticText", "InlineTextBox"))
 _WRAPPERS = frozenset(("generic", "none", "paragraph", "listitem", "LabelText", "MenuListPopup"))
 _POINTING = frozenset(("link", "button"))
-_FEWEST_ELEMENTS = 4
-_FEWEST_LINKS = 6  # to one site, before its name is worth stating once
+_FEWEST_ELEMENTS = 3
 _LOOKAHEAD = 4000
 _MOST_LINES = 50_000
 _DEEPEST = 100
+_LEAST_GAIN = 0.1  # for decoding, after which the agent's own patterns may not match the file
+_LONGEST_NAME = 2000
 
 
 @dataclass(slots=True)
@@ -45,24 +49,40 @@ class _Element:
 
 def purify(text: str, context: Context) -> Purified | None:
     head = text[:_LOOKAHEAD]
-    if ("ref=" not in head and "uid=" not in head) or context.report:
+    if ("ref=" not in head and "uid=" not in head) or context.report or by_own_code(context.call):
         return None
-    handles = sum(bool(_ELEMENT.match(line) and _HANDLE.search(line)) for line in head.split("\n"))
-    if handles < _FEWEST_ELEMENTS or text.count("\n") > _MOST_LINES or by_own_code(context.call):
+    if text.count("\n") + text.count("\\n") > _MOST_LINES:
         return None
-    origin = _commonest_origin(text)
-    lines = [marker(f"a url that starts with / is on {origin}")] if origin else []
+    escaped = text[0] not in "[{" and _ESCAPED_ELEMENT.search(head)
+    decoded = _ESCAPED_RUN.sub(_unescaped, text) if escaped else text
+    notes = ["the text was inside a JSON string; its escapes are decoded"] * (decoded != text)
+    short = _shortened(decoded, notes) if _is_snapshot(decoded) else text
+    worthwhile = len(short) < len(text) * (1 - _LEAST_GAIN if notes else 1)
+    return Purified(short, "snapshot") if worthwhile else None
+
+
+def _unescaped(run: re.Match[str]) -> str:
+    """A snapshot that was saved as JSON comes back from grep or head as one unfinished string."""
+    if len(_ESCAPED_ELEMENT.findall(run[0], 0, _LOOKAHEAD)) < _FEWEST_ELEMENTS:
+        return run[0]
+    return _ESCAPE.sub(lambda escape: escape[1].replace("n", "\n"), run[0])
+
+
+def _is_snapshot(text: str) -> bool:
+    lines = text[:_LOOKAHEAD].split("\n")
+    handles = sum(bool(_HANDLE.search(line) and _ELEMENT.match(line)) for line in lines)
+    return handles >= _FEWEST_ELEMENTS
+
+
+def _shortened(text: str, notes: list[str]) -> str:
+    # Addresses that are already relative are so to the page, which may be on another site.
+    origin = "" if "/url: /" in text or ' url="/' in text else commonest_origin(text, _ORIGIN)
+    if origin:
+        notes = [*notes, f"a url that starts with / is on {origin}"]
+    lines = [marker("; ".join(notes))] if notes else []
     for item in _parsed(text):
         lines += [item] if isinstance(item, str) else _written(item, item.indent // 2, origin)
-    short = "\n".join(lines)
-    return Purified(short, "snapshot") if len(short) < len(text) else None
-
-
-def _commonest_origin(text: str) -> str:
-    if "/url: /" in text or ' url="/' in text:
-        return ""  # these are relative to the page, which may be elsewhere
-    counted = Counter(found[1] for found in _ORIGIN.finditer(text)).most_common(1)
-    return counted[0][0] if counted and counted[0][1] >= _FEWEST_LINKS else ""
+    return "\n".join(lines)
 
 
 def _parsed(text: str) -> list[_Element | str]:
@@ -95,26 +115,30 @@ def _written(element: _Element, depth: int, origin: str) -> Iterator[str]:
         yield from _written(children[0], depth, origin)
         return
     line, others = _line(element, origin), []
+    if _spell_out(children, element) and all(child.uid for child in children):
+        line, children = f"{line} (text {' '.join(child.uid for child in children)})", []
     for child in children:
         if child.role == "/url" and not child.children:
             line += f" url={_attributes(child, origin).removeprefix(': ')}"
-        elif not _echoes(child, element):
+        elif child.uid or not _is_text(child) or not _is_within(child.name, element.name):
             others.append(child)
-        elif child.uid:
-            line += f" (text {child.uid})"
     yield " " * depth + line
     for child in others:
         yield from _written(child, depth + 1, origin)
 
 
-def _echoes(child: _Element, parent: _Element) -> bool:
-    """Whether a piece of text only spells out its parent's name."""
-    return (
-        child.role in _TEXT_ROLES
-        and child.is_bare
-        and not child.children
-        and child.name == parent.name != ""
-    )
+def _is_text(element: _Element) -> bool:
+    return element.role in _TEXT_ROLES and element.is_bare and not element.children
+
+
+def _spell_out(children: list[_Element], parent: _Element) -> bool:
+    """Whether these are only the pieces of text that make up their parent's name."""
+    spelled = "".join(child.name[1:-1] for child in children)
+    return bool(spelled) and all(map(_is_text, children)) and spelled == parent.name[1:-1]
+
+
+def _is_within(part: str, whole: str) -> bool:
+    return 0 < len(part) <= len(whole) < _LONGEST_NAME and part[1:-1].strip() in whole
 
 
 def _line(element: _Element, origin: str) -> str:
@@ -128,10 +152,7 @@ def _attributes(element: _Element, origin: str) -> str:
         rest = rest.replace(f" description={element.name}", "")
     if element.role in _POINTING:
         rest = rest.replace(" [cursor=pointer]", "")
+    rest = _ONLY_REF.sub(r" \1", rest)
     if element.role == "RootWebArea" or (rest.startswith(":") and element.role != "/url"):
         return rest
-    return _URL.sub(lambda url: _relative(without_tracking(url[0]), origin), rest)
-
-
-def _relative(url: str, origin: str) -> str:
-    return url[len(origin) :] if origin and url.startswith(f"{origin}/") else url
+    return _URL.sub(lambda url: relative(without_tracking(url[0]), origin), rest)
