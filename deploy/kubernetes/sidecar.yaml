@@ -1,0 +1,79 @@
+# Leadrope as a native sidecar (Kubernetes 1.29 or later): it is ready before the agent starts,
+# and stops after the agent has. Replace the two images and the upstream. See docs/deploy.md.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: agent
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: agent}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: agent}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8484"
+        prometheus.io/path: /metrics
+    spec:
+      # A Service called leadrope would otherwise set LEADROPE_PORT to a URL.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 300
+      securityContext:
+        fsGroup: 10001
+      initContainers:
+        - name: leadrope
+          image: registry.example.com/leadrope:0.1.0
+          restartPolicy: Always
+          env:
+            - {name: LEADROPE_UPSTREAM, value: "http://ollama:11434"}
+            # The pod is one caller, and a rotated token must not split its run.
+            - {name: LEADROPE_SCOPE, value: shared}
+            - {name: LEADROPE_STATE_MAX_MB, value: "512"}
+          ports:
+            - {name: leadrope, containerPort: 8484}
+          startupProbe:
+            httpGet: {path: /readyz, port: leadrope}
+            periodSeconds: 1
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: {path: /readyz, port: leadrope}
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: leadrope}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {cpu: "1", memory: 1Gi}
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: leadrope-state, mountPath: /var/lib/leadrope}
+      containers:
+        - name: agent
+          image: registry.example.com/your-agent:1.0.0
+          env:
+            - {name: OPENAI_BASE_URL, value: "http://127.0.0.1:8484/v1"}
+      volumes:
+        - name: leadrope-state
+          emptyDir: {sizeLimit: 1Gi}
+---
+# Probes and scrapes need the pod's address, and with a shared scope anyone who reaches the port
+# can read the pod's runs. This admits only Prometheus; add a rule for any port the agent serves.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: agent
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: agent}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: monitoring}
+      ports:
+        - port: 8484

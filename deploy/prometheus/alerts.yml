@@ -1,0 +1,63 @@
+# No rule names a job, so they work however Leadrope is scraped. Each ends in its threshold.
+groups:
+  - name: leadrope
+    rules:
+      - alert: LeadropeDown
+        expr: (up and on (job, instance) last_over_time(leadrope_requests_in_flight[1d])) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Leadrope at {{ $labels.instance }} does not answer scrapes.
+
+      - alert: LeadropeRequestsFailing
+        expr: |
+          sum(rate(leadrope_requests_total{status="5xx"}[5m]))
+            / sum(rate(leadrope_requests_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 5% of requests end in a 5xx. Check the upstream first.
+
+      - alert: LeadropeFailingOpen
+        expr: sum by (part) (rate(leadrope_failures_total{part!="upstream"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.part }} keeps failing. Requests go on without it.
+
+      - alert: LeadropeSlow
+        expr: |
+          histogram_quantile(0.9, sum by (le) (rate(leadrope_added_latency_seconds_bucket[5m])))
+            > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Leadrope adds over 250 ms to one request in ten.
+
+      - alert: LeadropeAddsTokens
+        expr: |
+          (sum(rate(leadrope_tokens_forwarded_total[1h]))
+            + sum(rate(leadrope_overhead_tokens_total[1h])))
+            / sum(rate(leadrope_tokens_received_total[1h])) > 1.02
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Notes, added tools and the supervisor take more tokens than the cuts save.
+
+      - alert: LeadropeWindowOverflow
+        expr: sum(increase(leadrope_window_overflows_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A prompt did not fit the model's context window.
+
+      - alert: LeadropeMarkerLeak
+        expr: sum(increase(leadrope_marker_leaks_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An agent copied a cut's marker into a tool call. Check what it wrote.
+
+      - alert: LeadropeBudgetRefusals
+        expr: sum(increase(leadrope_budget_refusals_total[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: A run has spent its budget and is being refused.
