@@ -36,15 +36,15 @@ __all__ = [
     "way_back",
 ]
 
-# The first to return something shorter wins. None of them is shown a file or a diff.
+# The first to return a change that is no longer wins. None of them is shown a file or a diff.
 PURIFIERS: tuple[Purifier, ...] = (
-    json_data.purify,
     html.purify,
     snapshot.purify,
     search.purify,
+    logs.purify,
+    json_data.purify,
     hits.purify,
     listings.purify,
-    logs.purify,
     prose.purify,
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -63,7 +63,7 @@ def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIER
     if referred := repeats.refer(clean.text, context, is_file=is_file):
         clean = replace(referred, lossy=clean.lossy, needs=clean.needs + referred.needs)
     shown = head + clean.text + tail
-    if len(shown) >= len(text):
+    if shown == text or len(shown) > len(text):
         return Purified(text, "file" if is_file else "text")
     return replace(clean, text=shown if shown.isascii() else _SURROGATE.sub("\ufffd", shown))
 
@@ -71,6 +71,8 @@ def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIER
 def _by_kind(text: str, context: Context, purifiers: Sequence[Purifier]) -> Purified:
     plain = terminal.clean(text)
     for purifier in purifiers:
-        if (clean := purifier(plain, context)) and len(clean.text) < len(plain):
+        clean = purifier(plain, context)
+        # Equal length will do: a space in place of a line break saves a token.
+        if clean and clean.text != plain and len(clean.text) <= len(plain):
             return clean
     return Purified(plain, "text" if plain == text else "terminal output")

@@ -11,9 +11,8 @@ from .lines import DISTINCTIVE, Lines
 _REACH = 4_000_000  # characters of history that are searched, newest first
 _MOST_SOURCES = 12
 _MOST_PLACES = 8  # tried for one line, which keeps the search linear
+_MOST_TRIES = 10_000  # that find nothing; then the rest of the text is left as it is
 _LINE_COST = 8  # a line's break and gutter cost as many tokens as this many characters
-SMALLEST = 160  # cost that a reference must replace to be worth the look back
-_SMALLEST_WITHIN = 240  # higher, since a file reads best in one piece
 
 
 class Origin(NamedTuple):
@@ -37,33 +36,32 @@ def cost(lines: Lines, start: int, end: int) -> int:
 class Search:
     """Greedy: at each distinctive line, take the longest block around it."""
 
-    def __init__(self, lines: Lines, earlier: Sequence[Earlier], *, within: bool) -> None:
+    def __init__(
+        self, lines: Lines, earlier: Sequence[Earlier], smallest: int, *, within: bool
+    ) -> None:
         self._lines = lines
+        self._smallest = smallest
         self._within = within  # whether numbered lines may refer to others above them
-        self._places = _places(lines, earlier)
+        self._places = _places(lines, earlier, smallest // 3)
         self._taken: set[int] = set()
         self._floor = 0
 
     def __iter__(self) -> Iterator[Block]:
-        lines, itself = self._lines, Origin(None, self._lines)
+        lines, itself, tries = self._lines, Origin(None, self._lines), 0
         for index, line in enumerate(lines.contents if self._places or self._within else ()):
             if index < self._floor or len(line) < DISTINCTIVE:
                 continue
             places = self._places.setdefault(line, [])
             grown = [self._grow(index, origin, at - index) for origin, at in places]
-            if worthy := [block for block in grown if self._is_worthy(block)]:
+            if worthy := [b for b in grown if cost(lines, b.start, b.end) >= self._smallest]:
                 best = max(worthy, key=lambda block: block.end - block.start)
                 self._taken.update(range(best.start, best.end))
                 self._floor = best.end
                 yield best
+            elif (tries := tries + len(grown)) > _MOST_TRIES:
+                return
             elif self._within and len(places) < _MOST_PLACES and lines.number(index) is not None:
                 places.append((itself, index))
-
-    def _is_worthy(self, block: Block) -> bool:
-        size = cost(self._lines, block.start, block.end)
-        if block.origin.earlier:
-            return size >= SMALLEST
-        return size >= _SMALLEST_WITHIN and block.end - block.start > 2
 
     def _grow(self, index: int, origin: Origin, shift: int) -> Block:
         ours, theirs = self._lines, origin.lines
@@ -97,11 +95,13 @@ def _joined(ours: Lines, theirs: Lines, at: int, shift: int) -> bool:
     return ours.follows_on(at) and theirs.follows_on(there)
 
 
-def _places(lines: Lines, earlier: Sequence[Earlier]) -> dict[str, list[tuple[Origin, int]]]:
+def _places(
+    lines: Lines, earlier: Sequence[Earlier], least: int
+) -> dict[str, list[tuple[Origin, int]]]:
     """Where each distinctive line has been seen, likeliest source first."""
     wanted = {line for line in lines.contents if len(line) >= DISTINCTIVE and SIGNATURE not in line}
     places: dict[str, list[tuple[Origin, int]]] = {}
-    for source in _likeliest(set(map(hash, wanted)), earlier) if wanted else ():
+    for source in _likeliest({hash(line): len(line) for line in wanted}, earlier, least):
         origin = Origin(source, Lines(source.source.text))
         for at, line in enumerate(origin.lines.contents):
             if line in wanted and len(found := places.setdefault(line, [])) < _MOST_PLACES:
@@ -109,13 +109,15 @@ def _places(lines: Lines, earlier: Sequence[Earlier]) -> dict[str, list[tuple[Or
     return places
 
 
-def _likeliest(wanted: set[int], earlier: Sequence[Earlier]) -> list[Earlier]:
-    shared: list[tuple[int, Earlier]] = []
-    reach = _REACH
-    for candidate in reversed(earlier):
+def _likeliest(sizes: dict[int, int], earlier: Sequence[Earlier], least: int) -> list[Earlier]:
+    """The texts that share the most distinctive lines, and at least `least` characters of them."""
+    wanted, reach = set(sizes), _REACH
+    sharing: list[tuple[int, Earlier]] = []
+    for candidate in reversed(earlier) if sum(sizes.values()) >= least else ():
         if (reach := reach - len(candidate.source.text)) < 0:
             break
-        if common := wanted.intersection(candidate.source.fingerprints):
-            shared.append((len(common), candidate))
-    shared.sort(key=lambda pair: -pair[0])
-    return [candidate for _, candidate in shared[:_MOST_SOURCES]]
+        common = wanted.intersection(candidate.source.fingerprints)
+        if common and (shared := sum(map(sizes.__getitem__, common))) >= least:
+            sharing.append((shared, candidate))
+    sharing.sort(key=lambda pair: -pair[0])
+    return [candidate for _, candidate in sharing[:_MOST_SOURCES]]

@@ -24,7 +24,9 @@ _PRINTER = re.compile(
     r"|gh pr diff\b)(?P<operands>[^\n;&|]{0,300})"
 )
 _WRITES = re.compile(r"<<|(?<![2&])>")
-_LOG_FILE = re.compile(r"\.(?:log|out|output)(?:\.\d{1,3})?['\"]?\s{0,9}$")
+_QUOTED = re.compile(r"""'[^']*+'?|"[^"]*+"?""")
+_OPTION = re.compile(r"[-+]|\d{1,9}$|2>")
+_LOG_FILE = re.compile(r"\.log(?:\.\d{1,3})?['\"]?$")
 _PRINTED_BY_CODE = re.compile(
     r"\bopen\([^\n]{0,200}\.read|\.read_text\(|readFileSync\(|getsource\("
 )
@@ -43,10 +45,16 @@ def reads_file(call: Call) -> bool:
     if _READER.search(name) and not _NOT_ON_DISK.search(name):
         return True
     command = command_of(call)
-    return bool(_PRINTED_BY_CODE.search(command)) or any(
-        not _WRITES.search(hit["operands"]) and not _LOG_FILE.search(hit["operands"])
-        for hit in _PRINTER.finditer(command)
-    )
+    operands = (found["operands"] for found in _PRINTER.finditer(command))
+    return bool(_PRINTED_BY_CODE.search(command)) or any(map(_shows_source, operands))
+
+
+def _shows_source(operands: str) -> bool:
+    """Not when the program writes a file instead, nor when all that it shows is logs."""
+    if _WRITES.search(_QUOTED.sub("", operands)):
+        return False
+    files = [word for word in operands.split() if not _OPTION.match(word)]
+    return not files or not all(map(_LOG_FILE.search, files))
 
 
 def command_of(call: Call) -> str:

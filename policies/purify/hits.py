@@ -1,55 +1,69 @@
-"""Name a file once for all of its search hits."""
+"""Name a file once for all of its search hits, as `rg --heading` does."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from .base import Context, Purified
 from .lines import MOST_LINES
 from .printed import by_own_code
 
-_HIT = re.compile(r"((?:[A-Z]:)?[^\s:]{1,300}):\d{1,7}:")
-_PATH_LIKE = re.compile(r"[/\\]|\.[A-Za-z]\w{0,9}$")
-_NUMBERED = re.compile(r"([:-])(?=\d{1,7}\1)")
-_ANY_HIT = re.compile(r"\n(?:[A-Z]:)?[^\s:]{1,300}+:\d{1,7}:")
+_HIT = re.compile(r"^((?:[A-Z]:)?[^\s:]{1,300}+):\d{1,7}:", re.M)
+_ANY_HIT = re.compile(r":\d{1,7}:")
+_PATH_LIKE = re.compile(r"(?:[/\\][A-Za-z_][^/\\]{0,80}|\.[A-Za-z]\w{0,9})$")
+_NUMBER = re.compile(r"-\d{1,7}-")
+_ROOT = re.compile(r"(?:/\S{0,300}/)?")
+
+
+class _Line(NamedTuple):
+    file: str  # empty for a line that is neither a hit nor its context
+    spelling: str  # some tools give hits a relative path, and their context an absolute one
+    rest: str
 
 
 def purify(text: str, context: Context) -> Purified | None:
     if not _ANY_HIT.search(text) or text.count("\n") > MOST_LINES or by_own_code(context.call):
         return None
-    return Purified("\n".join(_group_hits(text.split("\n"))), "search hits")
+    return Purified("\n".join(_under_headings(_parse(text))), "search hits")
 
 
-def _group_hits(lines: list[str]) -> Iterator[str]:
-    """The layout of `rg --heading`: a path, its numbered lines, and a blank line."""
-    under_heading = False
-    for path, group in groupby(zip(_files(lines), lines, strict=True), key=lambda pair: pair[0]):
-        hits = [line for _, line in group]
-        if under_heading and hits[0] not in ("", "--"):
-            yield ""
-        under_heading = bool(path) and len(hits) > 1
-        if under_heading:
-            yield path
-            yield from (hit if hit == "--" else hit[len(path) + 1 :] for hit in hits)
-        else:
-            yield from hits
-
-
-def _files(lines: list[str]) -> list[str]:
-    """The file of each line. A line of context, `path-12-text`, takes it from a hit nearby."""
-    files = [
-        hit[1] if (hit := _HIT.match(line)) and _PATH_LIKE.search(hit[1]) else "" for line in lines
-    ]
-    for order in (range(len(lines)), reversed(range(len(lines)))):
-        path = ""
-        for index in order:
-            line = lines[index]
-            if path and line.startswith(path) and _NUMBERED.match(line, len(path)):
-                files[index] = path
-            path = files[index] or path
+def _parse(text: str) -> list[_Line]:
+    lines = [_as_hit(line) for line in text.split("\n")]
+    # Paths hold dashes too, so `path-12-text` can only be read with the help of a neighbour.
+    for step in (1, -1):
+        for index in range(len(lines))[::step][1:]:
+            if not lines[index].file and (file := lines[index - step].file):
+                lines[index] = _as_context(lines[index].rest, file)
     for index in range(1, len(lines) - 1):
-        if lines[index] == "--" and files[index - 1] == files[index + 1]:
-            files[index] = files[index - 1]
-    return files
+        if lines[index].rest == "--" and lines[index - 1].file == lines[index + 1].file:
+            lines[index] = _Line(lines[index - 1].file, "", "--")
+    return lines
+
+
+def _as_hit(line: str) -> _Line:
+    if (hit := _HIT.match(line)) and _PATH_LIKE.search(hit[1]):
+        return _Line(hit[1], hit[1], line[len(hit[1]) + 1 :])
+    return _Line("", "", line)
+
+
+def _as_context(line: str, file: str) -> _Line:
+    start = line.find(f"{file}-", 0, 600)
+    end = start + len(file)
+    if start >= 0 and _ROOT.fullmatch(line, 0, start) and _NUMBER.match(line, end):
+        return _Line(file, line[:end], line[end + 1 :])
+    return _Line("", "", line)
+
+
+def _under_headings(lines: list[_Line]) -> Iterator[str]:
+    under_heading = False
+    for file, group in groupby(lines, lambda line: line.file):
+        hits = list(group)
+        if under_heading and (file or hits[0].rest not in ("", "--")):
+            yield ""
+        if under_heading := bool(file) and len(hits) > 1:
+            yield max((hit.spelling for hit in hits), key=len)
+        for hit in hits:
+            yield f"{file}:{hit.rest}" if file and not under_heading else hit.rest

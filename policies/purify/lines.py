@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from array import array
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
 MOST_LINES = 50_000  # longer texts are not compared line by line
 DISTINCTIVE = 24  # characters; shorter lines recur by chance
 _NUMBER = re.compile(r" {0,8}(\d{1,7})[\t→:|│-]")
-_GUTTERS = re.compile(r"\n {0,8}\d{1,7}[\t→:|│-]")
-_SIGNS = re.compile(r"\n[+ ]")
+_GUTTERS = re.compile(r"\n {0,8}(\d{1,7})[\t→:|│-]")
+_SIGNS = re.compile(r"\n[-+ ]")
 _DIFF = re.compile(r"\n(?:diff --git |@@ -\d{1,9}(?:,\d{1,9})? \+\d|\*\*\* (?:Update|Add) File: )")
 
 
@@ -20,7 +21,7 @@ def is_diff(text: str) -> bool:
 
 
 class Lines:
-    """A gutter is a line number or, in a diff, the sign of a line that the new file has."""
+    """A gutter is a line number or, in a diff, a line's sign."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -46,6 +47,17 @@ class Lines:
         """Whether a line's number, or its lack of one, is what the line before leads to expect."""
         before = self.number(index - 1)
         return self.number(index) == (None if before is None else before + 1)
+
+    def span(self, start: int, end: int) -> str:
+        """These lines by their numbers, if they have numbers that no other line has."""
+        first, last = self.number(start), self.number(end - 1)
+        if first is None or last != first + end - start - 1:
+            return ""
+        return f"lines {first}-{last}" if self._uses[first] == self._uses[last] == 1 else ""
+
+    @cached_property
+    def _uses(self) -> Counter[int]:
+        return Counter(map(int, _GUTTERS.findall("\n" + self.text)))
 
     def fingerprints(self) -> Sequence[int]:
         if self.text.count("\n") > MOST_LINES:

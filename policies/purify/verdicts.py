@@ -10,8 +10,8 @@ _FAILURE = re.compile(
     r"|[a-z](?:Error|Exception)\b|^E {2}|[✗✘✕❌]"
 )
 _TOTAL = re.compile(
-    r"\b(?:\d{1,9} (?:passed|passing|skipped|tests?|warnings?)\b|[Ee]xit(?:ed with)? (?:code|status)"
-    r"|returncode|[Tt]otal\b)|^(?:OK|PASS)\s{0,9}$"
+    r"\b(?:\d{1,9} (?:passed|passing|skipped|tests?|warnings?)\b"
+    r"|[Ee]xit(?:ed with)? (?:code|status)|returncode|[Tt]otal\b)|^(?:OK|PASS)\s{0,9}$"
 )
 
 
