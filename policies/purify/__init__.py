@@ -22,7 +22,7 @@ from . import (
     wrapped,
 )
 from .base import SIGNATURE, Context, Earlier, Purified, Purifier, Source, way_back
-from .files import is_file_view
+from .files import is_file_view, reads_json_file
 
 __all__ = [
     "PURIFIERS",
@@ -36,7 +36,7 @@ __all__ = [
     "way_back",
 ]
 
-# The first to return a change that is no longer wins. None of them is shown a file or a diff.
+# The first that changes the text without lengthening it wins. None is shown a file or a diff.
 PURIFIERS: tuple[Purifier, ...] = (
     html.purify,
     snapshot.purify,
@@ -53,7 +53,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIERS) -> Purified:
     """Take off the wrapping, shorten the payload by its kind, then refer to what is repeated."""
     head, payload, tail = frameworks.unwrap(text)
-    opened = wrapped.unwrap(payload, context)
+    opened = None if reads_json_file(context.call) else wrapped.unwrap(payload, context)
     context = replace(context, first_line=None if opened else 1 + head.count("\n"))
     payload = opened or payload
     if is_file := is_file_view(payload, context):

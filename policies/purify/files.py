@@ -49,6 +49,11 @@ def reads_file(call: Call) -> bool:
     return bool(_PRINTED_BY_CODE.search(command)) or any(map(_shows_source, operands))
 
 
+def reads_json_file(call: Call | None) -> bool:
+    """Such a file can look like a tool's wrapping, which must then be left on."""
+    return bool(call and ".json" in call.arguments and reads_file(call))
+
+
 def _shows_source(operands: str) -> bool:
     """Not when the program writes a file instead, nor when all that it shows is logs."""
     if _WRITES.search(_QUOTED.sub("", operands)):

@@ -18,6 +18,7 @@ _SMALLEST = 3000  # characters
 _MOST_DISTINCT = 20_000  # lines, digits aside; bounds the work
 _COMMON = 8  # lines of one shape that make it routine
 _SMALLEST_GAP = 240  # characters; a marker must pay for itself
+_LEAST_GAIN = 0.15  # a smaller saving is not worth a cut
 _AROUND_FAILURE = 2  # lines kept on each side
 
 _JSON = re.compile(r'\s{0,20}+(?:\[\s{0,20}+)?[{"]')
@@ -60,13 +61,20 @@ def _fold(text: str, context: Context, is_test_run: bool) -> str | None:
     if stamped:
         for index, line in enumerate(lines):
             keep[index] &= len(line) <= LONGEST or is_verdict(line)
-    shown = list(_with_gaps(lines, keep, context))
-    changes = [] if shown == lines else ["routine log lines are omitted where marked"]
-    if stamped and (thinned := _thin_stamps(shown)) != shown:
-        shown = thinned
+    return _explained(lines, list(_with_gaps(lines, keep, context)), stamped, context)
+
+
+def _explained(lines: list[str], folded: list[str], stamped: bool, context: Context) -> str | None:
+    """Thin the timestamps, and say once, at the first change, what was done."""
+    shown = _thin_stamps(folded) if stamped else folded
+    if sum(map(len, shown)) > (1 - _LEAST_GAIN) * sum(map(len, lines)):
+        return None
+    changes = ["routine log lines are omitted where marked"] if folded != lines else []
+    if shown != folded:
         changes.append("a timestamp is dropped if the line before has the same second")
     legend = marker("; ".join([*changes, way_back(context.ref, context.recallable)]))
-    return "\n".join([legend, *shown]) if changes else None
+    first = next(index for index, line in enumerate(shown) if line != lines[index])
+    return "\n".join([*shown[:first], legend, *shown[first:]])
 
 
 def _unusual(lines: list[str], shapes: list[str]) -> list[bool]:

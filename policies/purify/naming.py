@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ..messages import Call, clip
-from .base import Earlier
+from .base import SIGNATURE, Earlier
 
 _SUBJECTS = ("file_path", "command", "cmd", "pattern", "query", "url", "path")
+_EASY_TO_COUNT = 3
 _MOST_SCANS = 2  # of the whole history, for one result
 
 
@@ -35,17 +36,21 @@ class Names:
     def _describe(self, target: Earlier) -> str:
         """Namesakes are counted back from here, since the start may be out of view."""
         name = self._name(target.call)
-        keys = [
-            other.key
+        namesakes = {
+            other.key: _opening(other)
             for other in reversed(self._earlier)
             if other.written == target.written and self._name(other.call) == name
-        ]
-        namesakes = list(dict.fromkeys(keys))
-        back = namesakes.index(target.key)
-        which = f"{_ordinal(back + 1)}-last" if back else "last" if namesakes[1:] else "earlier"
+        }
+        back, opening = list(namesakes).index(target.key), _opening(target)
         if target.written:
-            return f"your {which} {name} turn" if name else f"your {which} message"
-        return f"the {which} {name or 'tool'} result"
+            whose, what = "your", f"{name} turn" if name else "message"
+        else:
+            whose, what = "the", f"{name or 'tool'} result"
+        if back >= _EASY_TO_COUNT and opening and [*namesakes.values()].count(opening) == 1:
+            return f'{whose} {what} that starts "{opening}"'
+        if len(namesakes) == 1:
+            return f"{whose} earlier {what}"
+        return f"{whose} {_ordinal(back + 1)}-last {what}" if back else f"{whose} last {what}"
 
     def _name(self, call: Call | None) -> str:
         if not call or not (subject := _subject(call)):
@@ -63,6 +68,11 @@ class Names:
             if _is_path(subject):
                 paths.setdefault(_file_name(subject), set()).add(subject)
         return paths
+
+
+def _opening(earlier: Earlier) -> str:
+    line = earlier.source.text[:200].lstrip().partition("\n")[0]
+    return "" if SIGNATURE in line else clip(line, 50)
 
 
 def _subject(call: Call) -> str:

@@ -12,9 +12,7 @@ from .lines import MOST_LINES, Lines
 from .naming import Names
 from .verdicts import is_verdict
 
-# What a reference must replace, in characters, to be worth the look back.
-_SMALLEST = 160
-_SMALLEST_IN_FILE = 240  # a file reads best in one piece
+_SMALLEST = 220  # characters that a reference must replace to be worth the look back
 _NEARBY = 20  # lines within which "that" still clearly means the last text named
 _QUOTED = 40  # characters by which a single line is named
 
@@ -23,8 +21,7 @@ def refer(text: str, context: Context, *, is_file: bool) -> Purified | None:
     if len(text) < _SMALLEST or not context.earlier or text.count("\n") > MOST_LINES:
         return None
     lines = Lines(text)
-    smallest = _SMALLEST_IN_FILE if is_file else _SMALLEST
-    found = list(Search(lines, context.earlier, smallest, within=is_file))
+    found = list(Search(lines, context.earlier, _SMALLEST, within=is_file))
     if found and text.lstrip()[:1] in "[{" and parse_json(text) is not None:
         # A reference inside JSON would break it, so JSON is referred to whole or not at all.
         whole = found[0].start == 0 and not any(lines.whole[found[0].end :])

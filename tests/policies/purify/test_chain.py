@@ -66,6 +66,13 @@ def test_no_purifier_touches_a_file(source):
     assert purify(source, Context(call), (shout, *PURIFIERS)) == Purified(source, "file")
 
 
+def test_a_file_is_taken_out_of_its_wrapping_unless_that_may_be_the_file():
+    text = json.dumps([{"type": "text", "text": "a = 1\nb = 2\n"}])
+    code, data = (Context(Call("read_file", f'{{"path": "a.{end}"}}')) for end in ("py", "json"))
+    assert purify(text, code).text == "a = 1\nb = 2\n"
+    assert purify(text, data).text == text
+
+
 def test_a_wrapped_log_is_folded_without_line_numbers_that_recall_lacks():
     log = "".join(f"INFO job {n} is done\n" for n in range(1000, 1300))
     clean = purify(json.dumps({"returncode": 0, "output": log}), Context(ref="abc123"))

@@ -88,7 +88,9 @@ def test_lines_that_the_agent_searched_for_all_stay():
 def test_a_timestamp_stays_where_its_second_changes_and_on_failures():
     start = ["00.1Z first", "00.2Z second", "00.3Z error: third", "01.0Z fourth"]
     lines = [f"2025-01-01T10:00:{end}" for end in (*start, *(f"02.0Z {c}" for c in CHATTER))]
-    assert fold(lines).split("\n")[1:5] == [lines[0], "second", lines[2], lines[3]]
+    first, legend, *rest = fold(lines).split("\n")
+    assert [first, *rest[:3]] == [lines[0], "second", lines[2], lines[3]]
+    assert "timestamp" in legend
 
 
 def test_banners_shrink_in_a_test_run_only():

@@ -48,6 +48,12 @@ def test_calls_of_one_name_are_counted_back():
     assert "the 2nd-last Read(sums.py) result" in clean.text
 
 
+def test_a_result_too_far_back_to_count_is_named_by_its_opening():
+    later = [(f"Page {n}", None) for n in range(2, 9)]
+    clean = after("\n".join(CODE), None, ("\n".join(["Page 1", *CODE]), None), *later)
+    assert 'the tool result that starts "Page 1"' in clean.text
+
+
 def test_files_of_one_name_are_told_apart_by_path():
     other = Call("Read", '{"file_path": "/repo/lib/sums.py"}')
     clean = after(numbered(CODE), READ, (numbered(CODE), READ), ("other lines", other))
