@@ -20,7 +20,6 @@ Argument = str | bytes | int
 
 PREFIX = "leadrope:"
 TIMEOUT = 1.0  # seconds
-PAUSE = 2.0  # seconds for which calls fail at once, after one has timed out
 CONNECTIONS = 32
 
 
@@ -33,7 +32,6 @@ class ValkeyStore:
         self._password: str | None = pool.connection_kwargs.get("password")
         self._client = Redis.from_pool(pool)
         self._script = self._client.register_script((files(__package__) / "valkey.lua").read_text())
-        self._paused_until = 0.0
         self._closed = False
 
     async def open(self) -> None:
@@ -80,13 +78,9 @@ class ValkeyStore:
     async def _call(self, operation: str, *arguments: Argument) -> Any:
         if self._closed:
             raise StoreError("the store is closed")
-        if time.monotonic() < self._paused_until:
-            raise StoreError("cannot use Valkey: it timed out a moment ago")
         try:
             return await self._script([PREFIX], [FORMAT, operation, *arguments])
         except (exceptions.RedisError, OSError, UnicodeError) as error:
-            if isinstance(error, exceptions.TimeoutError):
-                self._paused_until = time.monotonic() + PAUSE
             raise self._explain(error) from None  # the cause may quote the password
 
     def _explain(self, error: Exception) -> StoreError:

@@ -7,7 +7,7 @@ import traceback
 
 import pytest
 
-from leadrope.proxy.store import Limits, StoreError, Writes, make_store, valkey
+from leadrope.proxy.store import Limits, StoreError, Writes, make_store
 from tests.store.server import ValkeyServer
 
 
@@ -31,16 +31,11 @@ async def test_a_restart_between_calls_goes_unnoticed(connect, server):
     assert await asyncio.gather(*(store.tail("log", 9) for _ in range(8))) == [[b""] * 8] * 8
 
 
-async def test_only_the_first_call_waits_for_a_silent_server(connect, server, monkeypatch):
-    monkeypatch.setattr(valkey, "PAUSE", 0.2)
+async def test_a_silent_server_times_out_and_its_late_reply_is_dropped(connect, server):
     store = connect(server.url)
     await store.write(Writes(puts={"a": b"1", "b": b"2"}))
-    with server.frozen():
-        with pytest.raises(StoreError, match="Timeout"):
-            await store.get(["a"])
-        with pytest.raises(StoreError, match="a moment ago"):
-            await store.get(["a"])
-    await asyncio.sleep(0.25)
+    with server.frozen(), pytest.raises(StoreError, match="Timeout"):
+        await store.get(["a"])
     assert await store.get(["b"]) == {"b": b"2"}
 
 
