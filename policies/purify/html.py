@@ -23,6 +23,8 @@ _COMMON_TAG = re.compile(
     r"|select|button|strong|section|article|header|footer|nav|main|meta|script|style|svg|path|code"
 )
 _SOURCE_CODE = re.compile(r"\{%|<\?php|<%|className=")
+_QUOTING = re.compile("```|\"\"\"|'''|<<")  # the page is part of some code or document
+_TRUNCATION = re.compile(r"^[^<>\n]{0,200}?(?i:truncated)[^\n]{0,200}$", re.M)
 _ORIGIN = re.compile(r"https?://[\w.:-]{1,100}")
 
 _SHORTEST = 1000  # a smaller page is as likely to be read for its markup
@@ -48,6 +50,7 @@ def purify(text: str, context: Context) -> Purified | None:
     if title := page.css_first("title"):
         lines.insert(0, f"Title: {' '.join(title.text().split())}")
     lines[:0] = _facts(page)
+    lines += [notice for notice in _notices(text, start, end) if notice not in lines[-1]]
     site = f"; links are relative to {origin}" if origin else ""
     note = marker(
         f"HTML shown as Markdown, without scripts, styles and attributes{site}; "
@@ -64,7 +67,9 @@ def _markup(text: str, context: Context) -> tuple[int, int] | None:
         return None
     if document := _DOCUMENT.search(head):
         start, closing = document.start(), text.rfind("</html>")
-        if "```" in head[:start] or (len(text) < _SHORTEST_FROM_CODE and by_own_code(context.call)):
+        if _QUOTING.search(head, 0, start) or (
+            len(text) < _SHORTEST_FROM_CODE and by_own_code(context.call)
+        ):
             return None
         return start, closing + len("</html>") if closing > start else len(text)
     if not _FRAGMENT.match(head) or _SOURCE_CODE.search(head) or by_own_code(context.call):
@@ -72,6 +77,14 @@ def _markup(text: str, context: Context) -> tuple[int, int] | None:
     tags = _TAG.findall(text, 0, 4 * _LOOKAHEAD)
     common = sum(bool(_COMMON_TAG.fullmatch(tag.lower())) for tag in tags)
     return (0, len(text)) if common >= max(8, 0.8 * len(tags)) else None
+
+
+def _notices(text: str, start: int, end: int) -> list[str]:
+    """A tool's word that it cut the page short, which may have landed inside a tag or a script."""
+    found = _TRUNCATION.findall(text, max(start, end - _LOOKAHEAD // 4), end)
+    return (
+        [] if text.endswith("</html>", start, end) else [" ".join(line.split()) for line in found]
+    )
 
 
 def _origin(page: LexborHTMLParser, context: Context) -> str:
@@ -110,7 +123,7 @@ def _lines(found: list[Block]) -> Iterator[str]:
             continue
         linked, labels, omitted = [], [], 0
         for block in run:
-            if block.text in seen:
+            if block.text in seen and block.text != block.labels:
                 continue
             seen.add(block.text)
             if spent < _LINKED_FURNITURE:

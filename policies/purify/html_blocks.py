@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from selectolax.lexbor import LexborNode
 
 from .html_bounds import names
+from .html_fields import FIELDS, described
 from .links import relative, shares_the_page, without_tracking
 
 _BLOCKS = names(
@@ -18,9 +19,6 @@ _BLOCKS = names(
 _PREFIXES = {"li": "- ", "blockquote": "> "} | {f"h{n}": "#" * n + " " for n in range(1, 7)}
 _AROUND = {"code": ("`", "`"), "sup": ("^", ""), "td": ("", " "), "th": ("", " ")}
 _AROUND |= dict.fromkeys(("s", "strike", "del"), ("~~", "~~"))
-_FIELDS = names("input select textarea button")
-_FIELD_ATTRIBUTES = ("type", "name", "value", "placeholder", "aria-label")
-_FIELD_FLAGS = ("checked", "disabled", "required")
 _FURNITURE_TAGS = names("nav aside footer header menu")
 _FURNITURE_NAMES = re.compile(
     r"(?<![a-z])(?:nav|menu|footer|sidebar|banner|contentinfo|complementary|breadcrumb|related"
@@ -52,6 +50,7 @@ class _Writer:
         self._origin, self._page_size = origin, page_size
         self._pieces: list[str] = []
         self._labels: list[str] = []
+        self._numbers: dict[int, int] = {}  # the next in each ordered list
         self._described: set[str] = set()
         self._prefix = ""
         self._prose = self._region = self._regions = 0
@@ -86,8 +85,8 @@ class _Writer:
     def _element(self, node: LexborNode, tag: str) -> None:
         if tag == "a":
             self._link(node)
-        elif tag in _FIELDS:
-            self._field(_field(node, tag))
+        elif tag in FIELDS:
+            self._field(described(node, tag))
         elif tag == "img":
             self._image((node.attributes.get("alt") or "").strip())
         elif tag == "pre" and not self._in_line:
@@ -111,16 +110,26 @@ class _Writer:
         elif not outer and self._is_furniture(node, tag, named):
             self._region = self._regions = self._regions + 1
         if tag in _PREFIXES and not self._in_line:
-            self._prefix = _PREFIXES[tag]
+            self._prefix = self._bullet(node) if tag == "li" else _PREFIXES[tag]
         if tag == "form":
-            self._field(_described("form", node, ("action", "method")))
+            self._field(described(node, tag))
         self.children(node)
         self.flush()
         self._region = outer
-        if tag in _PREFIXES:
+        if tag in _PREFIXES and not self._in_line:
             self._prefix = ""
 
+    def _bullet(self, item: LexborNode) -> str:
+        holder = item.parent
+        if holder is None or holder.tag != "ol":
+            return "- "
+        number = self._numbers.get(holder.mem_id) or _count(holder, "start")
+        self._numbers[holder.mem_id] = number + 1
+        return f"{number}. "
+
     def _is_furniture(self, node: LexborNode, tag: str, named: str) -> bool:
+        if tag in ("header", "footer") and _is_in_content(node):
+            return False
         if tag in _FURNITURE_TAGS:
             return True
         # A class such as "has-sidebar" names a wrapper of the whole page.
@@ -205,44 +214,30 @@ class _Writer:
             start = len(self._pieces)
             self.children(cell)
             self._pieces[start:] = [_squeezed(self._pieces[start:]).replace("|", r"\|")]
-            for _ in range(min(_span(cell, "colspan"), _WIDEST_SPAN)):
-                above[column] = _span(cell, "rowspan") - 1
-                column += 1
-                self._write("|")
+            width, height = min(_count(cell, "colspan"), _WIDEST_SPAN), _count(cell, "rowspan")
+            above.update(
+                dict.fromkeys(range(column, min(column + width, _WIDEST_SPAN)), height - 1)
+            )
+            column += width
+            self._write("|" * width)
         for later in range(column, _WIDEST_SPAN if any(above.values()) else 0):
             above[later] = max(0, above.get(later, 0) - 1)
         return column
+
+
+def _is_in_content(node: LexborNode) -> bool:
+    """There a header or footer holds one item's title or author, not the site's."""
+    while (parent := node.parent) is not None:
+        if parent.tag in ("article", "li", "main", "blockquote"):
+            return True
+        node = parent
+    return False
 
 
 def _squeezed(pieces: list[str]) -> str:
     return " ".join("".join(pieces).split())
 
 
-def _span(cell: LexborNode, attribute: str) -> int:
-    written = (cell.attributes.get(attribute) or "")[:4]
+def _count(node: LexborNode, attribute: str) -> int:
+    written = (node.attributes.get(attribute) or "")[:4]
     return max(1, int(written)) if written.isdecimal() else 1
-
-
-def _field(node: LexborNode, tag: str) -> str:
-    if tag == "select":
-        text = " | ".join(map(_option, node.css("option")))
-    else:
-        text = _squeezed([node.text()])
-    if tag == "button":
-        label = text or node.attributes.get("aria-label") or ""
-        return _described(tag, node, ("name", "value"), label) if label else ""
-    return _described(tag, node, _FIELD_ATTRIBUTES, text)
-
-
-def _option(node: LexborNode) -> str:
-    label, attributes = _squeezed([node.text()]), node.attributes
-    value = attributes.get("value")
-    text = f"{value}={label}" if value and value != label else label
-    return text + " (selected)" * ("selected" in attributes)
-
-
-def _described(tag: str, node: LexborNode, keys: tuple[str, ...], text: str = "") -> str:
-    attributes = node.attributes
-    words = [tag, *(f'{key}="{value}"' for key in keys if (value := attributes.get(key)))]
-    words += (flag for flag in _FIELD_FLAGS if flag in attributes)
-    return f"[{' '.join(words)}{f': {text}' if text else ''}]"

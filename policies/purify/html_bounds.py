@@ -6,6 +6,7 @@ import re
 from collections import Counter
 
 DEEPEST = 100
+SELECT = "x-select"  # a real one looks through all its options each time that it gains one
 _MOST_TAGS = 100_000
 _LONGEST_ATTRIBUTES = 3000
 
@@ -40,15 +41,16 @@ _ENDS_AN_OPEN = {
 
 def bounded(html: str) -> str | None:
     """The same page, balanced, flattened below `DEEPEST`, and without scripts or comments."""
+    if html.count("<") > _MOST_TAGS:
+        return None
     page = _Balanced()
     position = 0
-    for _ in range(_MOST_TAGS):
+    while True:
         tag = _OPENING.search(html, position)
         page.pieces.append(html[position : tag.start() if tag else None].replace("<", "&lt;"))
         if not tag:
             return "".join(page.pieces)
         position = _take(html, tag, page)
-    return None
 
 
 def _take(html: str, tag: re.Match[str], page: _Balanced) -> int:
@@ -60,6 +62,7 @@ def _take(html: str, tag: re.Match[str], page: _Balanced) -> int:
     rest = _ATTRIBUTES.match(html, tag.end())
     assert rest  # the pattern matches the empty string
     name, attributes, end = tag[2].lower(), rest[0], rest.end()
+    name = SELECT if name == "select" else name
     if tag[1]:
         page.close(name)
     elif name in _END_OF:

@@ -18,7 +18,7 @@ _LATER = re.compile(rf"\n(?={_VALUE})")
 _NEXT_RECORD = re.compile(r'\r?\n(?=\{\s{0,200}+")')
 _LINE_END = re.compile(r"[ \t\r]{0,200}+(?:\n|\Z)")
 
-_LEAST_GAIN = 0.03
+_LEAST_GAIN = 0.01
 _LATELY = 40  # texts in view
 _MOST_MISSES = 8  # each failed parse may have read the rest of the text
 _SHORTEST_NOTATION = 300  # below this, the notation's first line costs what the rest saves
@@ -31,33 +31,36 @@ class _Found(NamedTuple):
 
 
 def purify(text: str, context: Context) -> Purified | None:
+    found = list(_find(text))
+    if not found:
+        return None
+    among_text = len(found) > 1 or bool((text[: found[0].start] + text[found[0].end :]).strip())
+    if among_text and (context.failed or context.report):
+        return None  # quoted as evidence, where even the layout may be the point
+    keeps_shape = context.report or context.failed or by_own_code(context.call)
     pieces: list[str] = []
     position = 0
-    for found in _find(text):
-        among_text = found.end - found.start < len(text) and bool(
-            position or text[: found.start].strip() or text[found.end :].strip()
-        )
-        if among_text and (context.failed or context.report):
-            return None  # quoted as evidence, where even the layout may be the point
-        fenced = text.startswith("```", text.rfind("\n", 0, max(0, found.start - 1)) + 1)
-        as_json = fenced or context.report or context.failed or by_own_code(context.call)
-        pieces += text[position : found.start], _shortest(found, as_json, context)
-        position = found.end
-    if not pieces:
-        return None
+    for part in found:
+        before = text[position : part.start]
+        if keeps_shape or before.rstrip().rpartition("\n")[2].startswith("```"):
+            pieces += before, _as_json(part.values)
+        else:
+            pieces += before, _shortest(part.values, text[part.start : part.end], context)
+        position = part.end
     short = "".join(pieces) + text[position:]
     # Where JSON is a small part of a page or a log, their own purifiers have more to gain.
-    gain = _LEAST_GAIN if among_text else 0
-    return Purified(short, "json") if len(short) < (1 - gain) * len(text) else None
+    if len(short) >= len(text) * (1 - _LEAST_GAIN if among_text else 1):
+        return None
+    return Purified(short, "json")
 
 
 def _find(text: str) -> Iterator[_Found]:
     """Objects and arrays that have their lines to themselves."""
     if text[:200].lstrip()[:14].lower().startswith(("<!doctype", "<html")):
         return
-    opening = _FIRST.match(text) or _LATER.search(text)
-    if not opening or not json_tree.affordable(text):
+    if ("{" not in text and "[" not in text) or not json_tree.affordable(text):
         return
+    opening = _FIRST.match(text) or _LATER.search(text)
     misses = 0
     while opening and misses < _MOST_MISSES:
         if found := _values_at(text, opening.end()):
@@ -79,18 +82,23 @@ def _values_at(text: str, start: int) -> _Found | None:
     return _Found(start, end, values) if values else None
 
 
-def _shortest(found: _Found, as_json: bool, context: Context) -> str:
-    values, size = found.values, found.end - found.start
-    if as_json or size < _SHORTEST_NOTATION:
-        return "\n".join(map(minified, values))
+def _as_json(values: list[Tree]) -> str:
+    return "\n".join(map(minified, values))
+
+
+def _shortest(values: list[Tree], source: str, context: Context) -> str:
+    size = len(source)
+    if size < _SHORTEST_NOTATION:
+        return _as_json(values)
     if len(values) == 1:
         short = notation(values[0], "JSON", introduced=_is_introduced(context))
     else:
         short = notation(values, "JSON Lines", introduced=False)
-    if len(short) < size * 0.45:
-        return short  # which spares writing a long table a second time
-    plain = "\n".join(map(minified, values))
-    return short if len(short) < len(plain) else plain
+    # Minifying takes out only white space and escapes, so there is often no need to try it.
+    if short and len(short) < size - sum(map(source.count, " \t\r\n")) - 5 * source.count("\\"):
+        return short
+    plain = _as_json(values)
+    return short if short and len(short) < len(plain) else plain
 
 
 def _is_introduced(context: Context) -> bool:

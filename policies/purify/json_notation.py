@@ -34,10 +34,12 @@ _SHORTEST_ECHO = 40
 _LINE = 100  # a longer field gets its own line, so that a later result can refer to the unchanged
 
 
-def notation(tree: Tree, title: str, *, introduced: bool) -> str:
+def notation(tree: Tree, title: str, *, introduced: bool) -> str | None:
     """Once the notation has been `introduced` to the model, only its rarer parts are announced."""
     writer = _Writer(Repeats(tree))
     body = writer.value(tree)
+    if writer.templated and "${" in minified(tree):
+        return None  # its own placeholders could not be told from ours
     folders, text = abbreviated("\n".join([*writer.definitions, body]))
     legend = [f"{title} {SHORT_FORM}"]
     if folders or writer.definitions:

@@ -38,7 +38,7 @@ def common_fields(columns: Columns) -> Record:
     common: Record = {}
     for key, column in columns.items():
         first = column[0]
-        if column.count(first) == len(column) and "${" not in str(first):
+        if column.count(first) == len(column):
             common[key] = first
     if len(columns) > _MOST_TEMPLATE_KEYS:
         return common
@@ -55,12 +55,7 @@ def common_fields(columns: Columns) -> Record:
 
 
 def _is_link(value: Tree) -> bool:
-    return (
-        type(value) is str
-        and len(value) < _LONGEST_LINK
-        and "://" in value[:12]
-        and "${" not in value
-    )
+    return type(value) is str and len(value) < _LONGEST_LINK and "://" in value[:12]
 
 
 def _template(links: list[Tree], key: str, values: list[Tree]) -> Template | None:
@@ -102,13 +97,15 @@ class Repeats:
         return self._common[shape]
 
     def _visit(self, tree: Tree) -> None:
-        if type(tree) is list:
-            for item in tree:
-                self._visit(item)
-        elif type(tree) is dict:
-            for value in tree.values():
-                if type(value) is list or (type(value) is dict and self._is_new(value)):
-                    self._visit(value)
+        """The items of an array are rows, so only an object's values can count as repeats."""
+        pending = [tree]
+        for node in pending:
+            if type(node) is list:
+                pending += node
+            elif type(node) is dict:
+                for value in node.values():
+                    if type(value) is list or (type(value) is dict and self._is_new(value)):
+                        pending.append(value)
 
     def _is_new(self, record: Record) -> bool:
         if len(record) < _FEWEST_KEYS:

@@ -10,7 +10,7 @@ from typing import Any
 Tree = Any
 Record = dict[str, Tree]
 
-_MOST_NODES = 120_000  # the parser holds the GIL throughout
+_MOST_NODES = 100_000  # the parser holds the GIL throughout
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _DEEPEST = 40
 _CONTAINERS = frozenset((dict, list))
@@ -35,7 +35,7 @@ _DECODER = json.JSONDecoder(
 
 def affordable(text: str) -> bool:
     """Whether parsing any part of the text takes only milliseconds."""
-    return len(text) < _MOST_NODES or text.count(",") < _MOST_NODES
+    return len(text) < _MOST_NODES or sum(map(text.count, ",[{")) < _MOST_NODES
 
 
 def read(text: str, start: int = 0) -> tuple[Tree, int] | None:
@@ -52,17 +52,21 @@ def read(text: str, start: int = 0) -> tuple[Tree, int] | None:
 
 
 def _too_deep(tree: Tree) -> bool:
-    level = [tree] if type(tree) in _CONTAINERS else []
+    level = [tree]
     for _ in range(_DEEPEST):
-        level = [
-            child
-            for node in level
-            for child in (node.values() if type(node) is dict else node)
-            if type(child) in _CONTAINERS
-        ]
-        if not level:
+        if _CONTAINERS.isdisjoint(map(type, level)):
             return False
+        level = _children(level)
     return True
+
+
+def _children(nodes: list[Tree]) -> list[Tree]:
+    """The values directly inside any of these."""
+    found: list[Tree] = []
+    for node in nodes:
+        if type(node) in _CONTAINERS:
+            found += node.values() if type(node) is dict else node
+    return found
 
 
 def minified(tree: Tree) -> str:

@@ -12,8 +12,10 @@ _TRACKER = re.compile(
 _SIGNED = re.compile(r"(?i:sig(?:nature)?|hmac)=")
 _SHARING = re.compile(r"(?:share|intent|pin/create|submit|send|^mailto:\?).{0,300}=https?(?::|%3A)")
 _FOLDER = re.compile(r"https?://[\w.:-]{1,100}+(?:/[\w.-]{1,100}+(?=/)){2,12}+")
+_SAMPLE = 200_000
 _FEWEST_LINKS = 8
-_FEWEST_IN_FOLDER = 10
+_FEWEST_IN_FOLDER = 12
+_SHOWN_WHOLE = 5  # the first links are the ones most often passed on, and they show the pattern
 
 
 def shares_the_page(address: str) -> bool:
@@ -33,7 +35,7 @@ def without_tracking(address: str) -> str:
 
 def commonest_origin(text: str, origins: re.Pattern[str]) -> str:
     """The site that is linked to often enough for its name to be worth stating once, if any."""
-    counted = Counter(found[1] for found in origins.finditer(text)).most_common(1)
+    counted = Counter(found[1] for found in origins.finditer(text, 0, _SAMPLE)).most_common(1)
     return counted[0][0] if counted and counted[0][1] >= _FEWEST_LINKS else ""
 
 
@@ -49,5 +51,11 @@ def abbreviated(text: str) -> tuple[list[str], str]:
     counts = Counter(found[0] for found in _FOLDER.finditer(text))
     frequent = [folder for folder, count in counts.items() if count >= _FEWEST_IN_FOLDER]
     names = {folder: f"$url{number}" for number, folder in enumerate(frequent, 1)}
-    short = _FOLDER.sub(lambda found: names.get(found[0], found[0]), text) if names else text
+    met: Counter[str] = Counter()
+
+    def named(folder: re.Match[str]) -> str:
+        met[folder[0]] += 1
+        return names.get(folder[0], folder[0]) if met[folder[0]] > _SHOWN_WHOLE else folder[0]
+
+    short = _FOLDER.sub(named, text) if names else text
     return [f"{name}={folder}" for folder, name in names.items()], short

@@ -12,10 +12,13 @@ _LINK = re.compile(
     r'\((?P<url>[^\s()]{1,2000}+)(?P<title> "[^"\n]{0,300}+")?\)'
 )
 _TARGET = re.compile(r"\]\((https?://[\w.:-]{1,100}+)/")
+_MOST_LINKS = 50_000
 
 
 def with_short_links(text: str) -> str:
     """Without tracking or titles that repeat the label, and relative to the site most linked to."""
+    if text.count("[") > _MOST_LINKS:
+        return text
     origin = "" if "](/" in text else commonest_origin(text, _TARGET)
 
     def shortened(link: re.Match[str]) -> str:

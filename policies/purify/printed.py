@@ -10,7 +10,8 @@ from .files import command_of
 
 _CODE_TOOL = re.compile(r"python|jupyter|code_?(?:interpreter|exec)|(?:run|execute)_?code", re.I)
 _SCRIPT = re.compile(
-    r"(?:^|[;&|(\n])[ \t]{0,8}(?:[\w./=-]{1,80} ){0,3}?[\w./-]{0,80}?"
+    r"(?:^|[;&|(\n])[ \t]{0,8}"
+    r"(?:(?:sudo|env|time|timeout \w{1,6}|npx|\w{1,20} run|\w{1,40}=\S{0,200}) ){0,4}[\w./-]{0,80}?"
     r"(?:(?<![\w.-])(?:python[\d.]{0,5}|node|deno|bun|tsx|ruby|perl|php|Rscript|(?:go|cargo) run)"
     r"(?![\w./-])(?! -m json\.tool)|(?<![\w.])\./[\w-])"
 )

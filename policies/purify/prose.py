@@ -22,7 +22,7 @@ def purify(text: str, context: Context) -> Purified | None:
     is_page = "](http" in text and not (context.failed or by_own_code(context.call))
     whole = with_short_links(text) if is_page else text
     short = _without_blobs(whole, context)
-    if len(short) >= _VERY_LONG and not context.failed:
+    if len(short) >= _VERY_LONG and ". " in short and not context.failed:
         short = _thinned(short, context)
     return Purified(short, "prose", lossy=short != whole) if len(short) < len(text) else None
 

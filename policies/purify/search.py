@@ -9,7 +9,7 @@ from .links import without_tracking
 
 _HIT = re.compile(
     r"^(?P<number>\d{1,3}\. |)\[(?P<title>(?!!\[)[^\n]{1,300}?)\]"
-    r"\((?P<url>https?://(?P<host>[^\s/)]{1,100}+)\S{0,2000})\)(?P<date> \([^\n]{1,30}\))?$",
+    r"\((?P<url>https?://(?P<host>[^\s/)]{1,100}+)[^\s\]]{0,2000})\)(?P<date> \([^\n]{1,30}\))?$",
     re.M,
 )
 _DATE = re.compile(r"\A\n(?:Date published|Published|Date): ([^\n]{1,30})$", re.M)

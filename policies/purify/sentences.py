@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from itertools import groupby
 
 GAP = "[…]"
-_BREAK = re.compile(r"(?<=[a-z)\"”][.!?]) (?=[A-Z\"“])")
+_BREAK = re.compile(r" (?<=[a-z)\"”][.!?] )(?=[A-Z\"“])")
 _FACT = re.compile(r"(?<![\w@/])(?:[A-Z][\w'-]{1,40}+|[\w.:/@-]{0,60}?[\d_@/][\w.,:/@%-]{0,200}+)")
 _WORD = re.compile(r"[^\W\d_]{4,40}+")
 _CAUTION = re.compile(r"\b(?:must|never|warning|error|fail(?:s|ed|ure)?|deprecated)\b", re.I)
@@ -31,7 +32,7 @@ def thinned(text: str, asked: str) -> tuple[str, int]:
             position += len(line) + 1
             continue
         kept: list[str | None] = []
-        for sentence in _BREAK.split(line):
+        for sentence in _sentences(line):
             stays = judge.adds_something(sentence) or position < _OPENING
             kept.append(sentence if stays else None)
             position += len(sentence) + 1
@@ -39,6 +40,14 @@ def thinned(text: str, asked: str) -> tuple[str, int]:
         runs = groupby(kept, lambda sentence: sentence is None)
         lines.append(" ".join(GAP if gap else " ".join(filter(None, run)) for gap, run in runs))
     return "\n".join(lines), dropped
+
+
+def _sentences(line: str) -> Iterator[str]:
+    start = 0
+    for space in _BREAK.finditer(line):
+        yield line[start : space.start()]
+        start = space.end()
+    yield line[start:]
 
 
 class _Judge:

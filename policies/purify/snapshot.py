@@ -15,19 +15,21 @@ _ELEMENT = re.compile(
     r"(?P<indent> {0,400}+)(?:- (?=[a-zA-Z/'])|(?P<uid>uid=\d[\w]{0,20}+) )"
     r'(?P<role>[\w/\']{1,40}+)(?: (?P<name>"(?:[^"\\]++|\\.){0,200}+"))?(?P<rest>[ :].*|)'
 )
-_URL = re.compile(r'(?<= url=")[^"\s]{1,2000}+(?=")|(?<=^: )https?://\S{1,2000}+$')
+_URL = re.compile(r'(?<= url=")[^"\s]{1,2000}+(?=")|(?<=^: )\S{1,2000}+$')
 _ORIGIN = re.compile(r'(?: url="|/url: )(https?://[\w.:-]{1,100}+)/')
 _ESCAPED_ELEMENT = re.compile(r"\\n {0,400}+(?:uid=\d|- [a-zA-Z])")
-_ESCAPED_RUN = re.compile(r"^.{500,}+", re.M)
+_ESCAPED_RUN = re.compile(r"^.{500,200000}+$", re.M)
 _ESCAPE = re.compile(r'\\([n"\\])')
-_ONLY_REF = re.compile(r"\A \[(ref=\w{1,20})\](?=:?\Z)")
+_ONLY_REF = re.compile(r"\A \[(ref=\w{1,20})\]\Z")
 
 _TEXT_ROLES = frozenset(("StaticText", "InlineTextBox"))
 _WRAPPERS = frozenset(("generic", "none", "paragraph", "listitem", "LabelText", "MenuListPopup"))
+_NAMED_BY_CONTENT = frozenset(("link", "button", "heading", "cell", "rowheader", "columnheader"))
 _POINTING = frozenset(("link", "button"))
 _FEWEST_ELEMENTS = 3
 _LOOKAHEAD = 4000
 _MOST_LINES = 50_000
+_LONGEST_LINE = 20_000
 _DEEPEST = 100
 _LEAST_GAIN = 0.1  # for decoding, after which the agent's own patterns may not match the file
 _LONGEST_NAME = 2000
@@ -90,7 +92,7 @@ def _parsed(text: str) -> list[_Element | str]:
     items: list[_Element | str] = []
     path: list[_Element] = []
     for line in text.split("\n"):
-        if not (found := _ELEMENT.fullmatch(line)):
+        if len(line) > _LONGEST_LINE or not (found := _ELEMENT.fullmatch(line)):
             items.append(line)
             path.clear()
             continue
@@ -120,7 +122,7 @@ def _written(element: _Element, depth: int, origin: str) -> Iterator[str]:
     for child in children:
         if child.role == "/url" and not child.children:
             line += f" url={_attributes(child, origin).removeprefix(': ')}"
-        elif child.uid or not _is_text(child) or not _is_within(child.name, element.name):
+        elif child.uid or not _is_text(child) or not _is_within(child.name, element):
             others.append(child)
     yield " " * depth + line
     for child in others:
@@ -137,7 +139,8 @@ def _spell_out(children: list[_Element], parent: _Element) -> bool:
     return bool(spelled) and all(map(_is_text, children)) and spelled == parent.name[1:-1]
 
 
-def _is_within(part: str, whole: str) -> bool:
+def _is_within(part: str, parent: _Element) -> bool:
+    whole = parent.name if parent.role in _NAMED_BY_CONTENT else ""
     return 0 < len(part) <= len(whole) < _LONGEST_NAME and part[1:-1].strip() in whole
 
 

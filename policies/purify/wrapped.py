@@ -12,13 +12,15 @@ from .printed import by_own_code
 
 _WRAPPER = re.compile(r"""\s{0,20}+(?:["']|(?:\[\s{0,20}+)?\{\s{0,20}+["'])""")
 _PAYLOAD_KEYS = frozenset(
-    ("output", "stdout", "stderr", "result", "content", "text", "error", "logs", "body")
+    ("output", "stdout", "stderr", "result", "content", "text", "error", "logs")
 )
 _PAYLOAD_KEY = re.compile(rf"""["'](?:{"|".join(sorted(_PAYLOAD_KEYS))})["']: ?["'\[]""")
 _LOOKAHEAD = 400  # status fields are short, so a wrapper names its payload early
 _MOST_FIELDS = 8
 _LONGEST_STATUS = 200
-_LONGEST_REPR = 50_000  # Python's parser holds the GIL, and is slow
+_LONGEST_REPR = 300_000
+_LONGEST_SYNTAX = 5000  # characters outside strings: Python's parser is slow and holds the GIL
+_PYTHON_STRING = re.compile(r"""'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?""")
 _DEEPEST = 3
 # Python warns of an unknown escape, and a true repr has none.
 _REPR_ESCAPE = re.compile(r"""\\[\\'"nrtxuU]""")
@@ -59,7 +61,14 @@ def _opened(text: str) -> str | None:
 def _parsed(text: str) -> Tree:
     if json_tree.affordable(text) and (parsed := json_tree.read(text)):
         return parsed[0] if parsed[1] == len(text) else None
-    if len(text) > _LONGEST_REPR or "\n" in text or "\\" in _REPR_ESCAPE.sub("", text):
+    if (
+        "'" not in text
+        or len(text) > _LONGEST_REPR
+        or "\n" in text
+        or "\\" in _REPR_ESCAPE.sub("", text)
+    ):
+        return None
+    if len(_PYTHON_STRING.sub("_", text)) > _LONGEST_SYNTAX:
         return None
     try:
         value = ast.literal_eval(text)
