@@ -8,7 +8,9 @@ from itertools import groupby
 
 from selectolax.lexbor import LexborHTMLParser
 
+from ..messages import Call
 from .base import Context, Purified, marker, way_back
+from .files import command_of
 from .html_blocks import Block, blocks
 from .html_bounds import bounded
 from .printed import by_own_code
@@ -25,6 +27,7 @@ _COMMON_TAG = re.compile(
 _SOURCE_CODE = re.compile(r"\{%|<\?php|<%|className=")
 _QUOTING = re.compile("```|\"\"\"|'''|<<")  # the page is part of some code or document
 _TRUNCATION = re.compile(r"^[^<>\n]{0,200}?(?i:truncated)[^\n]{0,200}$", re.M)
+_FETCHES = re.compile(r"curl|wget|https?://")
 _ORIGIN = re.compile(r"https?://[\w.:-]{1,100}")
 
 _SHORTEST = 1000  # a smaller page is as likely to be read for its markup
@@ -67,16 +70,28 @@ def _markup(text: str, context: Context) -> tuple[int, int] | None:
         return None
     if document := _DOCUMENT.search(head):
         start, closing = document.start(), text.rfind("</html>")
-        if _QUOTING.search(head, 0, start) or (
-            len(text) < _SHORTEST_FROM_CODE and by_own_code(context.call)
-        ):
+        if _QUOTING.search(head, 0, start) or _wants_markup(context.call, len(text)):
             return None
         return start, closing + len("</html>") if closing > start else len(text)
-    if not _FRAGMENT.match(head) or _SOURCE_CODE.search(head) or by_own_code(context.call):
+    if not _FRAGMENT.match(head) or _SOURCE_CODE.search(head):
         return None
+    if by_own_code(context.call) or _shell_command(context.call):
+        return None  # the agent picked out this piece to see how it is written
     tags = _TAG.findall(text, 0, 4 * _LOOKAHEAD)
     common = sum(bool(_COMMON_TAG.fullmatch(tag.lower())) for tag in tags)
     return (0, len(text)) if common >= max(8, 0.8 * len(tags)) else None
+
+
+def _wants_markup(call: Call | None, size: int) -> bool:
+    """Whether the agent is checking a page that it built, rather than reading one."""
+    command = _shell_command(call)
+    if command and not _FETCHES.search(command):
+        return True
+    return size < _SHORTEST_FROM_CODE and by_own_code(call)
+
+
+def _shell_command(call: Call | None) -> str:
+    return command_of(call) if call and call.values.keys() & {"command", "cmd"} else ""
 
 
 def _notices(text: str, start: int, end: int) -> list[str]:

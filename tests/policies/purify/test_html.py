@@ -90,6 +90,15 @@ def test_a_page_cut_off_inside_a_tag_keeps_its_text_and_the_notice():
     assert short.endswith("[output truncated]")
 
 
+def test_markup_that_a_command_built_or_picked_out_is_left_alone():
+    def shell(command):
+        return Context(call=Call("bash", f'{{"command": "{command}"}}'))
+
+    assert purify(page(MENU), shell("make render")) is None
+    assert purify(MENU, shell("grep -A 20 menu index.html")) is None
+    assert purify(page(MENU), shell("curl -s x.test")).kind == "html"
+
+
 def test_a_fragment_is_converted_unless_the_agents_code_printed_it():
     assert "- [Section 7](/section/7)" in purify(MENU, Context()).text
     assert purify(MENU, Context(call=Call("python_interpreter", "print(soup.ul)"))) is None
