@@ -39,9 +39,7 @@ BATCH = 500
 
 def prepare(db: Connection) -> None:
     """Check the format before anything is written, then set the database up."""
-    found = _pragma(db, "user_version")
-    if found > FORMAT:
-        raise NewerFormatError(f"the state has format {found}, and this release reads {FORMAT}")
+    found = _format(db)
     if not found:
         db.executescript(f"PRAGMA page_size = {PAGE}; PRAGMA auto_vacuum = INCREMENTAL")
     db.executescript(
@@ -140,6 +138,13 @@ def _excess(db: Connection, limits: Limits) -> int:
     return pages * PAGE - limits.size
 
 
+def _format(db: Connection) -> int:
+    found = _pragma(db, "user_version")
+    if found > FORMAT:
+        raise NewerFormatError(f"the state has format {found}, and this release reads {FORMAT}")
+    return found
+
+
 def _empty_wal(db: Connection) -> bool:
     return not _pragma(db, "wal_checkpoint(TRUNCATE)")
 
@@ -152,4 +157,5 @@ def _pragma(db: Connection, name: str) -> int:
 def _transaction(db: Connection) -> Iterator[None]:
     db.execute("BEGIN IMMEDIATE")
     with db:
+        _format(db)  # a newer process may have taken the file over since it was opened
         yield

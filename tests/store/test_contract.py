@@ -173,7 +173,7 @@ async def test_a_newer_format_is_left_alone(store, connect, state, request):
     set_format(FORMAT + 1)
     older = connect(state)
     overwrite = Writes(puts={"a": b"2"})
-    calls = older.open(), older.get(["a"]), older.write(overwrite), older.sweep(1e11), older.erase()
+    calls = older.open(), older.get(["a"]), store.write(overwrite), older.sweep(1e11), older.erase()
     for call in calls:
         with pytest.raises(NewerFormatError, match=f"format {FORMAT + 1}"):
             await call
