@@ -53,7 +53,7 @@ async def test_every_query_returns_data(image, upstream, tmp_path):
     empty = [*dashboard_queries(), *alert_queries(), saving]
     async with image.started(upstream) as proxy:
         (tmp_path / "config.yml").write_text(configuration(proxy))
-        async with running("prometheus", *flags, cwd=tmp_path):
+        async with running("prometheus", *flags, "--log.level=warn", cwd=tmp_path):
             await until_status(f"{prometheus}/-/ready")
             deadline = time.monotonic() + 30
             while empty and time.monotonic() < deadline:

@@ -7,7 +7,7 @@ import aiohttp
 from aiohttp import web
 
 MODEL = "gpt-4o"  # one that has a price
-LOG = "Waiting for the database to accept connections\n" * 400 + "ERROR: gave up\n"
+LOG = "".join(f"INFO waiting for the database, try {n}\n" for n in range(400)) + "ERROR gave up\n"
 CALL = {"id": "1", "type": "function", "function": {"name": "bash", "arguments": '{"cmd":"make"}'}}
 REQUEST = {
     "model": MODEL,

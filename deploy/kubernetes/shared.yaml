@@ -18,8 +18,6 @@ spec:
         prometheus.io/port: "8484"
         prometheus.io/path: /metrics
     spec:
-      # The Service below would otherwise set LEADROPE_PORT to a URL.
-      enableServiceLinks: false
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 300 # for streams in flight
       topologySpreadConstraints:

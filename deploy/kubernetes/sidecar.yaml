@@ -15,8 +15,6 @@ spec:
         prometheus.io/port: "8484"
         prometheus.io/path: /metrics
     spec:
-      # A Service called leadrope would otherwise set LEADROPE_PORT to a URL.
-      enableServiceLinks: false
       terminationGracePeriodSeconds: 300
       securityContext:
         fsGroup: 10001
@@ -62,7 +60,7 @@ spec:
           emptyDir: {sizeLimit: 1Gi}
 ---
 # Probes and scrapes need the pod's address, and with a shared scope anyone who reaches the port
-# can read the pod's runs. This admits only Prometheus; add a rule for any port the agent serves.
+# shares the pod's state. This admits only Prometheus; add a rule for any port the agent serves.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
