@@ -55,6 +55,7 @@ class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
     needs: tuple[str, ...] = ()  # keys of the earlier texts that `text` refers to
     interventions: tuple[Intervention, ...] = ()
     retires: dict[str, Stub] = {}  # earlier steps that are compacted from this step on
+    delivered: tuple[str, ...] = ()  # ids of the radio messages among the notes
 
     @cached_property
     def source(self) -> Source:

@@ -25,6 +25,10 @@ class Case:
     def step(self) -> Step:
         return self.trace.steps[self.index]
 
+    @property
+    def is_last(self) -> bool:
+        return self.index == len(self.trace.steps) - 1
+
     @cached_property
     def earlier(self) -> Sequence[Step]:
         return self.trace.steps[max(0, self.index - LOOKBACK) : self.index]

@@ -8,13 +8,22 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from . import errors, loops, memory, reports
+from msgspec.structs import replace
+
+from . import errors, leaks, loops, memory, reports
 from .actions import UNTOUCHED, Decision, Intervention, signed
 from .case import Case, Finding, Policy
 from .purify import PURIFIERS, Context, Earlier, Purifier, purify
 
-POLICIES: tuple[Policy, ...] = (reports.review, errors.review, loops.review, memory.review)
+POLICIES: tuple[Policy, ...] = (
+    reports.review,
+    leaks.review,
+    errors.review,
+    loops.review,
+    memory.review,
+)
 LARGEST = 2_000_000  # characters; the work on anything larger could not be bounded
+EXEMPT, REPEATED = "exempt tool", "repeated after a cut"  # reasons to leave a result whole
 _EDIT = re.compile(r"edit|replace|patch", re.I)
 _SHELL_EDIT = re.compile(r"\b(sed -i|git apply|patch -|apply_patch|str_replace)")
 
@@ -22,6 +31,7 @@ _SHELL_EDIT = re.compile(r"\b(sed -i|git apply|patch -|apply_patch|str_replace)"
 @dataclass(frozen=True)
 class Filter:
     count: Callable[[str], int]  # of tokens
+    saving: Callable[[str, str], int] | None = None  # finer than subtracting two counts
     policies: Sequence[Policy] = POLICIES
     purifiers: Sequence[Purifier] = PURIFIERS
     exempt_tools: Sequence[str] = ()
@@ -31,7 +41,7 @@ class Filter:
     def decide(self, case: Case) -> tuple[Decision, list[Finding]]:
         """The rules' decision, and every reason that they found to look at the step."""
         if self.exempts(case.step.tool):
-            return Decision(kind="exempt"), []
+            return Decision(kind=EXEMPT), []
         findings: list[Finding] = []
         for policy in self.policies:
             with self.guard("policy"):
@@ -48,24 +58,35 @@ class Filter:
     def exempts(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self.exempt_tools)
 
-    def _shorten(self, case: Case, findings: Sequence[Finding]) -> Decision:
+    def standing_alone(self, case: Case, decision: Decision) -> Decision:
+        """Remake a decision whose references have lost their target. Its notes stay."""
+        alone = UNTOUCHED
+        with self.guard("purifier"):
+            alone = self._shorten(case, (), refer=False)
+        saved = alone.saved - sum(map(self.count, decision.notes))
+        return replace(decision, text=alone.text, saved=saved, lossy=alone.lossy, needs=())
+
+    def _saved(self, before: str, after: str) -> int:
+        return self.saving(before, after) if self.saving else self.count(before) - self.count(after)
+
+    def _shorten(self, case: Case, findings: Sequence[Finding], refer: bool = True) -> Decision:
         step, text = case.step, case.step.observation.text
         if step.observation.peer:
             return Decision(kind="a named speaker's words")
         if len(text) > LARGEST:
             return Decision(kind="too large to work on")
         if _asks_for_more(case):
-            return Decision(kind="repeated after a cut")
+            return Decision(kind=REPEATED)
         context = Context(
             call=step.call,
             failed=step.observation.failed,
             report=any(finding.trigger == "report" for finding in findings),
             ref=step.ref,
             recallable=case.recallable,
-            earlier=() if _follows_failed_edit(case) else list(_in_view(case)),
+            earlier=list(_in_view(case)) if refer and not _follows_failed_edit(case) else (),
         )
         clean = purify(text, context, self.purifiers)
-        if clean.text == text or (saved := self.count(text) - self.count(clean.text)) <= 0:
+        if clean.text == text or (saved := self._saved(text, clean.text)) <= 0:
             return Decision(kind=clean.kind)
         why = Intervention("excessive_observation", "correct_observation", clean.kind)
         return Decision(clean.text, (), saved, clean.lossy, clean.kind, clean.needs, (why,))

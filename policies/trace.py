@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from . import frameworks
-from .messages import Call, Tool, digest
+from .messages import Call, Tool, clip, digest
 from .reading import Observation, Reading
 
 
@@ -46,6 +46,11 @@ class Step:
         return self.observation.digest[:6]
 
     @property
+    def summary(self) -> str:
+        outcome = "failed: " if self.observation.failed else ""
+        return f"{self.label} -> {outcome}{clip(self.observation.text, 160)}"
+
+    @property
     def outcome(self) -> tuple[str, str]:
         """Equal for the same call with the same original result."""
         return self.call.signature if self.call else "", self.observation.digest
@@ -57,7 +62,6 @@ class Trace:
     tools: Mapping[str, Tool]
     turns: list[Turn] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    last_prompt: int = -1  # the latest message in which a person spoke
     last_signed: int = -1  # the latest message with signed thinking; all before it is bound
     _seen: dict[str, int] = field(default_factory=dict)
 
@@ -72,6 +76,13 @@ class Trace:
     @cached_property
     def task(self) -> str:
         return "\n".join(r.words.strip() for r in self.opening if r.message.role == "user")
+
+    @property
+    def task_message(self) -> int | None:
+        """The last message of the task."""
+        messages = [reading.message for reading in self.opening]
+        spoken = [i for i, m in enumerate(messages) if m.role == "user" and m.passages]
+        return spoken[-1] if spoken else None
 
     @cached_property
     def agent(self) -> str:
@@ -119,8 +130,6 @@ def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
                 turn.key = trace._numbered(turn.key)
                 trace.turns.append(turn)
                 waiting, call, first = list(turn.calls), None, -1
-        elif message.role == "user" and reading.words and not reading.observations:
-            trace.last_prompt = index
         previous = None
         for observation in reading.observations:
             result = observation.result

@@ -1,0 +1,1 @@
+"""Messages between teammates: one implementation, reached by tools, HTTP and the shell."""

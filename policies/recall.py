@@ -1,0 +1,90 @@
+"""The recall tool: pages of an original observation, by query or by lines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from .messages import Tool, clip
+from .trace import Trace
+
+_TEXT = {"type": "string"}
+# Every request pays for these words, so they are few.
+TOOL = Tool(
+    "leadrope_recall",
+    "Read text that [leadrope] cut, by query or lines (10-40).",
+    {"type": "object", "properties": {"ref": _TEXT, "query": _TEXT, "lines": _TEXT}},
+)
+PAGE = 8_000  # characters
+_PIECE = 500  # a longer line is numbered in pieces: 7, 7.1, 7.2
+_WORD = re.compile(r"\w+")
+_RANGE = re.compile(r"\D*(\d{1,9})(?:\.(\d{1,9}))?(?:(\s*[-–:,]|\s*to)\s*(\d{0,9}))?")
+
+
+class _Piece(NamedTuple):
+    line: int
+    part: int
+    text: str
+
+    @property
+    def number(self) -> str:
+        return f"{self.line}.{self.part}" if self.part else str(self.line)
+
+
+def answer(trace: Trace, arguments: dict[str, Any]) -> str:
+    ref = str(arguments.get("ref") or "").removeprefix("ref=").strip()
+    if not ref:
+        return "ref is required: it is the value after ref= in a [leadrope] marker."
+    step = next((step for step in reversed(trace.steps) if step.ref == ref), None)
+    if step is None:
+        return (
+            f"Nothing in this conversation has ref={clip(ref, 40)}, and retrying will not find it. "
+            "Running the original call again gives its result."
+        )
+    return page(
+        step.observation.text, str(arguments.get("query") or ""), str(arguments.get("lines") or "")
+    )
+
+
+def page(text: str, query: str = "", lines: str = "", size: int = PAGE) -> str:
+    wanted = _RANGE.match(lines or "1-")
+    if not wanted:
+        return 'lines must be a number or a range, such as "10-40".'
+    rows = text.split("\n")
+    first = int(wanted[1]), int(wanted[2] or 0)
+    last = int(wanted[4] or len(rows)) if wanted[3] else first[0]
+    pieces: Iterable[_Piece] = (p for p in _pieces(rows, first[0], last) if p[:2] >= first)
+    if query.strip():
+        pieces = _matching(list(pieces), query)
+    shown = [f"The original has {len(rows)} lines."]
+    for piece in pieces:
+        shown.append(f"{piece.number}:{piece.text}")
+        if (size := size - len(shown[-1])) < 0:
+            shown[-1] = f'More follows: lines="{piece.number}-{last}" is the next page.'
+            break
+    return "\n".join(shown) if len(shown) > 1 else f"{shown[0]} None of them matches."
+
+
+def _pieces(rows: list[str], first: int, last: int) -> Iterator[_Piece]:
+    for line in range(max(first, 1), min(last, len(rows)) + 1):
+        row = rows[line - 1]
+        for part, start in enumerate(range(0, len(row) or 1, _PIECE)):
+            yield _Piece(line, part, row[start : start + _PIECE])
+
+
+def relevance(text: str, query: str) -> int:
+    """How many of the query's words the text holds, and one more for the whole phrase."""
+    text, phrase = text.lower(), query.strip().lower()
+    return (phrase in text) + sum(word in text for word in set(_WORD.findall(phrase)[:20]))
+
+
+def _matching(pieces: list[_Piece], query: str) -> list[_Piece]:
+    """The most relevant pieces, each with its neighbours."""
+    scores = []
+    for piece, following in zip(pieces, [*pieces[1:], None], strict=False):
+        overlap = following.text[: len(query)] if following and following.part else ""
+        scores.append(relevance(piece.text + overlap, query))
+    best = max(scores, default=0)
+    hits = {index for index, score in enumerate(scores) if score == best and best}
+    return [p for i, p in enumerate(pieces) if not hits.isdisjoint((i - 1, i, i + 1))]

@@ -1,0 +1,110 @@
+"""The routes for programs under `/_leadrope/runs/`. Each credential sees only its own runs."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from aiohttp import web
+from msgspec import to_builtins
+from pydantic import BaseModel, Field, ValidationError
+
+from . import runs
+from .access import check_caller
+from .audit import Audit
+from .body import receive
+from .caller import Refusal, scope_of
+from .dialects import CHAT
+from .gateway import error_response
+from .journal import Journal
+from .radio.board import Handed, Name, NewMessage, NewThread, Radio, RadioError, complaint
+from .settings import Settings
+from .store import StoreError
+
+_LARGEST_BODY = 1 << 20
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+class _Wait(BaseModel):
+    agent: Name
+    timeout: float = Field(30, ge=0)
+
+
+def as_json(handler: Callable[[web.Request], Awaitable[Any]]) -> Handler:
+    """Serve what the handler returns, and its failures in OpenAI's error shape."""
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        try:
+            status = 201 if request.method == "POST" else 200
+            return web.json_response(await handler(request), status=status)
+        except ValidationError as error:
+            refusal = Refusal(400, "bad_request", complaint(error))
+        except RadioError as error:
+            refusal = Refusal(error.status, "unknown_name", str(error))
+        except StoreError as error:
+            refusal = Refusal(503, "store_unavailable", f"The store is unavailable: {error}")
+        except Refusal as error:
+            refusal = error
+        return error_response(CHAT, refusal)
+
+    return handle
+
+
+@dataclass
+class Api:
+    settings: Settings
+    journal: Journal
+    audit: Audit
+
+    def routes(self) -> list[web.RouteDef]:
+        run = "/_leadrope/runs/{run}"
+        return [
+            web.get(run, as_json(self._run)),
+            web.get(f"{run}/threads", as_json(self._threads)),
+            web.post(f"{run}/threads", as_json(self._create)),
+            web.post(f"{run}/threads/{{name}}/messages", as_json(self._send)),
+            web.get(f"{run}/mentions", as_json(self._wait)),
+        ]
+
+    async def _run(self, request: web.Request) -> Any:
+        scope = self._scope(request)
+        await self.audit.settled()
+        if run := await runs.describe(self.journal, request.match_info["run"], scope):
+            return run
+        raise Refusal(404, "unknown_run", "This credential has no run with that id.")
+
+    async def _threads(self, request: web.Request) -> Any:
+        return {"threads": (await self._radio(request).board()).snapshot()}
+
+    async def _create(self, request: web.Request) -> Any:
+        radio, thread = (
+            self._radio(request),
+            NewThread.model_validate_json(await receive(request, _LARGEST_BODY)),
+        )
+        return {"name": thread.name, "participants": await radio.create(thread)}
+
+    async def _send(self, request: web.Request) -> Any:
+        radio, message = (
+            self._radio(request),
+            NewMessage.model_validate_json(await receive(request, _LARGEST_BODY)),
+        )
+        return to_builtins(await radio.send(request.match_info["name"], message))
+
+    async def _wait(self, request: web.Request) -> Any:
+        radio, wait = self._radio(request), _Wait.model_validate(dict(request.query))
+        board, new = await radio.wait(wait.agent, wait.timeout)
+        if new:
+            await self.journal.append_now(radio.log, Handed(wait.agent, tuple(m.id for m in new)))
+        return {"mentions": to_builtins(new), "threads": board.snapshot(wait.agent)}
+
+    def _radio(self, request: web.Request) -> Radio:
+        scope = self._scope(request)
+        if not self.settings.radio:
+            raise Refusal(404, "radio_off", "The radio is off. Start Leadrope with --radio.")
+        return Radio(self.journal, request.match_info["run"], scope)
+
+    def _scope(self, request: web.Request) -> str:
+        scope = scope_of(request, self.settings.scope == "shared")
+        check_caller(request, self.settings, scope)
+        return scope

@@ -1,0 +1,59 @@
+"""An optional cap on what a run may spend: first a note to the agent, then a refusal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from leadrope.policies.actions import Decision, Intervention, signed
+from leadrope.policies.case import Case, Finding
+
+from . import runs, tokens
+from .caller import Refusal
+from .job import Job
+from .journal import Journal
+from .metrics import Metrics
+from .store import StoreError
+
+_WARN_AT = 0.8
+
+
+@dataclass
+class Budget:
+    journal: Journal
+    metrics: Metrics
+    most_tokens: int | None
+    most_cost: float | None
+
+    async def enforce(self, job: Job) -> None:
+        if not (self.most_tokens or self.most_cost) or not job.active or job.place.starts_run:
+            return
+        try:
+            exchanges = await runs.exchanges(self.journal, job)
+        except StoreError:
+            return
+        used = sum(each.usage.input + each.usage.output for each in exchanges)
+        cost = sum(each.cost or 0 for each in exchanges)
+        share = max(
+            used / (self.most_tokens or float("inf")), cost / (self.most_cost or float("inf"))
+        )
+        warned = {e.thread for e in exchanges if any(c.trigger == "budget" for c in e.changes)}
+        steps = job.trace.steps
+        can_warn = bool(steps) and job.trace.is_latest(steps[-1])
+        # A run that leaps past its cap gets one request, to be told so. No request gets more.
+        last_chance = can_warn and not warned and not any(e.over_budget for e in exchanges)
+        if share >= 1 and not last_chance:
+            self.metrics.refusals.inc()
+            # Not 429, which agents retry; and no figures, since some look for "429" in the text.
+            message = "This run has spent its Leadrope budget. Raise the cap, or start a new run."
+            raise Refusal(403, "budget_exceeded", message)
+        job.budget_share = share if share >= 1 or job.seat.thread not in warned else 0
+
+    async def warn(
+        self, job: Job, case: Case, decision: Decision, _: Sequence[Finding]
+    ) -> Decision:
+        if job.budget_share < _WARN_AT or not case.is_last:
+            return decision
+        reason = f"This run has used {job.budget_share:.0%} of its budget."
+        note = signed(f"{reason} Once it is spent, further requests will be refused.")
+        return decision.with_note(note, tokens.count(note), Intervention("budget", "warn", reason))

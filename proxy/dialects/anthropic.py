@@ -1,0 +1,189 @@
+"""Anthropic's Messages, with the history sent each time or kept upstream as a thread."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from msgspec import Raw
+
+from leadrope.policies.messages import Call, Passage, Result, Tool, parse_json
+
+from . import rawjson
+from .base import Answer, Dialect, Fields, Located, Usage, located, option, texts, word
+from .rawjson import Json, Path, mapping, objects
+from .stream import NamedStream, Stream, fold
+
+_THINKING = ("thinking", "redacted_thinking")
+_ERRORS = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
+
+
+def _is_hidden(block: Json, hidden: Collection[str]) -> bool:
+    return block.get("type") == "tool_use" and block.get("name") in hidden
+
+
+def _passages(content: Any) -> Iterator[tuple[Passage, Path]]:
+    for index, block in enumerate(content if isinstance(content, list) else ()):
+        if block.get("type") == "tool_result":
+            flag = block.get("is_error")
+            result = Result(
+                word(block.get("tool_use_id")), failed=flag if flag is None else bool(flag)
+            )
+            yield from texts(block.get("content"), ("content", index, "content"), result)
+    yield from texts(content, ("content",))
+
+
+class Anthropic(Dialect):
+    name = "anthropic"
+    suffix = "/messages"
+    system = "system"
+    inherited = ("system", "tools")
+
+    def read(self, item: Json) -> Located:
+        blocks = objects(item.get("content"))
+        calls = tuple(
+            Call(word(block.get("name")), rawjson.text(block.get("input")), word(block.get("id")))
+            for block in blocks
+            if block.get("type") == "tool_use"
+        )
+        signed = any(block.get("type") in _THINKING for block in blocks)
+        found = list(_passages(item.get("content")))
+        return located(item.get("role"), found, calls=calls, signed=signed)
+
+    def read_tool(self, spec: Json) -> Tool:
+        return Tool(word(spec.get("name")), parameters=mapping(spec.get("input_schema")))
+
+    def write_tool(self, tool: Tool) -> Json:
+        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+
+    def takes_tools(self, request: Fields) -> bool:
+        return mapping(option(request, "tool_choice")).get("type") in (None, "auto")
+
+    def continues(self, request: Fields) -> str:
+        return word(mapping(option(request, "thread")).get("previous_message_id"))
+
+    def stored_as(self, request: Fields, reply: Json) -> str:
+        return word(reply.get("id")) if option(request, "thread") else ""
+
+    def continuing(self, request: Fields, stored: str) -> Fields:
+        thread = rawjson.replace(request["thread"], ["previous_message_id"], stored)
+        return request | {"thread": thread}
+
+    def reply_items(self, reply: Json) -> list[Json]:
+        return [{"role": "assistant", "content": reply["content"]}] if "content" in reply else []
+
+    def usage(self, reply: Json) -> Usage:
+        usage = mapping(reply.get("usage"))
+        names = ("input", "output", "cache_read_input", "cache_creation_input")
+        given = Usage.of(*(usage.get(f"{name}_tokens") for name in names))
+        return given + Usage(input=given.cached + given.cache_write)
+
+    def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
+        blocks = [block for reply in rounds for block in objects(reply.get("content"))]
+        shown = [block for block in blocks if not _is_hidden(block, hidden)]
+        reply = rounds[-1] | {"content": shown}
+        if reply.get("stop_reason") == "tool_use" and all(b["type"] != "tool_use" for b in shown):
+            reply["stop_reason"] = "end_turn"
+        return reply
+
+    def stream(self, hidden: Collection[str]) -> Stream:
+        return AnthropicStream(hidden)
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        kind = _ERRORS.get(status, "api_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def write_result(self, answer: Answer) -> Json:
+        return {"type": "tool_result", "tool_use_id": answer.call.id, "content": answer.text}
+
+    def answered(self, following: list[Raw], answers: Sequence[Answer]) -> list[Raw]:
+        """All the results of a turn must open one user message."""
+
+        def merged(content: Raw) -> list[Any]:
+            given = rawjson.decode(content)
+            blocks: list[Any] = (
+                [{"type": "text", "text": content}]
+                if isinstance(given, str)
+                else rawjson.elements(content)
+            )
+            results = sum(block.get("type") == "tool_result" for block in objects(given))
+            for added, answer in enumerate(answers):
+                blocks.insert(min(answer.position, results + added), self.write_result(answer))
+            return blocks
+
+        if not following or rawjson.decode(following[0]).get("role") != "user":
+            following = [rawjson.raw({"role": "user", "content": []}), *following]
+        return [rawjson.edit(following[0], ["content"], merged), *following[1:]]
+
+    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
+        """Move the client's cache markers onto the blocks that take the place of its own."""
+        own = [block for item in seen for block in objects(rawjson.decode(item).get("content"))]
+        markers = [block["cache_control"] for block in own if block.get("cache_control")]
+        if not markers:
+            return rounds
+        messages = [rawjson.decode(item) for item in rounds]
+        blocks = [b for m in messages for b in m["content"] if b["type"] not in _THINKING]
+        for block, marker in zip(reversed(blocks), reversed(markers), strict=False):
+            block["cache_control"] = marker
+        return [rawjson.raw(message) for message in messages]
+
+
+class AnthropicStream(NamedStream):
+    _blocks_shown = 0
+
+    def next_round(self) -> None:
+        super().next_round()
+        self._message: Json = {}
+        self._blocks: dict[int, tuple[Json, list[Json], int | None]] = {}
+
+    def take(self, event: Json, frame: bytes) -> None:
+        match event["type"]:
+            case "message_start":
+                self._message, self.begun = event["message"], True
+                if self.round:
+                    return
+            case "content_block_start" | "content_block_delta" | "content_block_stop":
+                if (index := self._track(event)) is None:
+                    return
+                if index != event["index"] and (self.hid or self.round):
+                    frame = self.encode(event | {"index": index})
+            case "message_delta":
+                # Counts are cumulative, so later ones replace earlier ones.
+                counts = {k: v for k, v in mapping(event.get("usage")).items() if v is not None}
+                usage = mapping(self._message.get("usage")) | counts
+                self._message = self._message | event["delta"] | {"usage": usage}
+                if self.only_hidden:
+                    self.hold()
+                    event["delta"]["stop_reason"] = "end_turn"
+                if self.only_hidden or self.round:
+                    frame = self.encode(event | {"usage": usage})
+            case "message_stop":
+                self.complete = self.ended = True
+                self.hold()
+            case "error":
+                self.failed = True
+        self.send(frame)
+
+    def reply(self) -> Json:
+        blocks = [_whole(start, deltas) for start, deltas, _ in self._blocks.values()]
+        return self._message | {"content": blocks}
+
+    def _track(self, event: Json) -> int | None:
+        """File an event under its block; return the block's index for the client, if it has one."""
+        if block := event.get("content_block"):
+            hidden = _is_hidden(block, self.hidden)
+            self._blocks[event["index"]] = block, [], None if hidden else self._blocks_shown
+            self._blocks_shown += not hidden
+            self.hid += hidden
+            self.showed += block["type"] == "tool_use" and not hidden
+        _, deltas, index = self._blocks[event["index"]]
+        if delta := event.get("delta"):
+            deltas.append({"citations": [delta["citation"]]} if "citation" in delta else delta)
+        return index
+
+
+def _whole(start: Json, deltas: list[Json]) -> Json:
+    block = start | fold([start, *deltas])
+    if arguments := block.pop("partial_json", None):
+        block["input"] = parse_json(arguments) or {}
+    return block

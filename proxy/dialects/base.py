@@ -1,0 +1,170 @@
+"""What the rest of the proxy may ask of a wire format."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from leadrope.policies.messages import Call, Message, Passage, Result, Role, Tool, digest
+
+from . import rawjson
+from .rawjson import Json, Path
+from .stream import Stream
+
+Fields = dict[str, Raw]  # a request's top level
+Located = tuple[Message, tuple[Path, ...]]  # a message, and where each passage stands in its JSON
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """A provider's own count. `input` includes `cached` and `cache_write`."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cache_write: int = 0
+
+    @classmethod
+    def of(cls, *counts: Any) -> Usage:
+        return cls(*(n if isinstance(n, int) and 0 < n < 1 << 40 else 0 for n in counts))
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*(getattr(self, f) + getattr(other, f) for f in self.__struct_fields__))
+
+
+class Answer(Struct, frozen=True):
+    """The proxy's result for a call that the client never saw."""
+
+    position: int  # of the call, among all the calls of its turn
+    call: Call
+    text: str
+
+
+def option(request: Fields, name: str) -> Any:
+    return rawjson.decode(request[name]) if name in request else None
+
+
+class Dialect(ABC):
+    name: str
+    suffix: str  # of the paths that speak it
+    history = "messages"  # the field that holds the conversation
+    system = ""  # the field that holds the instructions, where they stand outside the history
+    inherited: tuple[str, ...] = ()  # fields that a stored history keeps for later requests
+
+    # Requests
+
+    def items(self, request: Fields) -> list[Raw]:
+        return rawjson.elements(request[self.history])
+
+    @abstractmethod
+    def read(self, item: Json) -> Located: ...
+
+    @abstractmethod
+    def read_tool(self, spec: Json) -> Tool: ...
+
+    @abstractmethod
+    def write_tool(self, tool: Tool) -> Json: ...
+
+    def takes_tools(self, request: Fields) -> bool:
+        """Whether the model is free to call a tool that the proxy adds and answers."""
+        return option(request, "tool_choice") in (None, "auto")
+
+    def window(self, request: Fields) -> int | None:
+        """The context length that the request itself asks for."""
+        return None
+
+    # Histories that the upstream keeps
+
+    def continues(self, request: Fields) -> str:
+        """The id of the stored history that this request adds to."""
+        return ""
+
+    def stored_as(self, request: Fields, reply: Json) -> str:
+        """The id by which a later request can add to this reply."""
+        return ""
+
+    def continuing(self, request: Fields, stored: str) -> Fields:
+        """The request, adding to another stored history."""
+        return request
+
+    # Replies
+
+    @abstractmethod
+    def reply_items(self, reply: Json) -> list[Json]:
+        """A reply as it would stand in a history."""
+
+    @abstractmethod
+    def usage(self, reply: Json) -> Usage: ...
+
+    @abstractmethod
+    def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
+        """Several rounds as one reply, without the calls to hidden tools."""
+
+    def echoes(self, reply: Json, hidden: Collection[str]) -> bool:
+        """Whether a reply lists the hidden tools, even though it calls none."""
+        return False
+
+    @abstractmethod
+    def stream(self, hidden: Collection[str]) -> Stream: ...
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+    # Hidden rounds
+
+    @abstractmethod
+    def write_result(self, answer: Answer) -> Json: ...
+
+    def answered(self, following: list[Raw], answers: Sequence[Answer]) -> list[Raw]:
+        """The items that follow a turn, with the proxy's results among the client's."""
+        merged = list(following)
+        results = 0
+        while (
+            results < len(merged) and self.read(rawjson.decode(merged[results]))[0].role == "tool"
+        ):
+            results += 1
+        for added, answer in enumerate(answers):
+            merged.insert(
+                min(answer.position, results + added), rawjson.raw(self.write_result(answer))
+            )
+        return merged
+
+    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
+        """The upstream's own rounds, ready to take the place of the turn that the client saw."""
+        return rounds
+
+
+def texts(content: Any, path: Path, result: Result | None = None) -> Iterator[tuple[Passage, Path]]:
+    """The passages of a content field, which every API lets be a string or a list of parts."""
+    if isinstance(content, str):
+        yield Passage(content, result), path
+    elif isinstance(content, list):
+        found = {
+            index: part["text"]
+            for index, part in enumerate(content)
+            if isinstance(part, dict) and isinstance(part.get("text"), str)
+        }
+        if result and len(found) < len(content):
+            others = [
+                {**part, "cache_control": 0}
+                for part in rawjson.objects(content)
+                if "text" not in part
+            ]
+            result = Result(
+                result.call_id, result.tool, result.failed, digest(rawjson.text(others))
+            )
+        for index, text in found.items():
+            yield Passage(text, result), (*path, index, "text")
+
+
+def located(role: Any, found: Sequence[tuple[Passage, Path]], **rest: Any) -> Located:
+    known: Role = role if role in ("user", "assistant", "tool") else "system"
+    return Message(known, tuple(p for p, _ in found), **rest), tuple(path for _, path in found)
+
+
+def word(value: Any) -> str:
+    """A name or an id, which clients also send as null."""
+    return value if isinstance(value, str) else ""

@@ -1,0 +1,176 @@
+"""OpenAI's Chat Completions, and the many servers that imitate it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from leadrope.policies.messages import Call, Result, Tool, parse_json
+
+from . import rawjson
+from .base import Answer, Dialect, Fields, Located, Usage, located, option, texts, word
+from .rawjson import Json, mapping, objects
+from .stream import Stream, fold
+
+
+def _function(call: Json) -> Json:
+    return mapping(call.get("function") or call.get("custom"))
+
+
+def call_name(call: Json) -> str:
+    return word(_function(call).get("name"))
+
+
+def read_call(call: Json, call_id: str) -> Call:
+    function = _function(call)
+    arguments = function.get("arguments") or function.get("input") or ""
+    return Call(call_name(call), rawjson.text(arguments), call_id)
+
+
+def joined_message(messages: Sequence[Json], hidden: Collection[str]) -> Json:
+    """The last message with the text of all of them, and only the client's own calls."""
+    message = dict(messages[-1])
+    if any(earlier.get("content") for earlier in messages[:-1]):
+        message["content"] = fold({"content": m.get("content")} for m in messages)["content"]
+    calls = [c for c in objects(message.pop("tool_calls", None)) if call_name(c) not in hidden]
+    if calls:
+        return message | {"tool_calls": calls}
+    return message | {"content": message.get("content") or ""}
+
+
+class Chat(Dialect):
+    name = "chat"
+    suffix = "/chat/completions"
+
+    def read(self, item: Json) -> Located:
+        role, name = item.get("role"), word(item.get("name"))
+        result = None
+        if role in ("tool", "function"):
+            role, result = "tool", Result(word(item.get("tool_call_id")), name)
+        calls = tuple(read_call(c, word(c.get("id"))) for c in objects(item.get("tool_calls")))
+        if legacy := mapping(item.get("function_call")):
+            calls += (read_call({"function": legacy}, ""),)
+        found = list(texts(item.get("content"), ("content",), result))
+        return located(role, found, calls=calls, name=name)
+
+    def read_tool(self, spec: Json) -> Tool:
+        return Tool(call_name(spec), parameters=mapping(_function(spec).get("parameters")))
+
+    def write_tool(self, tool: Tool) -> Json:
+        function = {"name": tool.name, "description": tool.description}
+        return {"type": "function", "function": function | {"parameters": tool.parameters}}
+
+    def takes_tools(self, request: Fields) -> bool:
+        return super().takes_tools(request) and option(request, "n") in (None, 1)
+
+    def reply_items(self, reply: Json) -> list[Json]:
+        choices = objects(reply.get("choices"))[:1]
+        return [{"role": "assistant"} | mapping(choice.get("message")) for choice in choices]
+
+    def usage(self, reply: Json) -> Usage:
+        usage = mapping(reply.get("usage"))
+        details = mapping(usage.get("prompt_tokens_details"))
+        return Usage.of(
+            usage.get("prompt_tokens"),
+            usage.get("completion_tokens"),
+            details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"),
+            details.get("cache_write_tokens"),
+        )
+
+    def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
+        message = joined_message([m for reply in rounds for m in self.reply_items(reply)], hidden)
+        choice = rounds[-1]["choices"][0] | {"message": message}
+        if "tool_calls" not in message and choice.get("finish_reason") == "tool_calls":
+            choice["finish_reason"] = "stop"
+        return rounds[-1] | {"choices": [choice]}
+
+    def stream(self, hidden: Collection[str]) -> Stream:
+        return ChatStream(hidden)
+
+    def write_result(self, answer: Answer) -> Json:
+        return {"role": "tool", "tool_call_id": answer.call.id, "content": answer.text}
+
+
+@dataclass
+class _StreamedCall:
+    shown_as: int | None  # its index for the client; None while hidden
+    pieces: list[Json] = field(default_factory=list)
+
+    def whole(self) -> Json:
+        call = {"id": "", "type": "function"} | fold(self.pieces)
+        call.pop("index", None)
+        return call
+
+    def is_followed_by(self, piece: Json) -> bool:
+        """Whether a piece at the same index starts another call, as some servers do."""
+        if not call_name(piece):
+            return False
+        if piece.get("id") and piece["id"] != self.pieces[0].get("id"):
+            return True
+        return parse_json(read_call(self.whole(), "").arguments) is not None
+
+
+class ChatStream(Stream):
+    _id = None
+
+    def next_round(self) -> None:
+        super().next_round()
+        self._deltas: list[Json] = []
+        self._calls: list[_StreamedCall] = []
+        self._open: dict[object, _StreamedCall] = {}
+        self._usage: Json | None = None
+
+    def take(self, event: Json, frame: bytes) -> None:
+        if event.get("usage"):
+            self._usage = event["usage"]
+        if event.get("error"):
+            self.failed = True
+        self._id = self._id or event.get("id")
+        choices = event.get("choices")
+        if not choices or choices[0].get("index"):
+            self.send(self.encode(event | {"id": self._id}) if self.round else frame)
+            return
+        choice = choices[0]
+        delta = choice.get("delta") or {}
+        shown = [
+            piece for call in delta.pop("tool_calls", None) or () if (piece := self._track(call))
+        ]
+        self._deltas.append(delta)
+        self.begun = True
+        if finish := choice.get("finish_reason"):
+            self.complete = True
+        if not (self.hid or self.round):
+            self.send(frame)
+            return
+        # SDKs concatenate every string that they are sent, so the role may come only once.
+        delta = {key: value for key, value in delta.items() if key != "role" or not self.round}
+        choice = choice | {"delta": delta | ({"tool_calls": shown} if shown else {})}
+        event = event | {"id": self._id}
+        if finish and self.only_hidden:
+            self.send(self.encode(event | {"choices": [choice | {"finish_reason": None}]}))
+            self.hold()
+            choice = choice | {"delta": {}, "finish_reason": "stop"}
+        self.send(self.encode(event | {"choices": [choice]}))
+
+    def other(self, payload: bytes, frame: bytes) -> None:
+        if payload.strip() == b"[DONE]":
+            self.complete = self.ended = True
+            self.hold()
+        self.send(frame)
+
+    def reply(self) -> Json:
+        message = {"role": "assistant", "content": None} | fold(self._deltas)
+        calls = {"tool_calls": [call.whole() for call in self._calls]} if self._calls else {}
+        return {"choices": [{"message": message | calls}], "usage": self._usage}
+
+    def _track(self, piece: Json) -> Json | None:
+        """File a piece under its call; return it as the client should see it, if at all."""
+        call = self._open.get(piece.get("index"))
+        if call is None or call.is_followed_by(piece):
+            hidden = call_name(piece) in self.hidden
+            call = self._open[piece.get("index")] = _StreamedCall(None if hidden else self.showed)
+            self._calls.append(call)
+            self.hid += hidden
+            self.showed += not hidden
+        call.pieces.append(piece)
+        return None if call.shown_as is None else piece | {"index": call.shown_as}

@@ -1,0 +1,99 @@
+"""Ollama's own `/api/chat`: Chat Completions without ids, streamed as lines of JSON."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+from leadrope.policies.messages import Result, digest
+
+from . import rawjson
+from .base import Answer, Fields, Located, Usage, located, option, texts, word
+from .chat import Chat, call_name, joined_message, read_call
+from .rawjson import Json, mapping, objects
+from .stream import Stream, fold
+
+
+class Ollama(Chat):
+    name = "ollama"
+    suffix = "/api/chat"
+
+    def read(self, item: Json) -> Located:
+        # The server may send call ids, but its client drops them, so they identify nothing.
+        result = None
+        if item.get("role") == "tool":
+            images = digest(rawjson.text(item["images"])) if item.get("images") else ""
+            result = Result(tool=word(item.get("tool_name")), attachments=images)
+        calls = tuple(read_call(call, "") for call in objects(item.get("tool_calls")))
+        found = list(texts(item.get("content"), ("content",), result))
+        return located(item.get("role"), found, calls=calls)
+
+    def window(self, request: Fields) -> int | None:
+        length = mapping(option(request, "options")).get("num_ctx")
+        return length if isinstance(length, int) and length > 0 else None
+
+    def reply_items(self, reply: Json) -> list[Json]:
+        return [{"role": "assistant"} | mapping(reply["message"])] if "message" in reply else []
+
+    def usage(self, reply: Json) -> Usage:
+        return Usage.of(reply.get("prompt_eval_count"), reply.get("eval_count"))
+
+    def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
+        messages = [message for reply in rounds for message in self.reply_items(reply)]
+        return rounds[-1] | {"message": joined_message(messages, hidden)}
+
+    def stream(self, hidden: Collection[str]) -> Stream:
+        return OllamaStream(hidden)
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        return {"error": message}
+
+    def write_result(self, answer: Answer) -> Json:
+        return {"role": "tool", "tool_name": answer.call.name, "content": answer.text}
+
+
+class OllamaStream(Stream):
+    boundary = re.compile(rb"\n")
+    keep_alive = b""  # a blank line crashes Ollama's client
+
+    def next_round(self) -> None:
+        super().next_round()
+        self._events: list[Json] = []
+
+    def take(self, event: Json, frame: bytes) -> None:
+        self.failed |= "error" in event
+        message = event.get("message") or {}
+        calls = objects(message.get("tool_calls"))
+        shown = [call for call in calls if call_name(call) not in self.hidden]
+        self._events.append(event)
+        self.begun |= "message" in event
+        self.showed += len(shown)
+        self.hid += len(calls) - len(shown)
+        if len(shown) < len(calls):
+            event = event | {"message": joined_message([message], self.hidden)}
+            frame = self.encode(event)
+        if event.get("done"):
+            if self.only_hidden:
+                self.send(
+                    self.encode(
+                        {
+                            "model": event.get("model"),
+                            "message": event.get("message"),
+                            "done": False,
+                        }
+                    )
+                )
+                frame = self.encode(event | {"message": {"role": "assistant", "content": ""}})
+            self.complete = self.ended = True
+            self.hold()
+        self.send(frame)
+
+    def reply(self) -> Json:
+        message = fold(mapping(event.get("message")) for event in self._events)
+        return self._events[-1] | {"message": message} if self._events else {}
+
+    def encode(self, event: Json) -> bytes:
+        return rawjson.encode(event) + b"\n"
+
+    def payload(self, frame: bytes) -> bytes:
+        return frame

@@ -1,0 +1,80 @@
+"""Edit JSON in place, so that whatever is not edited keeps its exact spelling."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+Json = dict[str, Any]
+Path = tuple[str | int, ...]
+
+_VALUE = msgspec.json.Decoder()
+_FIELDS = msgspec.json.Decoder(dict[str, Raw])
+_ELEMENTS = msgspec.json.Decoder(list[Raw])
+
+# Clients that slice strings send half a surrogate pair, which msgspec refuses. Inside the proxy it
+# travels as a Unicode noncharacter followed by its digits.
+_STAND_IN = "\ufdd0".encode()
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u(d[89a-f]\w\w)", re.I)
+_STOOD_IN = re.compile(_STAND_IN + rb"(d[89a-f][0-9a-f]{2})", re.I)
+
+
+def _decode(decoder: msgspec.json.Decoder[Any], data: bytes | Raw) -> Any:
+    try:
+        return decoder.decode(data)
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
+    except msgspec.DecodeError:
+        return decoder.decode(_ESCAPE.sub(lambda m: _STAND_IN + m[1] if m[1] else m[0], data))
+
+
+def decode(data: bytes | Raw) -> Any:
+    return _decode(_VALUE, data)
+
+
+def fields(data: bytes | Raw) -> dict[str, Raw]:
+    return dict(_decode(_FIELDS, data))
+
+
+def elements(data: Raw) -> list[Raw]:
+    return _ELEMENTS.decode(data)
+
+
+def raw(value: Any) -> Raw:
+    return Raw(msgspec.json.encode(value))
+
+
+def text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def encode(value: Any) -> bytes:
+    """Bytes for the wire."""
+    data = msgspec.json.encode(value)
+    return _STOOD_IN.sub(rb"\\u\1", data) if _STAND_IN[0] in data and _STAND_IN in data else data
+
+
+def edit(data: Raw, path: Sequence[str | int], change: Callable[[Raw], Any]) -> Raw:
+    """Replace the value at `path` with what `change` makes of it."""
+    if not path:
+        return raw(change(data))
+    container: Any = elements(data) if isinstance(path[0], int) else fields(data)
+    container[path[0]] = edit(container[path[0]], path[1:], change)
+    return raw(container)
+
+
+def replace(data: Raw, path: Sequence[str | int], value: Any) -> Raw:
+    return edit(data, path, lambda _: value)
+
+
+def objects(value: Any) -> list[Json]:
+    """The objects in what should be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,131 @@
+"""One streamed reply as the client sees it, made of one or more upstream rounds. No I/O."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from . import rawjson
+from .rawjson import Json
+
+_LABELS = frozenset({"role", "id", "type", "name", "format"})  # repeated, never continued
+_DATA = re.compile(rb"^data: ?(.*)", re.M)
+
+
+class Stream(ABC):
+    """Frames that need no change go out as the bytes that came in."""
+
+    boundary = re.compile(rb"\n\r?\n")
+    keep_alive = b": keep-alive\n\n"
+
+    def __init__(self, hidden: Collection[str]) -> None:
+        self.hidden = hidden
+        self.round = -1
+        self.next_round()
+
+    def next_round(self) -> None:
+        self.round += 1
+        self.begun = False  # the round has shown itself to be in this dialect
+        self.complete = False  # the model has said all that it will
+        self.ended = False  # the terminator has arrived
+        self.failed = False  # the upstream has reported an error in the stream
+        self.hid = self.showed = 0  # calls
+        self._partial = bytearray()
+        self._held: list[bytes] | None = None
+        self._ready: list[bytes] = []
+
+    @abstractmethod
+    def take(self, event: Json, frame: bytes) -> None:
+        """Note one event, and `send` what the client should see of it."""
+
+    @abstractmethod
+    def reply(self) -> Json:
+        """This round, as it would have come without streaming."""
+
+    def feed(self, data: bytes) -> bytes:
+        """Take the upstream's next bytes; return those that the client can have now."""
+        buffer, start = self._partial, 0
+        resume = max(0, len(buffer) - 2)
+        buffer += data
+        ends = [match.end() for match in self.boundary.finditer(buffer, resume)]
+        if ends:
+            whole, self._partial = bytes(buffer[: ends[-1]]), buffer[ends[-1] :]
+            for end in ends:
+                self._frame(whole[start:end])
+                start = end
+        ready, self._ready = self._ready, []
+        return b"".join(ready)
+
+    def close(self) -> bytes:
+        """The upstream has no more to send: take a last frame that lacks its boundary."""
+        if self._partial:
+            rest, self._partial = bytes(self._partial), bytearray()
+            self._frame(rest)
+        return self.feed(b"")
+
+    def ending(self) -> bytes:
+        """What was held back, for when no other round follows."""
+        held, self._held = self._held or [], None
+        return b"".join(held) + self.close()
+
+    def failure(self, error: Json) -> bytes:
+        return self.encode(error)
+
+    @property
+    def only_hidden(self) -> bool:
+        return self.hid > 0 and not self.showed
+
+    def send(self, frame: bytes) -> None:
+        (self._ready if self._held is None else self._held).append(frame)
+
+    def hold(self) -> None:
+        """Keep back all that follows: it ends the reply, and another round may yet come."""
+        self._held = self._held or []
+
+    def encode(self, event: Json) -> bytes:
+        return b"data: %b\n\n" % rawjson.encode(event)
+
+    def payload(self, frame: bytes) -> bytes:
+        if frame.startswith(b"data:") and frame.count(b"\n") == 2:
+            return frame[5:]
+        return b"\n".join(_DATA.findall(frame))
+
+    def other(self, payload: bytes, frame: bytes) -> None:
+        """Pass on a frame that holds no event, such as a comment."""
+        self.send(frame)
+
+    def _frame(self, frame: bytes) -> None:
+        payload = self.payload(frame)
+        try:
+            event = rawjson.decode(payload)
+            self.take(event, frame)
+        except (ValueError, TypeError, LookupError, AttributeError):
+            self.other(payload, frame)  # what is not understood is still the client's
+
+
+class NamedStream(Stream):
+    """Server-sent events that carry their type on an `event:` line."""
+
+    def encode(self, event: Json) -> bytes:
+        return b"event: %b\n%b" % (event["type"].encode(), super().encode(event))
+
+
+def fold(pieces: Iterable[Json]) -> Json:
+    """Join deltas into a whole, whatever fields a vendor has put in them."""
+    values: dict[str, list[Any]] = {}
+    for piece in pieces:
+        for key, value in piece.items():
+            if value is not None:
+                values.setdefault(key, []).append(value)
+    return {key: _joined(key, parts) for key, parts in values.items()}
+
+
+def _joined(key: str, parts: list[Any]) -> Any:
+    kinds = set(map(type, parts))
+    if kinds == {str}:
+        return next(filter(None, parts), "") if key in _LABELS else "".join(parts)
+    if kinds == {dict}:
+        return fold(parts)
+    return [item for part in parts for item in part] if kinds == {list} else parts[-1]

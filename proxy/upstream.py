@@ -1,0 +1,112 @@
+"""The one host that requests are forwarded to."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Mapping
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from .caller import Refusal
+
+LONGEST_HEADER = 1 << 17
+_HOP_BY_HOP = frozenset(
+    {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
+    | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
+)
+# A base such as Gemini's /v1beta/openai already holds its version, so a client's /v1 is dropped.
+_VERSIONED = re.compile(r"/(v\d[^/]*|deployments)(/|$)")
+
+
+def end_to_end(headers: Mapping[str, str], *, keep_length: bool = False) -> CIMultiDict[str]:
+    """The headers that belong to the message, and not to one connection or to Leadrope."""
+    named = headers.get("Connection", "").lower().replace(",", " ").split()
+    if not keep_length:
+        named.append("content-length")
+    return CIMultiDict(
+        (name, value)
+        for name, value in headers.items()
+        if (lower := name.lower()) not in _HOP_BY_HOP
+        and lower not in named
+        and not lower.startswith("x-leadrope-")
+    )
+
+
+class Upstream:
+    def __init__(self, base: str) -> None:
+        url = URL(base)
+        self.address = str(url.with_user(None).with_query(None))  # safe to show
+        self._origin = str(url.origin())
+        self._base = url.raw_path.rstrip("/")
+        self._query = url.raw_query_string
+        self._login = aiohttp.BasicAuth.from_url(url)
+        # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
+        proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
+            max_field_size=LONGEST_HEADER,
+            max_line_size=LONGEST_HEADER,
+            proxy=None if url.host in ("localhost", "127.0.0.1", "::1") else proxy,
+        )
+
+    def url(self, path: str, query: str = "") -> URL:
+        """Join a client's path to the base, which may or may not end in `/v1`."""
+        base, root = self._base, self._base.removesuffix("/v1")
+        if base and path.startswith((f"{base}/", f"{root or base}/")):
+            base = ""
+        elif path.startswith("/v1/") and base == root and _VERSIONED.search(base):
+            path = path if path.startswith("/v1/messages") else path.removeprefix("/v1")
+        elif path.startswith(("/v1/", "/api/")):
+            base = root
+        query = "&".join(filter(None, (self._query, query)))
+        return URL(f"{self._origin}{base}{path}{'?' if query else ''}{query}", encoded=True)
+
+    async def send(
+        self,
+        method: str,
+        url: URL,
+        headers: CIMultiDict[str],
+        body: bytes | aiohttp.StreamReader,
+        *,
+        decode: bool,
+    ) -> aiohttp.ClientResponse:
+        if self._login:
+            headers.setdefault("Authorization", self._login.encode())
+        try:
+            return await self._session.request(
+                method,
+                url,
+                headers=headers,
+                data=_payload(body),
+                allow_redirects=False,
+                auto_decompress=decode,
+            )
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self.unreachable(error) from error
+
+    def unreachable(self, error: Exception) -> Refusal:
+        if isinstance(error, aiohttp.ClientSSLError):
+            fix = "Its TLS handshake failed; check the scheme and the certificate."
+        elif not isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
+            fix = "It broke off the reply; check its log."
+        elif self._origin.endswith(":11434"):
+            fix = "Start Ollama with `ollama serve`, or name another server with --upstream."
+        else:
+            fix = "Check that it is running, and that --upstream is right."
+        message = f"Leadrope got no answer from the upstream at {self.address}. {fix}"
+        return Refusal(502, "upstream_unreachable", message)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+def _payload(body: bytes | aiohttp.StreamReader) -> object:
+    # aiohttp writes bytes in one piece, which would stall other streams on a very large body.
+    return io.BytesIO(body) if isinstance(body, bytes) and len(body) > 1 << 20 else body or None
