@@ -84,35 +84,70 @@ class Settings(BaseSettings):
         env_prefix="LEADROPE_", env_ignore_empty=True, extra="forbid", frozen=True
     )
 
-    upstream: Url = "http://127.0.0.1:11434"
-    host: str = "127.0.0.1"
-    port: int = Field(8484, ge=0, le=65535)
-    state: str = Field(default_factory=_default_state, min_length=1)
-    mode: Literal["active", "shadow"] = "active"
-    scope: Literal["credential", "shared"] = "credential"
-    holdout: float = Field(0, ge=0, le=1)
+    upstream: Url = Field(
+        "http://127.0.0.1:11434",
+        description="The base URL that the client used before, with or without its /v1.",
+    )
+    host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
+    port: int = Field(8484, ge=0, le=65535, description="The port to listen on; 0 picks one.")
+    state: str = Field(
+        default_factory=_default_state,
+        min_length=1,
+        description="A folder for SQLite, or a Valkey or Redis URL that replicas share.",
+    )
+    mode: Literal["active", "shadow"] = Field(
+        "active", description="Shadow forwards the original bytes and reports what it would save."
+    )
+    scope: Literal["credential", "shared"] = Field(
+        "credential", description="Keep each credential's state apart, or share one state."
+    )
+    holdout: float = Field(
+        0, ge=0, le=1, description="The share of runs, 0 to 1, left untouched for comparison."
+    )
 
-    recall: bool = True
-    radio: bool = False
-    handoff: Literal["audit", "restore", "off"] = "audit"
-    exempt_tools: Names = ()
-    markers: tuple[TextMarker, ...] = ()
-    plugins: Names = ()
+    recall: bool = Field(True, description="Give agents a tool that reads back what was cut.")
+    radio: bool = Field(False, description="Let the agents of a run send each other messages.")
+    handoff: Literal["audit", "restore", "off"] = Field(
+        "audit", description="Report what is lost between agents, or also put it back."
+    )
+    exempt_tools: Names = Field((), description="Tools whose results are never shortened.")
+    markers: tuple[TextMarker, ...] = Field(
+        (), description="More ways in which a user message marks an observation."
+    )
+    plugins: Names = Field(
+        (), description="Python files or modules that define POLICIES or PURIFIERS."
+    )
 
-    supervisor_model: str | None = None
-    supervisor_url: Url | None = None
-    supervisor_key: SecretStr | None = None
-    supervisor_timeout: float = Field(20, gt=0)
-    supervisor_budget: int = Field(50_000, ge=0)
-    mcp_servers: dict[str, McpServer] = {}
+    supervisor_model: str | None = Field(
+        None, description="A model for the steps that rules cannot decide."
+    )
+    supervisor_url: Url | None = Field(
+        None, description="The base URL of the supervisor model, if it is not the upstream."
+    )
+    supervisor_key: SecretStr | None = Field(None, description="The supervisor model's API key.")
+    supervisor_timeout: float = Field(
+        20, gt=0, description="Seconds to wait for the supervisor before going on without it."
+    )
+    supervisor_budget: int = Field(
+        50_000, ge=0, description="Tokens that the supervisor may spend on one run."
+    )
+    mcp_servers: dict[str, McpServer] = Field(
+        {}, description="MCP servers whose tools the supervisor may verify with."
+    )
 
-    run_token_budget: int | None = Field(None, gt=0)
-    run_cost_budget: float | None = Field(None, gt=0)
-    admin_token: SecretStr | None = None
-    retention_days: float = Field(7, gt=0)
-    state_max_mb: int = Field(1024, gt=0)
-    max_body_mb: int = Field(64, gt=0)
-    log_format: Literal["text", "json"] = "text"
+    run_token_budget: int | None = Field(
+        None, gt=0, description="Tokens that one run may use. It is warned, then refused."
+    )
+    run_cost_budget: float | None = Field(
+        None, gt=0, description="Dollars that one run may spend. It is warned, then refused."
+    )
+    admin_token: SecretStr | None = Field(
+        None, description="Opens the dashboard on an address other than loopback."
+    )
+    retention_days: float = Field(7, gt=0, description="Days to keep a record after its last use.")
+    state_max_mb: int = Field(1024, gt=0, description="The size cap of the store, in MiB.")
+    max_body_mb: int = Field(64, gt=0, description="The largest request to accept, in MiB.")
+    log_format: Literal["text", "json"] = Field("text", description="The form of log lines.")
 
     @model_validator(mode="after")
     def _supervisor_is_named(self) -> Settings:
