@@ -48,18 +48,35 @@ class Case:
         return steps
 
     @cached_property
+    def rut(self) -> Sequence[Step]:
+        """The latest steps that all repeat an earlier one. It lasts until something is new."""
+        seen, start = set(), 0
+        for index, step in enumerate(self.episode):
+            if (outcome := step.outcome) not in seen:
+                seen.add(outcome)
+                start = index + 1
+        return self.episode[start:]
+
+    @property
+    def rut_is_noted(self) -> bool:
+        taken = (each for step in self.rut[:-1] for each in self.decision(step).interventions)
+        return any(i.trigger == "inefficiency" or i.action == "provide_guidance" for i in taken)
+
+    @cached_property
     def previous_try(self) -> Step | None:
-        """The latest earlier turn's step that made the same call."""
+        """The latest step of an earlier turn that made the same call."""
         step = self.step
-        same = (
-            s
-            for s in reversed(self.earlier)
-            if s.call and step.call and s.call.signature == step.call.signature
-        )
-        return next((s for s in same if s.turn < step.turn), None)
+        earlier = (each for each in reversed(self.earlier) if each.turn < step.turn)
+        return next((each for each in earlier if _asks_the_same(each, step)), None)
 
     def decision(self, step: Step) -> Decision:
         return self.decisions.get(step.key, UNTOUCHED)
+
+
+def _asks_the_same(one: Step, other: Step) -> bool:
+    if one.call and other.call:
+        return one.call.signature == other.call.signature
+    return one.outcome == other.outcome  # with the call out of view, its result must speak for it
 
 
 @dataclass(frozen=True)

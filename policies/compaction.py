@@ -69,7 +69,7 @@ def plan(
         return None
     uncached = history.after(stubs)
     break_even = (now.write_to_read - 1) * uncached / _total(stubs)
-    requests_to_come = len(trace.turns) / 2  # a run is taken to be two thirds done
+    requests_to_come = len(trace.turns) / 4  # a low guess, since a wrong one costs money
     pays = requests_to_come > break_even
     return Batch(stubs, "later results supersede them", uncached) if pays else None
 

@@ -51,7 +51,7 @@ def _again(case: Case) -> str:
     """Speak once, when the same call has failed the same way with nothing gained in between."""
     step, recent = case.step, case.episode[-_RECENT:]
     same = [i for i, earlier in enumerate(recent) if earlier.outcome == step.outcome]
-    if len(same) < 2 or any(case.decision(recent[i]).notes for i in same[:-1]):
+    if len(same) < 2 or case.rut_is_noted or any(case.decision(recent[i]).notes for i in same[:-1]):
         return ""
     previous = recent[same[-2]]
     if case.decision(previous).lossy or (step.call and previous.turn == step.turn):

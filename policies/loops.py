@@ -16,26 +16,12 @@ _WAITING = re.compile(r"\b(running|pending|queued|waiting|in[ _]progress|process
 
 
 def review(case: Case) -> Finding | None:
-    if case.step.observation.peer:
-        return None
-    steps = case.episode
-    stale = _stale_tail(steps)
-    if not stale or any(case.decision(step).did("inefficiency") for step in stale[:-1]):
+    if case.step.observation.peer or not case.rut or case.rut_is_noted:
         return None
     if case.previous_try and case.decision(case.previous_try).lossy:
         return None  # the agent is asking for what was cut
-    note = _cycle(steps) or _stretch(stale)
+    note = _cycle(case.episode) or _stretch(case.rut)
     return Finding("inefficiency", note) if note else None
-
-
-def _stale_tail(steps: Sequence[Step]) -> Sequence[Step]:
-    """The latest steps that all repeat an earlier one. An episode lasts until something is new."""
-    seen, start = set(), 0
-    for index, step in enumerate(steps):
-        if (outcome := step.outcome) not in seen:
-            seen.add(outcome)
-            start = index + 1
-    return steps[start:]
 
 
 def _cycle(steps: Sequence[Step]) -> str:

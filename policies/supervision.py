@@ -59,6 +59,7 @@ _INSTRUCTIONS = (
 )
 _VALUE = re.compile(r"(?<![\w.,/:-])\w[\w.,/:@-]{0,200}\w|\d")
 _DISTINCTIVE = re.compile(r"\d|[a-z][A-Z]|\w[_/@]\w|\w\w\.\w\w")
+_DIGITS = re.compile(r"\d+(?:\.\d+)?")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
 _ANSWER = re.compile(
     r"(?:outcome \(short version\)|final answer|answer|conclusion|verdict)"
@@ -169,7 +170,7 @@ def plain_note(text: str, limit: int) -> str:
 
 def objection(kind: Trigger, rewrite: str, original: str) -> str:
     """Why a rewrite cannot be trusted; empty if nothing speaks against it."""
-    known = _values(original) | set(re.findall(r"\w+", original.lower()))
+    known = _values(original) | set(_DIGITS.findall(_without_separators(original)))
     plain = original.lower()
     for value in _values(rewrite):
         # A number must stand whole in the original: 48 is not in 48,200.
@@ -189,9 +190,11 @@ def objection(kind: Trigger, rewrite: str, original: str) -> str:
 
 def _values(text: str) -> set[str]:
     found = [value for value in _VALUE.findall(text) if _DISTINCTIVE.search(value)]
-    return {
-        re.sub(r"(?<=\d),(?=\d{3})", "", value.lower()) for value in found + _NAME.findall(text)
-    }
+    return {_without_separators(value.lower()) for value in found + _NAME.findall(text)}
+
+
+def _without_separators(text: str) -> str:
+    return re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
 
 
 def _is_number(value: str) -> bool:

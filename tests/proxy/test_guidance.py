@@ -1,0 +1,144 @@
+"""Notes are rare, short and factual, and never change the sequence of roles."""
+
+import json
+
+import pytest
+
+from tests.support.agent import Agent
+from tests.support.model import Say
+
+MISSING = "Error: table 'revenue' does not exist"
+
+
+async def notes(proxy, steps):
+    """The note on each step that has one, by the step's index."""
+    agent = Agent(proxy)
+    for name, arguments, result in steps:
+        await agent.step(name, result, **arguments)
+    texts = await agent.shown()
+    return {
+        i: text.split("[leadrope] ")[1] for i, text in enumerate(texts) if "[leadrope] " in text
+    }
+
+
+def bash(command, result):
+    return "bash", {"command": command}, result
+
+
+async def test_a_first_error_that_explains_itself_passes(proxy):
+    assert await notes(proxy, [bash("query", MISSING)]) == {}
+
+
+async def test_the_same_failure_again_gets_one_note(proxy):
+    found = await notes(proxy, [bash("query", MISSING)] * 5)
+    assert list(found) == [1]
+    assert "failed 2 times" in found[1]
+
+
+async def test_an_unknown_tool_is_told_the_nearest_name(proxy):
+    found = await notes(proxy, [("serch", {"q": "x"}, "Error: no such tool")])
+    assert "nearest name is search" in found[0]
+
+
+async def test_arguments_that_break_the_schema_are_named(proxy):
+    found = await notes(proxy, [("search", {"q": 7}, "An error occurred while running the tool.")])
+    assert "at q: 7 is not of type 'string'" in found[0]
+
+
+async def test_a_schema_that_points_elsewhere_is_never_fetched(proxy, new_model):
+    other = await new_model()
+    schema = {"properties": {"q": {"$ref": f"{other.url}/schema.json"}}}
+    agent = Agent(proxy, tools=[{"function": {"name": "search", "parameters": schema}}])
+    await agent.step("search", MISSING, q=7)
+    assert await agent.shown() == [MISSING]
+    assert other.requests == []
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        '{"error": null, "failed": 0}',
+        json.dumps({"returncode": 0, "output": "Error: is printed on line 3"}),
+        "<returncode>0</returncode>\n<output>\nerror: a.py\n</output>",
+        "<returncode>1</returncode>\n<output>\n</output>",
+        "a.py:3: raise error",
+    ],
+)
+async def test_a_success_that_mentions_errors_is_no_failure(proxy, result):
+    assert await notes(proxy, [bash("grep error", result)] * 2) == {}
+
+
+async def test_a_loop_gets_one_note_for_each_episode(proxy):
+    steps = [bash("ls", "a")] * 6 + [bash("pwd", "/")] + [bash("date", "noon")] * 4
+    found = await notes(proxy, steps)
+    assert list(found) == [2, 9]
+    assert "same result 3 times" in found[2]
+    assert (
+        proxy.metric("interventions_total", trigger="inefficiency", action="provide_guidance") == 2
+    )
+
+
+async def test_polling_that_moves_and_paging_are_left_alone(proxy):
+    polls = [bash("status", f"running {n}%") for n in range(10, 90, 10)]
+    pages = [bash(f"list --page {n}", "ok") for n in range(12)]
+    assert await notes(proxy, polls + pages) == {}
+
+
+async def test_waiting_gets_one_late_and_soft_note(proxy):
+    found = await notes(proxy, [bash("status", "running")] * 8)
+    assert list(found) == [5]
+    assert "longer pause" in found[5]
+
+
+async def test_batch_work_and_edit_then_build_are_not_cycles(proxy):
+    steps = []
+    for n in range(10):
+        steps += [bash(f"show f{n}", "x"), bash(f"fix f{n}", "ok"), bash("make", "built")]
+    assert await notes(proxy, steps) == {}
+
+
+@pytest.mark.parametrize("length", [2, 3, 5])
+async def test_a_cycle_is_noticed_on_its_third_time_round(proxy, length):
+    found = await notes(proxy, [bash(f"step {n}", f"result {n}") for n in range(length)] * 4)
+    assert list(found) == [3 * length - 1]
+    assert f"same {length} steps" in found[3 * length - 1]
+
+
+async def test_a_cycle_of_read_failed_edit_and_failed_test_is_noticed(proxy):
+    cycle = [
+        bash("show a", "x = 1"),
+        bash("fix a", "Error: no match"),
+        bash("test", "Error: 1 != 2"),
+    ]
+    found = await notes(proxy, cycle * 3)
+    assert len(found) == 1
+    assert min(found) >= 6
+
+
+async def test_a_long_stretch_with_nothing_new_is_noticed(proxy):
+    order = [*range(7), 3, 1, 4, 0, 5, 2, 6, 4, 1, 3, 0]
+    found = await notes(proxy, [bash(f"show {n}", f"file {n}") for n in order])
+    assert list(found) == [16]
+
+
+async def test_a_person_speaking_starts_the_count_again(proxy):
+    agent = Agent(proxy)
+    for _ in range(3):
+        await agent.step("bash", "a", command="ls")
+        assert "[leadrope]" not in "".join(await agent.shown())
+        agent.messages.append({"role": "user", "content": "Look again, please."})
+
+
+async def test_a_note_leaves_parallel_results_and_roles_in_place(proxy, model):
+    agent = Agent(proxy, system="You are an analyst.")
+    await agent.ask(
+        Say(calls=[("serch", {}), ("bash", {"command": "a"}), ("bash", {"command": "b"})])
+    )
+    agent.observe("Error: unknown tool", "one", "two")
+    sent = list(agent.messages)
+    reply = await agent.ask()
+    forwarded = model.last["messages"]
+    assert reply.actions == "provide_guidance"
+    assert [m["role"] for m in forwarded] == ["system", "user", "assistant", "tool", "tool", "tool"]
+    assert forwarded[3]["content"].startswith("Error: unknown tool\n\n[leadrope] ")
+    assert forwarded[:3] + forwarded[4:] == sent[:3] + sent[4:]

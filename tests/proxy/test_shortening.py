@@ -1,0 +1,144 @@
+"""What the model is shown is true, and nothing is lost."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.agent import Agent, page, passing_log
+from tests.support.model import Say, calling
+
+
+async def shown(proxy, name, result, /, **arguments):
+    agent = Agent(proxy)
+    await agent.step(name, result, **arguments)
+    return (await agent.shown())[0]
+
+
+async def test_a_page_becomes_markdown_with_a_way_back(proxy):
+    text = await shown(proxy, "fetch", page(), url="a")
+    assert "# Report on harbor" in text
+    assert "48,200 EUR" in text
+    assert "track(" not in text
+    assert re.search(r"leadrope_recall.*ref=\w+", text)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "".join(f"def f{i}():\r\n\treturn  '<li class=\"x\">{i}</li>'  \r\n" for i in range(300)),
+        page(),
+        json.dumps([{"id": i, "name": f"n{i}"} for i in range(300)], indent=4),
+    ],
+    ids=["code", "html", "json"],
+)
+async def test_a_file_read_through_a_chained_command_stays_verbatim(proxy, source):
+    result = f"600 a.py\n{source}"
+    assert await shown(proxy, "bash", result, command="wc -l a.py && cat a.py") == result
+
+
+async def test_every_row_and_the_total_survive_in_json(proxy):
+    rows = [{"id": f"order-{i}", "amount": 1000 + i} for i in range(200)]
+    original = json.dumps({"total": 200, "rows": rows})
+    text = await shown(proxy, "search", original, q="orders")
+    assert len(text) < len(original) * 0.6
+    assert "total=200" in text
+    assert "200 objects" in text
+    assert all(f"order-{i},{1000 + i}" in text for i in range(200))
+
+
+async def test_grep_hits_keep_their_own_line_numbers(proxy):
+    hits = [f"src/billing/invoices/part{i // 50}.py:{i}:    retry(job)" for i in range(400)]
+    hits[210] = "src/billing/invoices/part4.py:210:    retry(job, forever=True)"
+    text = await shown(proxy, "bash", "\n".join(hits), command="grep -rn retry src")
+    assert len(text) < len("\n".join(hits))
+    assert re.search(r"part4\.py[^/]*\n210: +retry\(job, forever=True\)", text)
+    assert all(re.search(rf"(?m)^{i}: +retry\(job", text) for i in range(400))
+
+
+async def test_one_failure_among_thousands_of_passes_survives(proxy):
+    text = await shown(proxy, "bash", f"Exit code 1\n{passing_log()}", command="pytest -v")
+    assert len(text) < 2000
+    assert "test_refund FAILED" in text
+    assert "1 failed, 2999 passed" in text
+    assert text.startswith("Exit code 1")
+    assert re.search(r"lines \d+-\d+", text)
+
+
+async def test_an_import_failure_is_not_shown_as_a_pass(proxy):
+    noise = [f"INFO collecting module number {i}" for i in range(600)]
+    cause = "ImportError: cannot import name 'Ledger' from 'books'"
+    log = "\n".join([*noise[:300], cause, *noise[300:], "0 failed, 1 error in 0.4s"])
+    text = await shown(proxy, "bash", log, command="pytest")
+    assert len(text) < len(log) / 4
+    assert cause in text
+    assert "0 failed, 1 error" in text
+    assert "pass" not in text
+
+
+async def test_a_failure_block_stays_whole_and_a_repeat_gets_everything(proxy):
+    diff = "\n".join(f"E   - expected row {i}: {i * 7}" for i in range(40))
+    log = f"{passing_log()}\n___ test_refund ___\nE   AssertionError: rows differ\n{diff}\n"
+    agent = Agent(proxy)
+    for _ in range(3):
+        await agent.step("bash", log, command="pytest -v")
+    first, second, third = await agent.shown()
+    assert diff in first
+    assert len(first) < len(log) / 10
+    assert second == log
+    assert len(third) < len(log) / 10
+    assert "same result 3 times" in third
+
+
+async def test_a_result_that_cannot_be_shortened_is_sent_as_it_is(proxy):
+    noise = "".join(chr(0x4E00 + (i * i * 31 + i) % 20_000) for i in range(3001))
+    assert await shown(proxy, "fetch", noise, url="a") == noise
+
+
+async def test_json_that_the_agents_own_code_printed_still_parses(proxy):
+    value = {"rows": [{"id": i, "payload": json.dumps({"n": i, "tag": "x"})} for i in range(200)]}
+    original = json.dumps(value, indent=2)
+    text = await shown(proxy, "bash", original, command="python export.py")
+    assert len(text) < len(original)
+    assert json.loads(text) == value
+
+
+async def test_a_reread_after_a_failed_edit_is_shown_whole(proxy):
+    source = "\n".join(f"    total_{i} = compute(ledger, {i}) + offset" for i in range(80))
+    agent = Agent(proxy)
+    await agent.step("read_file", source, path="a.py")
+    await agent.step("edit", "Error: the text to replace was not found", path="a.py", old="x")
+    await agent.step("read_file", source, path="a.py")
+    assert (await agent.shown())[2] == source
+
+
+async def test_an_exempt_tool_is_left_alone(start):
+    proxy = await start(exempt_tools=["fe*"])
+    assert await shown(proxy, "fetch", page(), url="a") == page()
+
+
+async def test_a_persons_own_paste_is_never_cut(proxy, model):
+    agent = Agent(proxy, page())
+    await agent.ask()
+    agent.messages.append({"role": "user", "content": passing_log()})
+    await agent.ask()
+    assert model.last["messages"] == agent.messages[:-1]
+
+
+async def test_a_marker_copied_into_arguments_is_counted_and_warned_of(proxy):
+    agent = Agent(proxy)
+    await agent.ask(calling("bash", command="echo '[leadrope: lines 1-9 same as before]' > a.py"))
+    agent.observe("written")
+    [text] = await agent.shown()
+    assert "hold a [leadrope] marker" in text
+    assert proxy.metric("marker_leaks_total") == 1
+
+
+async def test_a_plugin_adds_a_purifier_and_a_policy(start, request):
+    proxy = await start(plugins=[str(request.config.rootpath / "examples" / "plugin.py")])
+    agent = Agent(proxy)
+    await agent.ask(Say(calls=[("fetch", {"url": "mail"}), ("fetch", {"url": "api"})]))
+    agent.observe("See you at ten.\n-- Legal notice --\n" + "Binding words. " * 99, "HTTP 429")
+    mail, limited = await agent.shown()
+    assert mail.startswith("See you at ten.\n[leadrope: legal notice omitted")
+    assert "[leadrope] This service allows" in limited
