@@ -13,13 +13,13 @@ _TEXT = {"type": "string"}
 # Every request pays for these words, so they are few.
 TOOL = Tool(
     "leadrope_recall",
-    "Read text that [leadrope] cut, by query or lines (10-40).",
+    "Read what [leadrope] cut.",
     {"type": "object", "properties": {"ref": _TEXT, "query": _TEXT, "lines": _TEXT}},
 )
 PAGE = 8_000  # characters
 _PIECE = 500  # a longer line is numbered in pieces: 7, 7.1, 7.2
 _WORD = re.compile(r"\w+")
-_RANGE = re.compile(r"\D*(\d{1,9})(?:\.(\d{1,9}))?(?:(\s*[-–:,]|\s*to)\s*(\d{0,9}))?")
+_RANGE = re.compile(r"\D*(\d{1,9})(?:\.(\d{1,9}))?(?:\s*([-–:,]|\.\.|to)\D*(\d{0,9}))?")
 
 
 class _Piece(NamedTuple):
@@ -33,7 +33,8 @@ class _Piece(NamedTuple):
 
 
 def answer(trace: Trace, arguments: dict[str, Any]) -> str:
-    ref = str(arguments.get("ref") or "").removeprefix("ref=").strip()
+    ref, query, lines = (str(arguments.get(name) or "") for name in ("ref", "query", "lines"))
+    ref = ref.rpartition("ref=")[2].strip(" \"'`[].").lower()  # models copy what stands around it
     if not ref:
         return "ref is required: it is the value after ref= in a [leadrope] marker."
     step = next((step for step in reversed(trace.steps) if step.ref == ref), None)
@@ -42,28 +43,33 @@ def answer(trace: Trace, arguments: dict[str, Any]) -> str:
             f"Nothing in this conversation has ref={clip(ref, 40)}, and retrying will not find it. "
             "Running the original call again gives its result."
         )
-    return page(
-        step.observation.text, str(arguments.get("query") or ""), str(arguments.get("lines") or "")
-    )
+    return page(step.observation.text, query, lines)
 
 
 def page(text: str, query: str = "", lines: str = "", size: int = PAGE) -> str:
-    wanted = _RANGE.match(lines or "1-")
+    wanted = _RANGE.match(lines.strip() or "1-")
     if not wanted:
         return 'lines must be a number or a range, such as "10-40".'
-    rows = text.split("\n")
+    rows = text.removesuffix("\n").split("\n")
     first = int(wanted[1]), int(wanted[2] or 0)
     last = int(wanted[4] or len(rows)) if wanted[3] else first[0]
     pieces: Iterable[_Piece] = (p for p in _pieces(rows, first[0], last) if p[:2] >= first)
     if query.strip():
         pieces = _matching(list(pieces), query)
-    shown = [f"The original has {len(rows)} lines."]
+    heading = f"The original has {len(rows)} line{'s' * (len(rows) > 1)}."
+    shown: list[str] = []
+    in_pieces = False
     for piece in pieces:
-        shown.append(f"{piece.number}:{piece.text}")
-        if (size := size - len(shown[-1])) < 0:
-            shown[-1] = f'More follows: lines="{piece.number}-{last}" is the next page.'
+        row = f"{piece.number}:{piece.text}"
+        if (size := size - len(row) - 1) < 0 and shown:
+            again = " with the same query" if query.strip() else ""
+            shown.append(f'More follows: lines="{piece.number}-{last}"{again} is the next page.')
             break
-    return "\n".join(shown) if len(shown) > 1 else f"{shown[0]} None of them matches."
+        shown.append(row)
+        in_pieces |= piece.part > 0
+    if in_pieces:
+        heading += " A long line n goes on, with no break, in n.1, n.2 and so on."
+    return "\n".join([heading, *shown]) if shown else f"{heading} Nothing in it matches."
 
 
 def _pieces(rows: list[str], first: int, last: int) -> Iterator[_Piece]:
