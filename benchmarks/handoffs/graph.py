@@ -67,7 +67,9 @@ def analyse(
 
 def _node(agent: str, endpoint: Endpoint) -> Any:
     plans = agent == "planner"
-    model = endpoint.chat(_MAX_TOKENS, **({} if plans else {"response_format": _ANALYSIS}))
+    model = endpoint.chat(
+        max_tokens=_MAX_TOKENS, **({} if plans else {"response_format": _ANALYSIS})
+    )
 
     def step(state: State) -> dict[str, object]:
         started = time.monotonic()

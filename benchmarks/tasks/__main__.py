@@ -12,7 +12,7 @@ from .arms import ARMS, Bench
 from .endpoint import Endpoint
 from .logbook import Logbook
 from .report import report
-from .suite import select
+from .suite import KINDS, select
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Size:
 
 
 SIZES = {
-    "full": Size(None, 30_000, Limits(steps=12, max_tokens=2048)),
+    "full": Size(None, 30_000, Limits(steps=12)),
     "small": Size(1, 2_400, Limits(steps=4, max_tokens=64)),
 }
 
@@ -35,9 +35,10 @@ def main() -> None:
     bench = Bench(endpoint, size.limits, supervisor, options.supervisor_timeout)
     setup = {"model": options.model, "supervisor": supervisor, "size": options.size}
     logbook = Logbook(options.results, setup)
+    tasks = select(size.tasks_per_kind, options.kinds)
     # Arm by arm: a task run twice in a row would find its prompt in a local server's cache.
     for arm in options.arms:
-        for name, build in select(size.tasks_per_kind).items():
+        for name, build in tasks.items():
             if not logbook.has(arm, name):
                 logbook.add(arm, name, bench.attempt(build(size.result_length), arm))
                 print(f"{arm}: {name}", file=sys.stderr)
@@ -52,6 +53,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--supervisor-timeout", type=float, default=300, metavar="SECONDS")
     parser.add_argument("--size", choices=SIZES, default="full")
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=ARMS)
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--results", type=Path, default=Path("build/tasks.jsonl"))
     return parser.parse_args()
 

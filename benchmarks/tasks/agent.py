@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelCallLimitMiddleware
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from openai import BadRequestError
 
 from .endpoint import Endpoint
@@ -20,12 +20,12 @@ _INSTRUCTIONS = "Use the tools to find the answer. Then reply with only the valu
 @dataclass(frozen=True)
 class Limits:
     steps: int  # model calls
-    max_tokens: int  # of each reply
+    max_tokens: int | None = None  # of each reply; some reasoning models refuse the field
 
 
 def solve(task: Task, endpoint: Endpoint, limits: Limits) -> Row:
     agent = create_agent(
-        endpoint.chat(limits.max_tokens),
+        endpoint.chat(max_tokens=limits.max_tokens) if limits.max_tokens else endpoint.chat(),
         task.tools,
         system_prompt=_INSTRUCTIONS,
         middleware=[ModelCallLimitMiddleware(run_limit=limits.steps)],
@@ -33,7 +33,9 @@ def solve(task: Task, endpoint: Endpoint, limits: Limits) -> Row:
     messages: list[BaseMessage] = []
     refusal, started = "", time.monotonic()
     try:
-        for state in agent.stream({"messages": [("user", task.question)]}, stream_mode="values"):
+        for state in agent.stream(
+            {"messages": [HumanMessage(task.question)]}, stream_mode="values"
+        ):
             messages = state["messages"]
     except BadRequestError as error:
         # A full context window loses the task. Any other error stops the benchmark, to be resumed.

@@ -35,11 +35,13 @@ class Bench:
             return solve(task, proxied, self.limits) | self._accounts(proxy)
 
     def _accounts(self, proxy: Proxy) -> Row:
-        exchanges = proxy.run(_RUN, self.endpoint.api_key)["exchanges"]
+        run = proxy.run(_RUN, self.endpoint.api_key)["totals"]
         total = proxy.metrics().total
         return {
+            # The endpoint's counts for every call, with those that the agent never sees.
+            "tokens": run["input_tokens"] + run["output_tokens"],
             "overhead": int(total("leadrope_overhead_tokens_total")),
             "interventions": int(total("leadrope_interventions_total")),
-            "supervised": sum(exchange["supervised"] for exchange in exchanges),
+            "supervised": run["supervised"],
             "supervisor_failures": int(total("leadrope_failures_total", part="supervisor")),
         }

@@ -18,8 +18,8 @@ def report(rows: Sequence[Row]) -> str:
 
 
 def _totals(arms: Arms) -> str:
-    head = ("Arm", "Solved", "Steps", "Net tokens", "Of which overhead", "Seconds")
-    head += ("Interventions", "Valid supervisor decisions")
+    head = ["Arm", "Solved", "Steps", "Net tokens", "Of which overhead", "Seconds"]
+    head += ["Interventions", "Valid supervisor decisions"]
     return table(head, [(arm, *_total(list(runs.values()))) for arm, runs in arms.items()])
 
 
@@ -31,7 +31,7 @@ def _total(runs: Sequence[Row]) -> Sequence[object]:
     return (
         f"{total('success')}/{len(runs)}",
         total("steps"),
-        sum(map(_net_tokens, runs)),
+        total("tokens"),
         total("overhead"),
         total("seconds"),
         total("interventions"),
@@ -58,7 +58,7 @@ def _tasks(arms: Arms) -> str:
             arm,
             "yes" if run["success"] else "no",
             run["steps"],
-            _net_tokens(run),
+            run["tokens"],
             round(run["seconds"]),
         )
         for task in tasks
@@ -66,8 +66,3 @@ def _tasks(arms: Arms) -> str:
         if (run := runs.get(task))
     ]
     return table(("Task", "Arm", "Solved", "Steps", "Net tokens", "Seconds"), rows)
-
-
-def _net_tokens(run: Row) -> int:
-    """What the agent's own calls used, plus the supervisor's calls and the hidden rounds."""
-    return int(run["tokens"] + run.get("overhead", 0))

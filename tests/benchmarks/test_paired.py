@@ -27,13 +27,13 @@ def test_only_tasks_that_both_arms_finished_are_paired():
     assert pair(arm, baseline) == Paired(tasks=5, wins=2, losses=1)
 
 
-def test_the_report_charges_an_arm_for_its_overhead():
+def test_the_report_gives_each_arm_each_pair_and_each_task():
     run = {"case": "a", "steps": 2, "seconds": 3.0}
     spent = {"overhead": 700, "interventions": 1, "supervised": 3, "supervisor_failures": 1}
     text = report(
         [
             {**run, "arm": "direct", "success": True, "tokens": 900},
-            {**run, "arm": "supervisor", "success": False, "tokens": 500, **spent},
+            {**run, "arm": "supervisor", "success": False, "tokens": 1200, **spent},
         ]
     )
     assert "| supervisor | 0/1 | 2 | 1,200 | 700 | 3 | 1 | 2/3 |" in text

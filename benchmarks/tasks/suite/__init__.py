@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..task import Builder
 from . import dead_ends, flaky, logs, pages, records, reports
 
@@ -15,10 +17,6 @@ KINDS: dict[str, tuple[Builder, ...]] = {
 }
 
 
-def select(per_kind: int | None = None) -> dict[str, Builder]:
+def select(per_kind: int | None = None, kinds: Iterable[str] = KINDS) -> dict[str, Builder]:
     """The first tasks of each kind, or all of them, by name."""
-    return {
-        f"{kind}/{build.__name__}": build
-        for kind, builders in KINDS.items()
-        for build in builders[:per_kind]
-    }
+    return {f"{kind}/{build.__name__}": build for kind in kinds for build in KINDS[kind][:per_kind]}
