@@ -9,6 +9,8 @@ import re
 import sys
 import time
 
+log = logging.getLogger("leadrope")
+
 _PLAIN = re.compile(r"[\w./:,@+-]+", re.ASCII)
 
 
@@ -19,27 +21,34 @@ class _Lines(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
-        level, fields = record.levelname.lower(), getattr(record, "fields", {})
-        # A library's exception may quote a header or a prompt, so only its type is shown.
-        if record.exc_info and record.exc_info[0]:
-            fields = fields | {"error": record.exc_info[0].__name__}
+        level = record.levelname.lower()
+        message, fields = _content(record)
         if self._as_json:
-            line = json.dumps(
-                {"time": stamp, "level": level, "message": record.getMessage()} | fields
-            )
+            head = {"time": stamp, "level": level, "message": message}
+            line = json.dumps(head | fields, default=str)
         else:
-            message = json.dumps(record.getMessage())[1:-1]
-            line = " ".join(
-                [stamp, level, message, *(f"{k}={_shown(v)}" for k, v in fields.items())]
-            )
+            pairs = (f"{name}={_shown(value)}" for name, value in fields.items())
+            line = " ".join([stamp, level, json.dumps(message)[1:-1], *pairs])
         with contextlib.suppress(OSError):  # a full disk or a closed pipe must not fail requests
             sys.stderr.write(line + "\n")
+
+
+def _content(record: logging.LogRecord) -> tuple[str, dict[str, object]]:
+    """A library's message, or any exception's, may quote a header or a prompt, and is left out."""
+    if record.name.partition(".")[0] == log.name:
+        message, fields = record.getMessage(), getattr(record, "fields", {})
+    else:
+        message = "a library reported a problem"
+        fields = {"logger": record.name, "at": f"{record.filename}:{record.lineno}"}
+    if record.exc_info and record.exc_info[0]:
+        fields = fields | {"error": record.exc_info[0].__name__}
+    return message, fields
 
 
 def _shown(value: object) -> object:
     return json.dumps(value) if isinstance(value, str) and not _PLAIN.fullmatch(value) else value
 
 
-def configure(log_format: str, level: int = logging.INFO) -> None:
+def configure(log_format: str) -> None:
+    """Show warnings. Setting `log` to INFO adds a line for each request."""
     logging.basicConfig(handlers=[_Lines(log_format == "json")], level=logging.WARNING, force=True)
-    logging.getLogger("leadrope").setLevel(level)

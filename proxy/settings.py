@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import contextlib
 import os
 import re
 import tomllib
@@ -18,8 +20,6 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
-from pydantic_settings import SettingsError as SourceError
 from yarl import URL
 
 from leadrope.policies.frameworks import MARKERS, Marker
@@ -27,22 +27,33 @@ from leadrope.policies.messages import parse_json
 
 from .store.base import Limits
 
+_PREFIX = "LEADROPE_"
+_OTHER_VARIABLES = ("config", "url", "run", "agent")  # that commands read
+
 
 class SettingsError(Exception):
     """The message is one line that names the cause."""
 
 
-def _http_url(value: str) -> str:
-    url = URL(value.strip())
-    if url.scheme not in ("http", "https") or not url.host:
-        raise ValueError("must be an http:// or https:// URL, such as http://127.0.0.1:11434")
-    return str(url)
+def http_url(value: str) -> str:
+    with contextlib.suppress(ValueError):  # its message may quote a password
+        url = URL(value.strip())
+        if url.scheme in ("http", "https") and url.host:
+            return str(url)
+    raise ValueError("must be an http:// or https:// URL, such as http://127.0.0.1:11434")
 
 
 def _names(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    return parse_json(value) if value.startswith("[") else re.findall(r"[^,\s][^,]*", value)
+    if isinstance(value, str) and not value.startswith("["):
+        return [name.strip() for name in value.split(",") if name.strip()]
+    return _structure(value)
+
+
+def _structure(value: Any) -> Any:
+    """A variable holds a list or a table as JSON."""
+    if isinstance(value, str) and (value := parse_json(value)) is None:
+        raise ValueError("must be a list or a table, written as JSON in a variable")
+    return value
 
 
 def _default_state() -> str:
@@ -50,8 +61,8 @@ def _default_state() -> str:
     return str(Path(home, "leadrope"))
 
 
-Url = Annotated[str, AfterValidator(_http_url)]
-Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
+Url = Annotated[str, AfterValidator(http_url)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 
 
 class TextMarker(BaseModel, frozen=True, extra="forbid"):
@@ -79,75 +90,91 @@ class McpServer(BaseModel, frozen=True, extra="forbid"):
         return self
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="LEADROPE_", env_ignore_empty=True, extra="forbid", frozen=True
-    )
-
+class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     upstream: Url = Field(
-        "http://127.0.0.1:11434",
+        default="http://127.0.0.1:11434",
         description="The base URL that the client used before, with or without its /v1.",
     )
-    host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
-    port: int = Field(8484, ge=0, le=65535, description="The port to listen on; 0 picks one.")
+    host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
+    port: int = Field(
+        default=8484, ge=0, le=65535, description="The port to listen on; 0 picks one."
+    )
     state: str = Field(
         default_factory=_default_state,
         min_length=1,
         description="A folder for SQLite, or a Valkey or Redis URL that replicas share.",
     )
     mode: Literal["active", "shadow"] = Field(
-        "active", description="Shadow forwards the original bytes and reports what it would save."
+        default="active",
+        description="Shadow forwards the original bytes and reports what it would save.",
     )
     scope: Literal["credential", "shared"] = Field(
-        "credential", description="Keep each credential's state apart, or share one state."
+        default="credential", description="Keep each credential's state apart, or share one state."
     )
     holdout: float = Field(
-        0, ge=0, le=1, description="The share of runs, 0 to 1, left untouched for comparison."
+        default=0,
+        ge=0,
+        le=1,
+        description="The share of runs, 0 to 1, left untouched for comparison.",
     )
 
-    recall: bool = Field(True, description="Give agents a tool that reads back what was cut.")
-    radio: bool = Field(False, description="Let the agents of a run send each other messages.")
-    handoff: Literal["audit", "restore", "off"] = Field(
-        "audit", description="Report what is lost between agents, or also put it back."
+    recall: bool = Field(
+        default=True, description="Give agents a tool that reads back what was cut."
     )
-    exempt_tools: Names = Field((), description="Tools whose results are never shortened.")
-    markers: tuple[TextMarker, ...] = Field(
-        (), description="More ways in which a user message marks an observation."
+    radio: bool = Field(
+        default=False, description="Let the agents of a run send each other messages."
+    )
+    handoff: Literal["audit", "restore", "off"] = Field(
+        default="audit", description="Report what is lost between agents, or also put it back."
+    )
+    exempt_tools: Names = Field(default=(), description="Tools whose results are never shortened.")
+    markers: Annotated[tuple[TextMarker, ...], BeforeValidator(_structure)] = Field(
+        default=(), description="More ways in which a user message marks an observation."
     )
     plugins: Names = Field(
-        (), description="Python files or modules that define POLICIES or PURIFIERS."
+        default=(), description="Python files or modules that define POLICIES or PURIFIERS."
     )
 
     supervisor_model: str | None = Field(
-        None, description="A model for the steps that rules cannot decide."
+        default=None, description="A model for the steps that rules cannot decide."
     )
     supervisor_url: Url | None = Field(
-        None, description="The base URL of the supervisor model, if it is not the upstream."
+        default=None, description="The base URL of the supervisor model, if it is not the upstream."
     )
-    supervisor_key: SecretStr | None = Field(None, description="The supervisor model's API key.")
+    supervisor_key: SecretStr | None = Field(
+        default=None, description="The supervisor model's API key."
+    )
     supervisor_timeout: float = Field(
-        20, gt=0, description="Seconds to wait for the supervisor before going on without it."
+        default=20,
+        gt=0,
+        description="Seconds to wait for the supervisor before going on without it.",
     )
     supervisor_budget: int = Field(
-        50_000, ge=0, description="Tokens that the supervisor may spend on one run."
+        default=50_000, ge=0, description="Tokens that the supervisor may spend on one run."
     )
-    mcp_servers: dict[str, McpServer] = Field(
-        {}, description="MCP servers whose tools the supervisor may verify with."
+    mcp_servers: Annotated[dict[str, McpServer], BeforeValidator(_structure)] = Field(
+        default={}, description="MCP servers whose tools the supervisor may verify with."
     )
 
     run_token_budget: int | None = Field(
-        None, gt=0, description="Tokens that one run may use. It is warned, then refused."
+        default=None, gt=0, description="Tokens that one run may use. It is warned, then refused."
     )
     run_cost_budget: float | None = Field(
-        None, gt=0, description="Dollars that one run may spend. It is warned, then refused."
+        default=None,
+        gt=0,
+        description="Dollars that one run may spend. It is warned, then refused.",
     )
     admin_token: SecretStr | None = Field(
-        None, description="Opens the dashboard on an address other than loopback."
+        default=None, description="Opens the dashboard on an address other than loopback."
     )
-    retention_days: float = Field(7, gt=0, description="Days to keep a record after its last use.")
-    state_max_mb: int = Field(1024, gt=0, description="The size cap of the store, in MiB.")
-    max_body_mb: int = Field(64, gt=0, description="The largest request to accept, in MiB.")
-    log_format: Literal["text", "json"] = Field("text", description="The form of log lines.")
+    retention_days: float = Field(
+        default=7, gt=0, description="Days to keep a record after its last use."
+    )
+    state_max_mb: int = Field(default=1024, gt=0, description="The size cap of the store, in MiB.")
+    max_body_mb: int = Field(default=64, gt=0, description="The largest request to accept, in MiB.")
+    log_format: Literal["text", "json"] = Field(
+        default="text", description="The form of log lines."
+    )
 
     @model_validator(mode="after")
     def _supervisor_is_named(self) -> Settings:
@@ -166,38 +193,52 @@ class Settings(BaseSettings):
 
 
 def load(config: Path | None = None, **flags: Any) -> Settings:
-    given = {name: value for name, value in flags.items() if value is not None}
+    """An error names the flag, the variable or the file that the value came from."""
+    given = {k: (f"{config}: {k}", v) for k, v in (_read(config) if config else {}).items()}
+    given |= {k: (_PREFIX + k.upper(), v) for k, v in _environment().items()}
+    given |= {k: (f"--{k.replace('_', '-')}", v) for k, v in flags.items() if v is not None}
     try:
-        from_file = _read(config) if config else {}
-        from_environment = EnvSettingsSource(Settings)()
-        # Kubernetes sets LEADROPE_PORT=tcp://… in every pod beside a Service named leadrope.
-        if str(from_environment.get("port")).startswith("tcp://"):
-            given.setdefault("port", from_file.get("port", Settings.model_fields["port"].default))
-        return Settings(**from_file | from_environment | given)
+        return Settings(**{name: value for name, (_, value) in given.items()})
     except ValidationError as error:
-        raise SettingsError(_first_cause(error)) from None
-    except SourceError as error:
-        raise SettingsError(f"{error}: a list or a table must be written as JSON") from None
+        cause = error.errors()[0]
+        message = cause["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if cause["loc"]:
+            name, *inner = map(str, cause["loc"])
+            message = f"{'.'.join([given[name][0], *inner])}: {message}"
+        raise SettingsError(message) from None
 
 
 def misspelt_variables() -> list[str]:
     """Warnings for variables that look like a setting. Others may be another program's."""
-    known = [
-        f"LEADROPE_{name.upper()}" for name in (*Settings.model_fields, "config", "url", "run")
-    ]
+    known = [name.upper() for name in (*Settings.model_fields, *_OTHER_VARIABLES)]
+    names = [name.removeprefix(_PREFIX) for name in os.environ if name.startswith(_PREFIX)]
     return [
-        f"{name} is not a setting; did you mean {nearest[0]}?"
-        for name in os.environ
-        if name.startswith("LEADROPE_") and name not in known
-        if (nearest := get_close_matches(name, known, n=1, cutoff=0.9))
+        f"{_PREFIX}{name} is not a setting; did you mean {_PREFIX}{nearest[0]}?"
+        for name in names
+        if name not in known
+        if (nearest := get_close_matches(name.upper(), known, n=1, cutoff=0.75))
     ]
+
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    """The text of a file as any editor or shell saves it: with a BOM or not, and any line ends."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_wide else "utf-8-sig", errors)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _environment() -> dict[str, str]:
+    # An env file with CRLF, or a secret read from a file, leaves a line end on the value.
+    values = {k: os.environ.get(_PREFIX + k.upper(), "").strip() for k in Settings.model_fields}
+    # Kubernetes sets LEADROPE_PORT=tcp://… in every pod beside a Service named leadrope.
+    if values["port"].startswith("tcp://"):
+        del values["port"]
+    return {name: value for name, value in values.items() if value}
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        table = tomllib.loads(re.sub(r"\r\n?", "\n", text))
+        table = tomllib.loads(decode(path.read_bytes()))
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
@@ -205,13 +246,7 @@ def _read(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     values = {key.replace("-", "_"): value for key, value in table.items()}
-    for key in values.keys() - Settings.model_fields.keys():
+    for key in sorted(values.keys() - Settings.model_fields.keys()):
         nearest = get_close_matches(key.lower(), Settings.model_fields, n=1, cutoff=0)[0]
         raise SettingsError(f"{path}: unknown setting {key!r}; the nearest is {nearest!r}")
     return values
-
-
-def _first_cause(error: ValidationError) -> str:
-    cause = error.errors()[0]
-    place = ".".join(map(str, cause["loc"]))
-    return f"{place}{': ' if place else ''}{cause['msg'].removeprefix('Value error, ')}"

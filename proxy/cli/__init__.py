@@ -1,7 +1,8 @@
-"""The `leadrope` command. Each subcommand is a module."""
+"""The `leadrope` command. Each subcommand is a module, and imports what is slow only when run."""
 
 from __future__ import annotations
 
+import io
 import sys
 from typing import Annotated
 
@@ -9,16 +10,24 @@ import typer
 
 from ..settings import SettingsError
 from ..store import StoreError
-from . import serve
+from . import demo, forget, radio, replay, report, run, serve
+from .terminal import CommandError, tell
 
 app = typer.Typer(
     help="A transparent proxy that supervises LLM agents.",
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(serve.serve)
+# From its first word on, the line is the other command's, flags and all.
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command()(demo.demo)
+app.command()(replay.replay)
+app.command()(report.report)
+app.command()(forget.forget)
+app.add_typer(radio.app, name="radio")
 
 
 def _print_version(wanted: bool) -> None:
@@ -39,8 +48,14 @@ def _group(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal speaks UTF-8
     try:
-        app()
-    except (SettingsError, StoreError) as error:
-        print(f"leadrope: {error}", file=sys.stderr)
-        sys.exit(2)
+        exit_code = app(sys.argv[1:] or ["--help"], standalone_mode=False)
+    except typer.TyperException as error:
+        tell(error.format_message())
+        exit_code = error.exit_code
+    except (CommandError, SettingsError, StoreError) as error:
+        tell(str(error))
+        exit_code = getattr(error, "exit_code", 2)
+    sys.exit(exit_code)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
+from .. import logs
 from ..settings import Settings, load, misspelt_variables
 
 Command = Callable[..., None]
@@ -18,6 +18,14 @@ Command = Callable[..., None]
 # Every user of a machine can read a secret on a command line, and tables do not fit on one.
 _WITHOUT_A_FLAG = ("supervisor_key", "admin_token", "markers", "mcp_servers")
 FLAGS = tuple(name for name in Settings.model_fields if name not in _WITHOUT_A_FLAG)
+
+Key = Annotated[
+    str,
+    typer.Option(
+        "--key", envvar="OPENAI_API_KEY", metavar="KEY", help="The key that the run's agents use."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def all_but(*names: str) -> tuple[str, ...]:
@@ -30,10 +38,12 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_flags(config: Path | None, **arguments: Any) -> None:
-            for warning in misspelt_variables():
-                print(f"leadrope: {warning}", file=sys.stderr)
             flags = {name: _given(arguments.pop(name)) for name in names}
-            command(settings=load(config, **flags), **arguments)
+            settings = load(config, **flags)
+            logs.configure(settings.log_format)
+            for warning in misspelt_variables():
+                logs.log.warning(warning)
+            command(settings=settings, **arguments)
 
         own = dict(inspect.signature(command, eval_str=True).parameters)
         del own["settings"]
@@ -54,9 +64,9 @@ def _flag(name: str) -> inspect.Parameter:
     field = Settings.model_fields[name]
     default = field.get_default(call_default_factory=True)
     kind: Any = str
-    metavar = None
+    metavar = "TEXT"
     if field.annotation is bool:
-        kind, default = bool, "on" if default else "off"
+        kind, default, metavar = bool, "on" if default else "off", ""
     elif get_origin(field.annotation) is tuple:
         kind, default, metavar = list[str], None, "NAME,NAME"
     elif get_origin(field.annotation) is Literal:
@@ -64,7 +74,9 @@ def _flag(name: str) -> inspect.Parameter:
     elif {int, float} & {field.annotation, *get_args(field.annotation)}:
         metavar = "NUMBER"
     text = field.description if default is None else f"{field.description} [default: {default}]"
-    return _parameter(name, kind, typer.Option(help=text, metavar=metavar, show_default=False))
+    return _parameter(
+        name, kind, typer.Option(help=text, metavar=metavar or None, show_default=False)
+    )
 
 
 def _parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import signal
 
 from .. import logs
@@ -17,7 +18,7 @@ def serve(settings: Settings) -> None:
 
     Each flag is also a variable, such as LEADROPE_UPSTREAM, and a key of the --config file.
     """
-    logs.configure(settings.log_format)
+    logs.log.setLevel(logging.INFO)
     process.run_loop(_serve(settings))
 
 

@@ -1,0 +1,164 @@
+"""`leadrope report`."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from leadrope.policies.messages import clip
+
+from ..settings import Settings
+from .options import AsJson, Key, with_settings
+from .process import run_loop
+from .radio import show_threads
+from .remote import Refused, Remote
+from .run_sources import Run, Served, Stored
+from .terminal import CommandError, counted, dollars, heading, percent, print_json, say, table
+
+_ESTIMATES = "Savings are net and estimated. Cost is at list prices."
+
+
+@with_settings("state")
+def report(
+    settings: Settings,
+    run: Annotated[str, typer.Argument(metavar="[RUN]", show_default=False)] = "",
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="Ask a running proxy. [env var: LEADROPE_URL]"),
+    ] = None,
+    key: Key = "",
+    as_json: AsJson = False,
+    fail_on_loss: Annotated[
+        bool, typer.Option("--fail-on-loss", help="Exit with 1 if a handoff lost something.")
+    ] = False,
+) -> None:
+    """Show a run's agents, changes, handoffs and threads. With no RUN, list recent runs."""
+    if not url and "state" not in settings.model_fields_set:
+        url = os.environ.get("LEADROPE_URL")
+    if fail_on_loss and not run:
+        raise CommandError("--fail-on-loss needs a RUN")
+    source = Served(settings, Remote(url, key)) if url else Stored(settings)
+    if not run:
+        (print_json if as_json else _show_recent)(run_loop(source.recent()))
+        return
+    found = run_loop(source.named(run))
+    if not found:
+        message = f"there is no run {run!r} {source.place}."
+        with suppress(Refused):  # only the operator may list runs
+            recent = [each["run"] for each in run_loop(source.recent())[:10]]
+            message += f" Recent runs: {', '.join(recent) or 'none'}"
+        raise CommandError(message)
+    for each in found:
+        (print_json if as_json else _show)(each)
+    losses = sum(handoff["loss"] for each in found for handoff in each["handoffs"])
+    if fail_on_loss and losses:
+        raise CommandError(f"{counted(losses, 'handoff')} lost information", 1)
+
+
+def _show_recent(runs: list[Run]) -> None:
+    if not runs:
+        say("No runs yet.")
+        return
+    table(
+        "Recent runs",
+        ["Run", "Started", "Mode", ">Steps", ">Input tokens", ">Saved", ">Cost"],
+        map(_listed, runs),
+    )
+    by_mode = defaultdict(list)
+    for run in runs:
+        by_mode[run["mode"]].append(run)
+    table(
+        "Mean of a run, by mode",
+        ["Mode", ">Runs", ">Steps", ">Input tokens", ">Cost"],
+        (_means(mode, totals) for mode, totals in by_mode.items()),
+    )
+    print(f"\nA step is a call to the model. {_ESTIMATES}")
+
+
+def _listed(run: Run) -> list[object]:
+    started = time.strftime("%m-%d %H:%M", time.localtime(run["at"]))
+    counts = run["calls"], run["input_tokens"], run["saved"]
+    return [run["run"], started, run["mode"], *counts, dollars(run["cost"])]
+
+
+def _means(mode: str, totals: list[Run]) -> list[object]:
+    steps, tokens = (
+        sum(t[name] for t in totals) / len(totals) for name in ("calls", "input_tokens")
+    )
+    costs = [each["cost"] for each in totals if each["cost"] is not None]
+    cost = sum(costs) / len(costs) if costs else None
+    return [mode, len(totals), f"{steps:.1f}", round(tokens), dollars(cost)]
+
+
+def _show(run: Run) -> None:
+    totals = run["totals"]
+    say(f"Run {run['run']} ({run['mode'] or 'no calls yet'}): {clip(run['task'], 200)}")
+    table(
+        "Agents",
+        ["Agent", ">Calls", ">Input tokens", ">Output tokens", ">Saved", ">Cost", ">Seconds"],
+        [*(_agent(each["name"], each) for each in run["agents"]), _agent("Total", totals)],
+    )
+    table(
+        "What each agent was given, and its last reply",
+        ["Agent", "From", "Reply"],
+        (_stage(run, each) for each in run["agents"]),
+    )
+    active = run["mode"] == "active"
+    table(
+        "What Leadrope changed" if active else "What Leadrope would have changed",
+        [">Call", "Agent", "Tool", "Action", "Reason", ">Tokens saved"],
+        _changes(run),
+    )
+    table(
+        "Handoffs",
+        ["From", "To", "Kind", "Verdict", ">Kept", "Missing"],
+        map(_handoff, run["handoffs"]),
+    )
+    if run["threads"]:
+        heading("Radio")
+        show_threads(run["threads"])
+    verb, saved = ("Saved", totals["saved"]) if active else ("Would save", totals["would_save"])
+    share = percent(saved, totals["received"])
+    counts = "the provider's" if totals["usage_reported"] else "partly estimated"
+    print(f"\n{verb} {saved:,} of the {totals['received']:,} tokens that agents sent ({share}).")
+    print(f"{_ESTIMATES} Input and output counts are {counts}.")
+
+
+def _agent(name: str, totals: Run) -> list[object]:
+    counts = [totals[each] for each in ("calls", "input_tokens", "output_tokens", "saved")]
+    return [name, *counts, dollars(totals["cost"]), f"{totals['seconds']:.1f}"]
+
+
+def _stage(run: Run, agent: Run) -> list[object]:
+    senders = [agent["parent"], *(h["from"] for h in run["handoffs"] if h["to"] == agent["name"])]
+    return [
+        agent["name"],
+        ", ".join(dict.fromkeys(filter(None, senders))),
+        clip(agent["output"], 240),
+    ]
+
+
+def _changes(run: Run) -> Iterator[list[object]]:
+    for number, exchange in enumerate(run["exchanges"], 1):
+        for change in exchange["changes"]:
+            what = change.get("tool", ""), change["action"], clip(change["reason"], 160)
+            yield [number, exchange["agent"], *what, change.get("saved", 0)]
+
+
+def _handoff(handoff: Run) -> list[object]:
+    verdict = handoff["verdict"] + (", restored" if handoff["restored"] else "")
+    missing = clip(", ".join(handoff["missing"]) or handoff["lost"], 160)
+    return [
+        handoff["from"],
+        handoff["to"],
+        handoff["kind"],
+        verdict,
+        f"{handoff['kept']:.0%}",
+        missing,
+    ]

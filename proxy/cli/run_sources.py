@@ -1,0 +1,77 @@
+"""The two places where `report` finds runs: a store, or a running proxy."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from ..settings import Settings
+from . import stored
+from .remote import Refused, Remote
+from .terminal import CommandError, tell
+
+Run = dict[str, Any]
+
+_LISTED = 100  # runs
+_SEARCHED = 20_000  # requests
+
+
+class Stored:
+    """The operator's view, in which several callers may each have a run of one name."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.place = f"in {stored.address(settings)}"
+        if not stored.exists(settings):
+            raise CommandError(f"nothing is stored {self.place}; give the proxy's --state or --url")
+
+    async def named(self, run: str) -> list[Run]:
+        from .. import runs
+        from ..journal import Journal
+
+        async with stored.opened(self._settings) as store:
+            journal = Journal(store, _warn)
+            found = [await runs.describe(journal, run, s) for s in await runs.scopes(journal, run)]
+        return list(filter(None, found))
+
+    async def recent(self) -> list[Run]:
+        from .. import runs
+        from ..journal import Journal
+        from ..records import ALL_EXCHANGES, Exchange
+
+        async with stored.opened(self._settings) as store:
+            exchanges = await Journal(store, _warn).tail(ALL_EXCHANGES, _SEARCHED, Exchange)
+        by_run = defaultdict(list)
+        for each in reversed(exchanges):
+            by_run[each.run, each.scope].append(each)
+        return [
+            {"run": run, "at": calls[-1].at, "mode": "+".join(sorted({c.mode for c in calls}))}
+            | runs.totals(calls)
+            for (run, _), calls in list(by_run.items())[:_LISTED]
+        ]
+
+
+class Served:
+    def __init__(self, settings: Settings, remote: Remote) -> None:
+        token = settings.admin_token
+        self._caller = remote
+        self._operator = replace(remote, key=token.get_secret_value() if token else "")
+        self.place = "under this key"
+
+    async def named(self, run: str) -> list[Run]:
+        try:
+            return [await self._caller.call("runs", run)]
+        except Refused as refusal:
+            if refusal.code != "unknown_run":
+                raise
+        return []
+
+    async def recent(self) -> list[Run]:
+        overview = await self._operator.call("api", "overview")
+        return [run | {"mode": "+".join(run["modes"])} for run in overview["runs"]]
+
+
+def _warn(error: Exception) -> None:
+    if error.__traceback__ is None:  # one that was raised ends the command, and is told then
+        tell(str(error))
