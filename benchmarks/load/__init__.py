@@ -1,0 +1,1 @@
+"""The proxy under load and under faults, on loopback: `python -m benchmarks.load`."""
