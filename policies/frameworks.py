@@ -1,7 +1,7 @@
 """How each agent framework writes calls, observations, errors, tasks and reports.
 
-This is data only; `reading` applies it. Every pattern runs on hostile text, so each is anchored or
-bounded.
+This is data only; `reading` applies it. Every pattern runs on hostile text, so each is anchored,
+sees a bounded slice, or stops looking where its next attempt would start.
 """
 
 from __future__ import annotations
@@ -20,16 +20,27 @@ class Marker:
     role: str = "user"
     failed: bool | None = None
     named: bool = False  # only in a message that carries its speaker's name
+    merged: bool = False  # holds the results of all the turn's calls, with no border between them
     hint: str = ""  # where given, `start` is searched for in texts that hold it, not just matched
 
     @cached_property
     def _start(self) -> re.Pattern[str]:
         return re.compile(self.start)
 
+    @cached_property
+    def _end(self) -> re.Pattern[str]:
+        return re.compile(self.end)
+
     def opening(self, text: str, position: int) -> re.Match[str] | None:
         if not self.hint:
             return self._start.match(text, position)
         return self._start.search(text, position) if text.find(self.hint, position) >= 0 else None
+
+    def closing(self, opening: re.Match[str]) -> int:
+        """Where the observation ends. It may be empty only if its opening is not."""
+        text, position = opening.string, max(opening.end(), opening.start() + 1)
+        found = self._end.search(text, position) if self.end else None
+        return found.start() if found else len(text)
 
 
 @dataclass(frozen=True)
@@ -41,13 +52,23 @@ class Framework:
     envelopes: tuple[tuple[str, str], ...] = ()  # the patterns before and after a result's payload
     statuses: tuple[str, ...] = ()  # open a result and capture its exit code
     errors: tuple[str, ...] = ()  # open a result that failed
+    placeholders: tuple[str, ...] = ()  # stand where the client has removed a result
     delegations: tuple[str, ...] = ()  # names of tools that run another agent
     reports: tuple[str, ...] = ()  # introduce a sub-agent's answer
     agents: tuple[str, ...] = ()  # capture the agent's name from its prompts
     summaries: tuple[str, ...] = ()  # open a history that the client has compacted
 
 
-_SMOL_ERROR = r"(?:Call id: \S+\n)?Error:\n(?=(?s:.{0,8000}?)\nNow let's retry:)"
+def _lines_without(opening: str) -> str:
+    return rf"(?:(?!{opening}).*\n){{0,500}}?"
+
+
+_SMOL_RETRY = "try a completely different approach.\n"
+_SMOL_ERROR = (
+    r"(?:Call id: \S+\n)?Error:\n"
+    + _lines_without(r"Error:\n")
+    + rf"Now let's retry: .{{0,100}}{_SMOL_RETRY}"
+)
 # smolagents joins neighbouring user messages, so whatever it may send next ends an observation.
 _SMOL_NEXT = (
     rf"\n(?:{_SMOL_ERROR}|New task:\n|Now write your updated facts|Based on the above, please)"
@@ -57,22 +78,26 @@ FRAMEWORKS = (
     Framework(
         "smolagents",
         observations=(
-            Marker(r"\A(?:Call id: \S+\n)?Observation:\s?", _SMOL_NEXT),
+            Marker(r"\A(?:Call id: \S+\n)?Observation:\s?", _SMOL_NEXT, merged=True),
             Marker(
                 rf"(?m:^)(?={_SMOL_ERROR})",
-                r"(?<=completely different approach\.\n)",
+                rf"(?<={_SMOL_RETRY})",
                 failed=True,
-                hint="\nNow let's retry:",
+                hint=_SMOL_RETRY,
             ),
         ),
         calls=(r"Calling tools:\n(?P<repr>\[\{.*\}\])", r"<code>(?P<code>(?s:.*?))(?:</code>|\Z)"),
-        envelopes=((r"Execution logs:\n", r"\n?Last output from code snippet:\n.{0,200}"),),
+        envelopes=(
+            (r"Execution logs:\n", r"\n?Last output from code snippet:\n.{0,200}"),
+            (r"Execution logs:\nLast output from code snippet:\n", ""),
+        ),
         reports=(r"Here is the final answer from your managed agent '[^'\n]{1,80}':\s",),
         agents=(r"You're a helpful agent named '([^'\n]{1,80})'",),
     ),
     Framework(
         "LangGraph",
         errors=(r"Tool '[^'\n]{1,80}' failed after",),
+        placeholders=(r"\[cleared\]",),
         summaries=(r"Here is a summary of the conversation to date:",),
     ),
     Framework(
@@ -98,12 +123,13 @@ FRAMEWORKS = (
         ),
         envelopes=((r"exitcode: -?\d+ \(execution \w+\)\nCode output: ", ""),),
         statuses=(r"exitcode: (-?\d+)",),
+        agents=(r"\AYou are in a (role play) game",),  # the prompt that selects a speaker
     ),
     Framework(
         "CrewAI",
         observations=(
             Marker(
-                r"\nAction Input:(?s:.{0,8000}?)\nObservation: ?",
+                rf"\nAction Input:.*\n{_lines_without('Action Input:')}Observation: ?",
                 role="assistant",
                 hint="\nObservation:",
             ),
@@ -112,6 +138,7 @@ FRAMEWORKS = (
         errors=(
             r"Error executing tool",
             r"I encountered an error",
+            r"I tried reusing the same input",
             r"Tool (?:'.{1,80}' )?not found",
         ),
         delegations=(r"delegate_work_to_coworker", r"ask_question_to_coworker"),
@@ -152,6 +179,7 @@ ENVELOPES = tuple(
 )
 STATUS = _any_of([pattern for f in FRAMEWORKS for pattern in f.statuses])
 ERROR = _any_of([pattern for f in FRAMEWORKS for pattern in f.errors])
+PLACEHOLDER = _any_of([pattern for f in FRAMEWORKS for pattern in f.placeholders])
 DELEGATION = _any_of([pattern for f in FRAMEWORKS for pattern in f.delegations])
 REPORT = _any_of([pattern for f in FRAMEWORKS for pattern in f.reports])
 AGENT = _any_of([pattern for f in FRAMEWORKS for pattern in f.agents])

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from . import frameworks, status
@@ -16,6 +16,7 @@ from .messages import Call, Message, Result, digest, parse_json, strings
 from .purify import Source
 
 _LONGEST_ACTION = 100_000  # characters of a model's text that are searched for calls
+_MOST_MARKED = 200  # observations in one passage; any further ones stay as they are
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Observation:
     start: int
     result: Result
     peer: str = ""  # set for a named speaker, who may be a person: such words are not purified
+    merged: bool = False  # see `Marker.merged`
 
     @cached_property
     def digest(self) -> str:
@@ -70,10 +72,11 @@ def read(message: Message, markers: Sequence[Marker] = frameworks.MARKERS) -> Re
             observations.append(Observation(text, index, 0, passage.result))
             continue
         position = 0
-        for start, end, marker in _marked(text, message, markers):
+        for start, end, marker in islice(_marked(text, message, markers), _MOST_MARKED):
             words.append(text[position:start])
+            result = Result(failed=marker.failed)
             observations.append(
-                Observation(text[start:end], index, start, Result(failed=marker.failed))
+                Observation(text[start:end], index, start, result, merged=marker.merged)
             )
             position = end
         if not position and message.role == "user" and message.name not in ("", "user"):
@@ -89,15 +92,16 @@ def _marked(
 ) -> Iterator[tuple[int, int, Marker]]:
     """The spans of text-form observations, left to right."""
     usable = [m for m in markers if m.role == message.role and (message.name or not m.named)]
-    position = 0
-    while position < len(text):
-        opened = [(hit, m) for m in usable if (hit := m.opening(text, position))]
-        if not opened:
-            return
-        hit, marker = min(opened, key=lambda pair: pair[0].start())
-        closing = re.compile(marker.end).search(text, hit.end() + 1) if marker.end else None
-        position = closing.start() if closing else len(text)
-        yield hit.end(), position, marker
+    hits = [(marker.opening(text, 0), marker) for marker in usable]
+    while opened := [(hit, marker) for hit, marker in hits if hit]:
+        first, marker = min(opened, key=lambda pair: pair[0].start())
+        end = marker.closing(first)
+        yield first.end(), end, marker
+        # A search is made again only once its hit lies behind, so no text is searched twice.
+        hits = [
+            (m.opening(text, end) if not m.hint or (hit and hit.start() < end) else hit, m)
+            for hit, m in hits
+        ]
 
 
 def _written_calls(text: str) -> tuple[Call, ...]:

@@ -75,13 +75,18 @@ class Trace:
 
     @cached_property
     def task(self) -> str:
-        return "\n".join(r.words.strip() for r in self.opening if r.message.role == "user")
+        return _spoken(self.opening)
+
+    @property
+    def team_task(self) -> str:
+        """The task without the words of named peers, in a conversation that opens with some."""
+        unnamed = [r for r in self.opening if not any(seen.peer for seen in r.observations)]
+        return _spoken(unnamed) if len(unnamed) < len(self.opening) else ""
 
     @property
     def task_message(self) -> int | None:
         """The last message of the task."""
-        messages = [reading.message for reading in self.opening]
-        spoken = [i for i, m in enumerate(messages) if m.role == "user" and m.passages]
+        spoken = [i for i, r in enumerate(self.opening) if r.message.role == "user" and r.words]
         return spoken[-1] if spoken else None
 
     @cached_property
@@ -135,13 +140,22 @@ def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
             result = observation.result
             if not (trace.turns or result.failed or message.passages[observation.passage].result):
                 continue  # before the model has acted, this can only be the task
+            if observation.merged and len({each.name for each in waiting}) > 1:
+                continue  # any part of it could be a file, or come from an exempt tool
             if result is not previous:  # the parts of one result share their call
                 call = None if observation.peer else _answered(waiting, observation)
             previous = result
+            if frameworks.PLACEHOLDER.fullmatch(observation.text):
+                continue  # different results would look like one that repeats
             key = f"{call.id}{call.signature}" if call else result.call_id
             key = trace._numbered(key + observation.digest)
             trace.steps.append(Step(key, index, len(trace.turns) - 1, call, observation))
     return trace
+
+
+def _spoken(readings: Sequence[Reading]) -> str:
+    said = (r.words.strip() for r in readings if r.message.role == "user")
+    return "\n".join(filter(None, said))
 
 
 def _turn(readings: Sequence[Reading], first: int, last: int) -> Turn:

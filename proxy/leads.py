@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from leadrope.policies import outputs
@@ -20,6 +21,9 @@ from .store import StoreError
 _RECENT = 200  # replies of one caller
 _FRESH = 3_600  # seconds
 _SEARCHED = 100_000  # characters of a prompt
+_QUOTED = 1_000  # characters of an output; enough to tell apart those made from one template
+_MOST_OPENINGS = 64  # of one reply
+_SENTENCE = 40  # characters
 
 
 class Link(NamedTuple):
@@ -28,19 +32,23 @@ class Link(NamedTuple):
     took: tuple[str, ...]
 
 
+class _Match(NamedTuple):
+    lead: Lead
+    quoted: str  # the longest of its openings in the prompt; empty where only the task is shared
+    name: str  # under which the lead would be taken
+
+
 def leave(
     journal: Journal, job: Job, turn: Turn, answer: Output | None, requests: Sequence[Output]
 ) -> None:
-    if answer:
-        found = {lead for lead in outputs.leads(answer) if lead not in job.trace.task}
-    else:
-        # A history that is folded into one message still names its calls.
-        found = {call.id for call in turn.calls if len(call.id) >= 8}
-        found.update(*map(outputs.leads, requests))
-    if found or job.place.took or not job.place.is_new:
+    # A history that is folded into one message still names its calls.
+    ids = [] if answer else [call.id for call in turn.calls if len(call.id) >= 8]
+    found = _openings([answer] if answer else requests, job.trace, delegating=not answer)
+    openings = tuple(dict.fromkeys([*islice(found, _MOST_OPENINGS), *ids[:1]]))
+    if openings or job.place.took or not job.place.is_new:
         seat = job.seat
         place = seat.run, seat.thread, seat.agent, seat.task
-        lead = Lead(*place, time.time(), not answer, tuple(found), job.place.took)
+        lead = Lead(*place, time.time(), not answer, openings, job.place.took)
         journal.append(f"leads:{job.caller.scope}", lead)
 
 
@@ -50,28 +58,55 @@ async def follow(journal: Journal, caller: Caller, trace: Trace, seat: Seat) -> 
     except StoreError:
         return None
     matches = list(_matches(recent, caller, trace, seat)) if recent else []
-    best = [lead for lead, _ in matches if lead.delegating] or [lead for lead, _ in matches]
-    if len({lead.run for lead in best}) != 1:
+    best = _strongest(matches)
+    if len({match.lead.run for match in best}) != 1:
         return None
-    lead = max(best, key=lambda each: each.at)
-    took = tuple({name for each, name in matches if each.run == lead.run})
-    return Link(lead.run, lead.thread if lead.delegating else "", took)
+    lead, quoted, _ = max(best, key=lambda match: match.lead.at)
+    took = tuple(match.name for match in matches if match.lead.run == lead.run)
+    return Link(lead.run, lead.thread if lead.delegating and quoted else "", took)
 
 
-def _matches(
-    recent: list[Lead], caller: Caller, trace: Trace, seat: Seat
-) -> Iterator[tuple[Lead, str]]:
-    """The open leads that the prompt holds, each with the name under which it would be taken."""
-    prompt = " ".join(" ".join(r.words[:_SEARCHED] for r in trace.readings[:20]).split())
+def _openings(said: Sequence[Output], trace: Trace, *, delegating: bool) -> Iterator[str]:
+    """What a receiver's prompt would hold, and the next prompt of the same kind would not."""
+    if not said:
+        return
+    task, instructions = _flat(trace.task, _SEARCHED), _flat(trace.instructions, _SEARCHED)
+    for output in said:
+        whole = _flat(output.text, _QUOTED)
+        handed_on = delegating and len(whole) >= min(_SENTENCE, len(task) / 2)
+        for opening in (whole, *sorted(outputs.leads(output))):
+            is_news = opening not in task or (handed_on and opening == whole)
+            if len(opening) >= outputs.SHORTEST and is_news and opening not in instructions:
+                yield opening
+
+
+def _matches(recent: list[Lead], caller: Caller, trace: Trace, seat: Seat) -> Iterator[_Match]:
+    """The open leads that the prompt quotes, or whose task it shares as a peer."""
+    latest_first = (reading.words[:_SEARCHED] for reading in reversed(trace.readings[:20]))
+    prompt = _flat(" ".join(latest_first), 2 * _SEARCHED)
+    team_task = digest(trace.team_task) if trace.team_task else None
     taken = {name for lead in recent for name in lead.took}
     now = time.time()
     for lead in {lead.thread: lead for lead in recent}.values():
         rerun = (lead.agent, lead.task) == (seat.agent, seat.task)
         if rerun or now - lead.at > _FRESH or caller.run not in ("", lead.run):
             continue
-        for opening in lead.openings:
-            if opening in prompt:
-                # One reply can delegate several tasks, but an agent takes an answer only once.
-                what = seat.task if lead.delegating else ""
-                if (name := digest(lead.thread, str(lead.at), seat.agent, what)) not in taken:
-                    yield lead, name
+        quoted = max((each for each in lead.openings if each in prompt), key=len, default="")
+        # A peer whose turn ended in a call has said nothing that could be quoted.
+        if quoted or (lead.delegating and lead.task == team_task):
+            # One reply can delegate several tasks, but an agent takes an answer only once.
+            what = seat.task if lead.delegating else ""
+            if (name := digest(lead.thread, str(lead.at), seat.agent, what)) not in taken:
+                yield _Match(lead, quoted, name)
+
+
+def _strongest(matches: list[_Match]) -> list[_Match]:
+    """A delegation outranks an answer, and a quotation outranks its own beginning."""
+    rivals = [match for match in matches if match.lead.delegating and match.quoted] or matches
+    quotations = {match.quoted for match in rivals}
+    fullest = {q for q in quotations if not any(other.startswith(q) for other in quotations - {q})}
+    return [match for match in rivals if match.quoted in fullest]
+
+
+def _flat(text: str, limit: int) -> str:
+    return " ".join(text[:limit].split())
