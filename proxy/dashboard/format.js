@@ -13,20 +13,21 @@ export const number = numbers({ maximumFractionDigits: 1 });
 export const compact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
 export const percent = numbers({ style: "percent" });
 export const change = numbers({ style: "percent", signDisplay: "exceptZero" });
-export const dollars = numbers({
-  style: "currency",
-  currency: "USD",
-  maximumFractionDigits: 2,
-  maximumSignificantDigits: 2,
-  roundingPriority: "morePrecision",
-});
+const cents = numbers({ style: "currency", currency: "USD" });
+const fractions = numbers({ style: "currency", currency: "USD", maximumFractionDigits: 4 });
+export const dollars = (value) => (Math.abs(value) < 0.1 ? fractions : cents)(value);
 export const clock = times({ hour: "2-digit", minute: "2-digit", second: "2-digit" });
 export const moment = times({ month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 export function duration(seconds) {
-  const units = [[86_400, "day"], [3_600, "hour"], [60, "minute"], [1, "second"]];
+  const units = [
+    [86_400, "day"],
+    [3_600, "hour"],
+    [60, "minute"],
+    [1, "second"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= size) ?? [0.001, "millisecond"];
   return count(seconds / size, unit);
 }

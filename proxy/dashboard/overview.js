@@ -18,7 +18,11 @@ export function overview(data) {
     causes(data.causes),
     modes.active && card("Net savings", each, chart(series, "active")),
     data.arms.holdout && comparison(data.arms),
-    apart.length > 0 && h("div.pair", apart.map((mode) => unsupervised(mode, modes[mode], series))),
+    apart.length > 0 &&
+      h(
+        "div.pair",
+        apart.map((mode) => unsupervised(mode, modes[mode], series)),
+      ),
     runs(data),
   ];
 }
@@ -43,24 +47,44 @@ function unsupervised(mode, { calls, would_save }, series) {
 
 function comparison({ active, holdout }) {
   const arm = (mode, used) =>
-    row(mode, modeBadge(mode), number(used.runs), number(used.calls), compact(used.tokens), cost(used));
+    row(
+      mode,
+      modeBadge(mode),
+      number(used.runs),
+      number(used.calls),
+      compact(used.tokens),
+      cost(used),
+    );
   const difference = (of) =>
     change(active[of] != null && holdout[of] ? active[of] / holdout[of] - 1 : null);
   const title = "Supervised against held out";
   return card(
     title,
     "What the mean run really used. Unfinished runs count, and a few runs prove little",
-    table(title, ["", "Runs", "Steps a run", "Tokens a run", "Cost a run"], [
-      active && arm("active", active),
-      arm("holdout", holdout),
-      active && row("change", "Difference", "", ...["calls", "tokens", "cost"].map(difference)),
-    ]),
+    table(
+      title,
+      ["", "Runs", "Steps a run", "Tokens a run", "Cost a run"],
+      [
+        active && arm("active", active),
+        arm("holdout", holdout),
+        active && row("change", "Difference", "", ...["calls", "tokens", "cost"].map(difference)),
+      ],
+    ),
   );
 }
 
 function runs({ runs, run_count }) {
-  const columns = ["Run", "Saved, est.", "Cost", "Steps", "Agents", "Interventions", "Mode", "Started"];
-  const note = runs.length < run_count && `The ${runs.length} last active of ${number(run_count)}`;
+  const columns = [
+    "Run",
+    "Saved, est.",
+    "Cost",
+    "Steps",
+    "Agents",
+    "Interventions",
+    "Mode",
+    "Started",
+  ];
+  const note = runs.length < run_count && `The latest ${runs.length} of ${number(run_count)}`;
   return card("Runs", note, table("Runs", columns, runs.map(runRow)));
 }
 

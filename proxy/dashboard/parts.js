@@ -20,7 +20,10 @@ export function scroller(label, ...content) {
 }
 
 export function table(label, columns, rows) {
-  const head = h("tr", columns.map((column) => h("th", { scope: "col" }, column)));
+  const head = h(
+    "tr",
+    columns.map((column) => h("th", { scope: "col" }, column)),
+  );
   return scroller(label, h("table", h("thead", head), h("tbody", rows)));
 }
 

@@ -33,7 +33,13 @@ export function run(id, data, { selected, diffs }) {
   return [
     h(
       "div.title",
-      h("nav", h("a", { href: "#" }, "Overview"), " / ", h("bdi", id), summary?.modes.map(modeBadge)),
+      h(
+        "nav",
+        h("a", { href: "#" }, "Overview"),
+        " / ",
+        h("bdi", id),
+        summary?.modes.map(modeBadge),
+      ),
       h("h1", summary?.task || id),
       data.period && period(data.period),
     ),
@@ -72,7 +78,12 @@ function intervention(call, step, change, diffs) {
       h(
         "span.reason",
         h("span", h("b", `${trigger}: `), h("bdi", change.reason)),
-        h("small", `Step ${step + 1} · `, name(call.agent), !!change.tool && [" · ", name(change.tool)]),
+        h(
+          "small",
+          `Step ${step + 1} · `,
+          name(call.agent),
+          !!change.tool && [" · ", name(change.tool)],
+        ),
       ),
       call.mode !== "active" && badge("Not applied", call.mode),
       change.saved !== 0 && h("span.tokens", tokens),
@@ -105,7 +116,12 @@ function handoff({ at, sender, receiver, kind, comparison, loss, restored }) {
       restored && badge("restored", "active"),
       h("small", `${kind}, ${percent(kept)} kept`),
     ),
-    missing.length > 0 && h("p.facts", h("small", "Missing"), missing.map((fact) => h("code", fact))),
+    missing.length > 0 &&
+      h(
+        "p.facts",
+        h("small", "Missing"),
+        missing.map((fact) => h("code", fact)),
+      ),
     !!lost && scroller("Lost text", h("del.lines", lost)),
   );
 }

@@ -35,14 +35,18 @@ export function timeline({ agents, calls, handoffs }, selectedKey) {
         tabindex: call === (selected ?? calls[0]) ? 0 : -1,
         style: `grid-column: ${index + 1}`,
       },
-      h("span.marks", marks.map(([mark]) => h(`i.${mark}`))),
+      h(
+        "span.marks",
+        marks.map(([mark]) => h(`i.${mark}`)),
+      ),
       h("i.received", { style: `--size: ${call.received / largest}` }),
       h("i.forwarded", { style: `--size: ${call.forwarded / largest}` }),
     );
   };
   const buttons = Map.groupBy(calls.map(button), (_, index) => calls[index].agent);
   const tick = (call, index) =>
-    index % CALLS_PER_TICK === 0 && h("span", { style: `grid-column: ${index + 1}` }, clock(call.at));
+    index % CALLS_PER_TICK === 0 &&
+    h("span", { style: `grid-column: ${index + 1}` }, clock(call.at));
 
   return card(
     "Timeline",
@@ -53,7 +57,12 @@ export function timeline({ agents, calls, handoffs }, selectedKey) {
         "div.lanes",
         { style: `--calls: ${calls.length}` },
         agents.map((agent) => lane(agent, buttons.get(agent.name))),
-        h("div.lane.times", { "aria-hidden": "true" }, h("div.who"), h("div.track", calls.map(tick))),
+        h(
+          "div.lane.times",
+          { "aria-hidden": "true" },
+          h("div.who"),
+          h("div.track", calls.map(tick)),
+        ),
       ),
     ),
     selected
@@ -114,6 +123,9 @@ function details(call, index) {
       failed(call) && badge(call.status ? `Status ${call.status}` : "Broken off", "bad"),
       call.over_budget && badge("Over budget", "bad"),
     ),
-    h("dl", Object.entries(facts).map(([label, text]) => !!text && [h("dt", label), h("dd", text)])),
+    h(
+      "dl",
+      Object.entries(facts).map(([label, text]) => !!text && [h("dt", label), h("dd", text)]),
+    ),
   );
 }

@@ -20,7 +20,7 @@ View = dict[str, Any]
 
 _MOST_RUNS = 100
 _MOST_MESSAGES = 200
-_BARS = 40
+_FEWEST_BARS, _MOST_BARS = 12, 60
 _BAR_SECONDS = (1, 5, 15, 60, 300, 900, 3_600, 10_800, 21_600, 86_400)
 
 
@@ -82,11 +82,12 @@ def _period(calls: Sequence[Exchange], clipped: bool) -> View | None:
 
 
 def _series(calls: Sequence[Exchange]) -> View:
-    """Tokens saved in each of `_BARS` equal intervals, the last of which holds the newest call."""
-    needed = (calls[-1].at - calls[0].at) / (_BARS - 1)
+    """Tokens saved in equal intervals. None precedes the first call, as it would read as zero."""
+    needed = (calls[-1].at - calls[0].at) / (_MOST_BARS - 1)
     step = next((s for s in _BAR_SECONDS if s > needed), 86_400 * (int(needed // 86_400) + 1))
-    first = int(calls[-1].at // step) - _BARS + 1
-    bars = {mode: [0] * _BARS for mode in sorted({call.mode for call in calls})}
+    first, last = int(calls[0].at // step), int(calls[-1].at // step)
+    length = max(_FEWEST_BARS, last - first + 1)
+    bars = {mode: [0] * length for mode in sorted({call.mode for call in calls})}
     for call in calls:
         saved = call.saved if call.mode == "active" else call.would_save
         bars[call.mode][int(call.at // step) - first] += saved

@@ -88,7 +88,7 @@ async def test_one_request_reads_only_the_latest_calls_and_says_so(proxy, monkey
     assert (period["calls"], period["clipped"]) == (1, True)
 
 
-@pytest.mark.parametrize("span", [0, 0.5, 38.9, 39, 40, 3_599, 86_400 * 39, 86_400 * 400.5])
+@pytest.mark.parametrize("span", [0, 0.5, 58.9, 59, 60, 3_599, 86_400 * 59, 86_400 * 400.5])
 def test_the_chart_holds_every_call_however_long_the_period(span):
     start = 1_800_000_000.7
     loss = replace(CALL, at=start + span, overhead=500)
@@ -96,7 +96,8 @@ def test_the_chart_holds_every_call_however_long_the_period(span):
     bars = series["bars"]["active"]
     assert series["start"] <= start <= start + span < series["start"] + len(bars) * series["step"]
     assert sum(bars) == 40 - 460
-    assert bars[-1] < 0
+    assert len(bars) <= 60
+    assert bars[0], "the chart starts with the first call"
 
 
 def test_held_out_and_supervised_runs_are_compared_by_what_whole_runs_used():
