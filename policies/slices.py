@@ -1,0 +1,193 @@
+"""Recognise a text that was sliced on its way into a prompt."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from .wording import Wording
+
+_SHORTEST = 24  # characters that must have arrived for the rest to count as cut off
+_MOST_PLACES = 8  # at which one text's opening is looked at
+_NEARBY = 160  # characters
+
+_ELLIPSIS = re.compile(
+    r"\s{0,2}(\.\.|…|[\[(<][.…]{0,3}\s?(\w+ ){0,6}(truncated|omitted|cut))", re.I
+)
+_END_OF_VALUE = re.compile(r"""[ \t]*(\n|\Z)|["'`](?!\w)|</""")
+_END_OF_LINE = re.compile(r"[ \t]*(\n|\Z)")
+_END_OF_SENTENCE = re.compile(r"""[.!?。]["')*]{0,2}\s*\Z|\n[ \t]*\Z""")
+_END_OF_LABEL = re.compile(r"""(:[\s"'*]*|\n[-*\d.) ]*)\Z""")
+# By chance, a template can go on as the text does: for some of a word or a line, or for a stop.
+_CHANCE_OVERLAP = re.compile(r'(?=(?:\s[^\s"]{0,8}|\n[^\n]{0,16}|[.,] ?\w{0,8} ?)\Z)')
+_CLOSING_QUOTE = re.compile(r"""(?=["'][^\n]{0,8}\Z)""")
+_SHORT_LIMITS = (40, 60, 80, 120)  # besides powers of two and multiples of fifty
+
+
+class Slice(NamedTuple):
+    lost: str  # from the start of the word in which the cut fell
+    kept: int  # characters
+    at_limit: bool  # it has a length that a programmer would choose
+
+
+class _Piece(NamedTuple):
+    """The start of a text as it stands in a prompt, and what comes after it there."""
+
+    text: str
+    after: str
+    quoted: bool
+
+
+def find(text: str, received: Wording, shared: Wording) -> Slice | None:
+    """How `text` was sliced, if it was. `shared` is what the receiver may have from elsewhere."""
+    prompt = max(received.text, received.unescaped, key=lambda each: _overlap(text, each))
+    found = _head_kept(text, prompt, shared) or _tail_kept(text, prompt, shared)
+    if found and len(found.lost) >= _SHORTEST and received.holds(found.lost):
+        # A text that is laid out in two places has lost nothing.
+        return found if shared.holds(found.lost) else None
+    return found
+
+
+def _overlap(text: str, prompt: str) -> int:
+    heads = sum(len(piece.text) for piece in _pieces(text.lstrip(), prompt))
+    return heads + _longest_suffix(text, prompt)
+
+
+def _head_kept(text: str, prompt: str, shared: Wording) -> Slice | None:
+    body = text.lstrip()
+    pieces = _not_from(shared.text, list(_pieces(body, prompt)))
+    if not pieces:
+        return None
+    piece = max(pieces, key=lambda each: len(each.text))
+    rest = body[len(piece.text) :]
+    if not any(map(str.isalnum, rest)):
+        return None
+    limit = _limit(text, len(text) - len(body), piece)
+    if limit and _reworded(piece, rest, shared):
+        return None
+    if not (limit or _stops_abruptly(piece, rest)):
+        return None
+    head = limit or len(text) - len(rest)
+    tail = _longest_suffix(rest, prompt) if _ELLIPSIS.match(piece.after) else 0
+    tail = tail if tail < len(rest) else 0
+    kept = len(text) - len(rest) + tail
+    return Slice(text[_word_start(text, head) : len(text) - tail].strip(), kept, bool(limit))
+
+
+def _tail_kept(text: str, prompt: str, shared: Wording) -> Slice | None:
+    """An end is often passed on by choice, so only one that starts inside a sentence counts."""
+    tail = _longest_suffix(text, prompt)
+    lost, kept = text[: len(text) - tail], text[len(text) - tail :]
+    if not tail or not lost.strip() or kept.strip() in shared.text:
+        return None
+    before = text[: len(text) - len(kept.lstrip())][-_NEARBY:]
+    if _END_OF_SENTENCE.search(before) or _END_OF_LABEL.search(before):
+        return None
+    at_limit = any(map(_is_round, (tail, len(kept.lstrip()))))
+    return Slice(lost.strip(), tail, False) if at_limit and _starts_value(kept, prompt) else None
+
+
+def _starts_value(kept: str, prompt: str) -> bool:
+    start = prompt.find(kept.lstrip())
+    before = prompt[max(0, start - 8) : start].rstrip(" ")
+    return not before or before.endswith(("\n", ":", ">", '"', "..", "…"))
+
+
+def _pieces(text: str, prompt: str) -> Iterator[_Piece]:
+    if len(text) <= _SHORTEST:
+        return
+    for place in islice(re.finditer(re.escape(text[:_SHORTEST]), prompt), _MOST_PLACES):
+        start = place.start()
+        end = start + _common_length(text, prompt[start : start + len(text)])
+        yield _Piece(
+            prompt[start:end], prompt[end : end + _NEARBY], prompt.endswith(('"', "'"), 0, start)
+        )
+
+
+def _not_from(shared: str, pieces: list[_Piece]) -> list[_Piece]:
+    """An answer that opens by echoing its task is also found in the receiver's copy of the task."""
+    own, copies = [], 0
+    for piece in sorted(pieces, key=lambda each: -len(each.text)):
+        if copies < shared.count(piece.text[:_SHORTEST]) and _is_copy(piece, shared):
+            copies += 1
+        else:
+            own.append(piece)
+    return own
+
+
+def _is_copy(piece: _Piece, shared: str) -> bool:
+    """Whether the prompt goes on after the piece as the shared text does."""
+    echo = piece.text.rstrip(" \n.")
+    after = piece.text[len(echo) :] + piece.after
+    if (start := shared.find(echo)) < 0:
+        return False
+    sequel = shared[start + len(echo) :][:12].partition("\n")[0].rstrip()
+    return after.startswith(sequel)
+
+
+def _limit(text: str, indent: int, piece: _Piece) -> int:
+    """The round length at which the piece may have been sliced off; zero if there is none."""
+    lengths = (length for seam in _seams(piece) for length in _blank_around(text, indent + seam))
+    return min(filter(_is_round, lengths), default=0)
+
+
+def _seams(piece: _Piece) -> Iterator[int]:
+    """The places at which the text may have stopped and the template gone on."""
+    if not piece.after[:1].isalnum():
+        yield len(piece.text)
+    nearby = len(piece.text) - _SHORTEST
+    if not _END_OF_LINE.match(piece.after):
+        yield from (overlap.start() for overlap in _CHANCE_OVERLAP.finditer(piece.text, nearby))
+    if piece.quoted:
+        yield from (quote.start() for quote in _CLOSING_QUOTE.finditer(piece.text, nearby))
+
+
+def _blank_around(text: str, index: int) -> range:
+    """A slice may have been stripped, so it can have ended anywhere in this white space."""
+    first = len(text[:index].rstrip())
+    last = len(text) - len(text[first:].lstrip())
+    return range(first, min(last, first + 16) + 1)
+
+
+def _stops_abruptly(piece: _Piece, rest: str) -> bool:
+    """Passing on whole sentences or lines is a choice; stopping inside one is not."""
+    if _ELLIPSIS.match(piece.after):
+        return True
+    if _END_OF_SENTENCE.search(piece.text[-_NEARBY:]):
+        return False
+    line_is_over = rest.lstrip(" ").startswith(("\n", "\r", ". ", ".\n"))
+    return bool(_END_OF_VALUE.match(piece.after)) and not line_is_over
+
+
+def _reworded(piece: _Piece, rest: str, shared: Wording) -> bool:
+    """A paraphrase can open like its source, and then go on in the same line with its words."""
+    if "\n" in piece.text[-16:] or _END_OF_VALUE.match(piece.after):
+        return False
+    sequel = Wording(piece.after.partition("\n")[0]).vocabulary - shared.vocabulary
+    return len(sequel & Wording(rest).vocabulary) >= max(2, len(sequel) / 2)
+
+
+def _is_round(length: int) -> bool:
+    return length % 50 == 0 or length in _SHORT_LIMITS or length.bit_count() == 1
+
+
+def _common_length(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _longest_suffix(text: str, prompt: str) -> int:
+    """How long an end of `text` stands in the prompt; zero if it is too short to tell."""
+    if len(text) < _SHORTEST or (start := prompt.rfind(text[-_SHORTEST:])) < 0:
+        return 0
+    return _common_length(text[::-1], prompt[: start + _SHORTEST][::-1])
+
+
+def _word_start(text: str, index: int) -> int:
+    """So that a number or a path that was cut in two is given back whole."""
+    start = index
+    while start > max(0, index - 80) and not text[start - 1].isspace():
+        start -= 1
+    return index if text[index : index + 1].isspace() else start

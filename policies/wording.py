@@ -1,0 +1,54 @@
+"""A text without its layout, case and escapes, which frameworks change freely."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+_WORD = re.compile(r"\w+")
+_ESCAPE = re.compile(r"""\\u([0-9a-fA-F]{4})|\\([nrt"'\\])""")
+_ANY_ESCAPE = re.compile(r"\\{1,4}(?:u([0-9a-fA-F]{4})|([nrt]))")  # JSON is often nested
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+_TERM = re.compile(r"(?<![\w.,/:-])\w[\w.,/:-]{0,80}\w")
+_DISTINCTIVE = re.compile(r"\d|[a-z][A-Z]|\w[_/]\w|\w\.\w{2}")
+_UNMISTAKABLE = 24  # characters
+_MOST_CHECKED = 500  # facts of one text
+_MOST_MISSING = 20
+
+
+@dataclass(frozen=True)
+class Wording:
+    text: str
+
+    @cached_property
+    def words(self) -> str:
+        return f" {' '.join(_WORD.findall(_ANY_ESCAPE.sub(_character, self.text).lower()))} "
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(word for word in self.words.split() if len(word) > 3 or word.isdigit())
+
+    @cached_property
+    def unescaped(self) -> str:
+        """The text as it was before it was written as a JSON or Python string."""
+        return _ESCAPE.sub(_character, self.text)
+
+    def holds(self, text: str) -> bool:
+        if len(text) >= _UNMISTAKABLE and text in self.text:
+            return True  # even where a template runs on from it without a space
+        words = Wording(text).words
+        return not words.isspace() and words in self.words
+
+    def lacks(self, text: str) -> tuple[str, ...]:
+        """The facts of `text` that are not here: its numbers, ids and paths."""
+        terms = dict.fromkeys(filter(_DISTINCTIVE.search, _TERM.findall(text)))
+        here = Wording(self.text.replace(",", ""))  # 48,200 is 48200
+        facts = list(terms)[:_MOST_CHECKED]
+        missing = [f for f in facts if not (self.holds(f) or here.holds(f.replace(",", "")))]
+        return tuple(missing[:_MOST_MISSING])
+
+
+def _character(escape: re.Match[str]) -> str:
+    code, letter = escape.groups()
+    return chr(int(code, 16)) if code else _CONTROLS.get(letter, letter)

@@ -1,0 +1,40 @@
+import pytest
+
+from tests.support.agent import Agent
+from tests.support.model import Say
+
+
+class Team:
+    """The agents of one run, and its routes, under one credential."""
+
+    def __init__(self, proxy, run="r1", key="sk-ours"):
+        self.proxy, self.run = proxy, run
+        self.credential = {"Authorization": f"Bearer {key}"}
+
+    def agent(self, name, task="Find out why checkout is slow.", **fields):
+        named = {"X-Leadrope-Run": self.run, "X-Leadrope-Agent": name} if self.run else {}
+        headers = self.credential | named
+        return Agent(self.proxy, task, system=f"You are the {name}.", headers=headers, **fields)
+
+    async def stage(self, name, task, answer="Done."):
+        """An agent that answers in one call."""
+        agent = self.agent(name, task, tools=None)
+        await agent.ask(Say(answer))
+        return agent
+
+    async def get(self, path="", run=None):
+        return await self.proxy.get(f"/_leadrope/runs/{run or self.run}{path}", self.credential)
+
+    async def post(self, path, **body):
+        return await self.proxy.post(f"/_leadrope/runs/{self.run}{path}", body, self.credential)
+
+    async def handoffs(self, run=None):
+        return (await self.get(run=run)).json["handoffs"]
+
+    async def verdicts(self, run=None):
+        return [(h["kind"], h["from"], h["to"], h["verdict"]) for h in await self.handoffs(run)]
+
+
+@pytest.fixture
+def new_team():
+    return Team
