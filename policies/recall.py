@@ -32,7 +32,8 @@ class _Piece(NamedTuple):
         return f"{self.line}.{self.part}" if self.part else str(self.line)
 
 
-def answer(trace: Trace, arguments: dict[str, Any]) -> str:
+def answer(trace: Trace, arguments: dict[str, Any], room: int = PAGE) -> str:
+    """`room` is the tokens left in the window. A page takes about a third of them at most."""
     ref, query, lines = (str(arguments.get(name) or "") for name in ("ref", "query", "lines"))
     ref = ref.rpartition("ref=")[2].strip(" \"'`[].").lower()  # models copy what stands around it
     if not ref:
@@ -43,7 +44,7 @@ def answer(trace: Trace, arguments: dict[str, Any]) -> str:
             f"Nothing in this conversation has ref={clip(ref, 40)}, and retrying will not find it. "
             "Running the original call again gives its result."
         )
-    return page(step.observation.text, query, lines)
+    return page(step.observation.text, query, lines, min(room, PAGE))
 
 
 def page(text: str, query: str = "", lines: str = "", size: int = PAGE) -> str:

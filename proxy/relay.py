@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict
 
-from . import ledger, rewrite
+from . import chains, ledger, rewrite
 from .caller import Refusal
 from .dialects import rawjson
 from .dialects.base import option
@@ -25,6 +26,7 @@ T = TypeVar("T")
 BROKEN = (aiohttp.ClientError, TimeoutError)
 _STREAMS = ("text/event-stream", "application/x-ndjson")
 _KEEP_ALIVE = 5  # seconds
+_LINGER = 0.25  # for whatever an upstream sends after its terminator
 
 
 class Aborted(Exception):
@@ -49,6 +51,17 @@ async def _next(reply: aiohttp.ClientResponse) -> bytes:
         return await reply.content.readany()
     except BROKEN as error:
         raise Aborted from error
+
+
+async def _rest(reply: aiohttp.ClientResponse) -> bytes:
+    """What follows the terminator. The reply is whole by then, however the connection ends."""
+    rest = b""
+    if not reply.content.at_eof():
+        with suppress(*BROKEN):
+            async with asyncio.timeout(_LINGER):
+                async for data in reply.content.iter_any():
+                    rest += data
+    return rest
 
 
 @dataclass
@@ -80,6 +93,10 @@ class Relay:
             headers["X-Leadrope-Warning"] = warning
         return headers
 
+    async def _follow_up(self) -> aiohttp.ClientResponse:
+        chains.owe(self.pipeline.journal, self.job)
+        return await self.send(rewrite.next_request(self.job))
+
     async def _whole(self, reply: aiohttp.ClientResponse, warning: str) -> web.StreamResponse:
         job, pipeline = self.job, self.pipeline
         while True:
@@ -91,7 +108,7 @@ class Relay:
             taken = await self._take(body) if reply.status == 200 else None
             if not (taken and taken.continues):
                 break
-            reply = await self.send(rewrite.next_request(job))
+            reply = await self._follow_up()
         if taken:
             await pipeline.conclude(job)
             body = rawjson.encode(visible) if (visible := pipeline.visible(job)) else body
@@ -125,12 +142,11 @@ class Relay:
                 reply = await self._while_alive(
                     self._next_stream(stream, response), stream, response
                 )
-            await response.write(stream.ending())
-            while data := await _next(reply):
-                await response.write(data)
+            ending = stream.ending() + await _rest(reply)
         finally:
             reply.release()
-        await response.write_eof()
+        # In one piece, since a client may leave as soon as it has the terminator.
+        await response.write_eof(ending)
         return response
 
     async def _stream_round(
@@ -143,10 +159,10 @@ class Relay:
                 await response.write(shown)
             if not data:
                 break
+        if stream.cut_short:
+            raise Aborted  # SDKs take a clean end for a whole reply
         if stream.failed or not stream.begun:
             return False
-        if not stream.complete:
-            raise Aborted  # SDKs take a clean end for a whole reply
         with self.pipeline.metrics.contain("pipeline"):
             taking = self.pipeline.take_round(self.job, stream.reply())
             taken = await (self._while_alive(taking, stream, response) if stream.hid else taking)
@@ -160,11 +176,11 @@ class Relay:
     ) -> aiohttp.ClientResponse:
         """Start a hidden round. The status has gone out, so a failure must show in the stream."""
         try:
-            reply = await self.send(rewrite.next_request(self.job))
+            reply = await self._follow_up()
             if reply.status == 200 and reply.content_type != "application/json":
                 return reply
             async with reply:
-                said = (await reply.content.read(1_000)).decode(errors="replace")
+                said = (await reply.read())[:2_000].decode(errors="replace")
             message = f"The upstream answered {reply.status} to a follow-up request: {said}"
         except (Refusal, *BROKEN) as error:
             message = str(error)

@@ -42,7 +42,7 @@ class Upstream:
         self.address = str(url.with_user(None).with_query(None))  # safe to show
         self._origin = str(url.origin())
         self._base = url.raw_path.rstrip("/")
-        self._query = url.raw_query_string
+        self._query = url.raw_query_string.split("&")
         self._login = aiohttp.BasicAuth.from_url(url)
         # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
         proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
@@ -65,7 +65,9 @@ class Upstream:
             path = path if path.startswith("/v1/messages") else path.removeprefix("/v1")
         elif path.startswith(("/v1/", "/api/")):
             base = root
-        query = "&".join(filter(None, (self._query, query)))
+        given = {pair.partition("=")[0] for pair in query.split("&")}
+        defaults = [pair for pair in self._query if pair.partition("=")[0] not in given]
+        query = "&".join(filter(None, (*defaults, query)))
         return URL(f"{self._origin}{base}{path}{'?' if query else ''}{query}", encoded=True)
 
     async def send(

@@ -64,6 +64,8 @@ class Windows:
                 asyncio.timeout(1),
                 await self._upstream.send("GET", url, CIMultiDict(), b"", decode=True) as reply,
             ):
+                if reply.status >= 500:  # says nothing about what kind of server this is
+                    reply.raise_for_status()
                 models = rawjson.decode(await reply.read())["models"]
             self._loaded = {m["name"]: int(m.get("context_length") or 0) for m in models}
         except (Refusal, aiohttp.ClientError, TimeoutError):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Raw
 
-from leadrope.policies.messages import Call, Passage, Result, Tool, parse_json
+from leadrope.policies.messages import Call, Passage, Result, Tool
 
 from . import rawjson
 from .base import Answer, Dialect, Fields, Located, Usage, located, option, texts, word
@@ -57,7 +58,9 @@ class Anthropic(Dialect):
         return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
     def takes_tools(self, request: Fields) -> bool:
-        return mapping(option(request, "tool_choice")).get("type") in (None, "auto")
+        # A thread that began without the proxy may hold thinking that is bound to its tools.
+        free = mapping(option(request, "tool_choice")).get("type") in (None, "auto")
+        return free and not self.continues(request)
 
     def continues(self, request: Fields) -> str:
         return word(mapping(option(request, "thread")).get("previous_message_id"))
@@ -70,7 +73,9 @@ class Anthropic(Dialect):
         return request | {"thread": thread}
 
     def reply_items(self, reply: Json) -> list[Json]:
-        return [{"role": "assistant", "content": reply["content"]}] if "content" in reply else []
+        # The API writes empty text blocks, but refuses to read them.
+        blocks = [block for block in objects(reply.get("content")) if block.get("text") != ""]
+        return [{"role": "assistant", "content": blocks}] if "content" in reply else []
 
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usage"))
@@ -82,7 +87,8 @@ class Anthropic(Dialect):
         blocks = [block for reply in rounds for block in objects(reply.get("content"))]
         shown = [block for block in blocks if not _is_hidden(block, hidden)]
         reply = rounds[-1] | {"content": shown}
-        if reply.get("stop_reason") == "tool_use" and all(b["type"] != "tool_use" for b in shown):
+        calls = any(block.get("type") == "tool_use" for block in shown)
+        if reply.get("stop_reason") == "tool_use" and not calls:
             reply["stop_reason"] = "end_turn"
         return reply
 
@@ -117,15 +123,13 @@ class Anthropic(Dialect):
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         """Move the client's cache markers onto the blocks that take the place of its own."""
-        own = [block for item in seen for block in objects(rawjson.decode(item).get("content"))]
+        own = objects(rawjson.decode(seen[-1]).get("content"))
         markers = [block["cache_control"] for block in own if block.get("cache_control")]
-        if not markers:
-            return rounds
         messages = [rawjson.decode(item) for item in rounds]
-        blocks = [b for m in messages for b in m["content"] if b["type"] not in _THINKING]
+        blocks = [b for m in messages for b in m["content"] if b.get("type") not in _THINKING]
         for block, marker in zip(reversed(blocks), reversed(markers), strict=False):
             block["cache_control"] = marker
-        return [rawjson.raw(message) for message in messages]
+        return super().standing_for([rawjson.raw(m) for m in messages if m["content"]], seen)
 
 
 class AnthropicStream(NamedStream):
@@ -166,7 +170,7 @@ class AnthropicStream(NamedStream):
 
     def reply(self) -> Json:
         blocks = [_whole(start, deltas) for start, deltas, _ in self._blocks.values()]
-        return self._message | {"content": blocks}
+        return self._message | {"content": objects(self._message.get("content")) + blocks}
 
     def _track(self, event: Json) -> int | None:
         """File an event under its block; return the block's index for the client, if it has one."""
@@ -185,5 +189,6 @@ class AnthropicStream(NamedStream):
 def _whole(start: Json, deltas: list[Json]) -> Json:
     block = start | fold([start, *deltas])
     if arguments := block.pop("partial_json", None):
-        block["input"] = parse_json(arguments) or {}
+        with suppress(ValueError):  # the model ran out of tokens
+            block["input"] = rawjson.decode(arguments.encode())
     return block

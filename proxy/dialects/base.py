@@ -133,8 +133,11 @@ class Dialect(ABC):
         return merged
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
-        """The upstream's own rounds, ready to take the place of the turn that the client saw."""
-        return rounds
+        """A turn as the client has it, with the upstream's own rounds in place of the reply.
+
+        A turn can open with earlier replies, such as another agent's, and those stay.
+        """
+        return [*seen[:-1], *rounds]
 
 
 def texts(content: Any, path: Path, result: Result | None = None) -> Iterator[tuple[Passage, Path]]:
@@ -149,7 +152,7 @@ def texts(content: Any, path: Path, result: Result | None = None) -> Iterator[tu
         }
         if result and len(found) < len(content):
             others = [
-                {**part, "cache_control": 0}
+                {key: value for key, value in part.items() if key != "cache_control"}
                 for part in rawjson.objects(content)
                 if "text" not in part
             ]

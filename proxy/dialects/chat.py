@@ -78,6 +78,8 @@ class Chat(Dialect):
         )
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
+        if not self.reply_items(rounds[-1]):
+            return rounds[-1]
         message = joined_message([m for reply in rounds for m in self.reply_items(reply)], hidden)
         choice = rounds[-1]["choices"][0] | {"message": message}
         if "tool_calls" not in message and choice.get("finish_reason") == "tool_calls":
@@ -103,9 +105,10 @@ class _StreamedCall:
 
     def is_followed_by(self, piece: Json) -> bool:
         """Whether a piece at the same index starts another call, as some servers do."""
-        if not call_name(piece):
+        first, name = self.pieces[0], call_name(piece)
+        if not (name and call_name(first)):
             return False
-        if piece.get("id") and piece["id"] != self.pieces[0].get("id"):
+        if name != call_name(first) or (piece.get("id") and piece["id"] != first.get("id")):
             return True
         return parse_json(read_call(self.whole(), "").arguments) is not None
 
@@ -126,9 +129,13 @@ class ChatStream(Stream):
         if event.get("error"):
             self.failed = True
         self._id = self._id or event.get("id")
+        if self.round and event.get("id"):
+            event["id"] = self._id
         choices = event.get("choices")
         if not choices or choices[0].get("index"):
-            self.send(self.encode(event | {"id": self._id}) if self.round else frame)
+            if self.only_hidden and event.get("usage"):
+                self.hold()
+            self.send(self.encode(event) if self.round else frame)
             return
         choice = choices[0]
         delta = choice.get("delta") or {}
@@ -145,9 +152,9 @@ class ChatStream(Stream):
         # SDKs concatenate every string that they are sent, so the role may come only once.
         delta = {key: value for key, value in delta.items() if key != "role" or not self.round}
         choice = choice | {"delta": delta | ({"tool_calls": shown} if shown else {})}
-        event = event | {"id": self._id}
         if finish and self.only_hidden:
-            self.send(self.encode(event | {"choices": [choice | {"finish_reason": None}]}))
+            going_on = {"choices": [choice | {"finish_reason": None}], "usage": None}
+            self.send(self.encode(event | going_on))  # some clients add up every usage they see
             self.hold()
             choice = choice | {"delta": {}, "finish_reason": "stop"}
         self.send(self.encode(event | {"choices": [choice]}))
@@ -168,7 +175,8 @@ class ChatStream(Stream):
         call = self._open.get(piece.get("index"))
         if call is None or call.is_followed_by(piece):
             hidden = call_name(piece) in self.hidden
-            call = self._open[piece.get("index")] = _StreamedCall(None if hidden else self.showed)
+            call = _StreamedCall(None if hidden else self.showed)
+            self._open[piece.get("index")] = self._open[None] = call  # no index means the latest
             self._calls.append(call)
             self.hid += hidden
             self.showed += not hidden

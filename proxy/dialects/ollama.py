@@ -13,6 +13,8 @@ from .chat import Chat, call_name, joined_message, read_call
 from .rawjson import Json, mapping, objects
 from .stream import Stream, fold
 
+_SILENCE = {"role": "assistant", "content": ""}
+
 
 class Ollama(Chat):
     name = "ollama"
@@ -54,7 +56,8 @@ class Ollama(Chat):
 
 class OllamaStream(Stream):
     boundary = re.compile(rb"\n")
-    keep_alive = b""  # a blank line crashes Ollama's client
+    # A blank line or a comment would crash Ollama's client.
+    keep_alive = rawjson.encode({"message": _SILENCE, "done": False}) + b"\n"
 
     def next_round(self) -> None:
         super().next_round()
@@ -73,17 +76,12 @@ class OllamaStream(Stream):
             event = event | {"message": joined_message([message], self.hidden)}
             frame = self.encode(event)
         if event.get("done"):
-            if self.only_hidden:
-                self.send(
-                    self.encode(
-                        {
-                            "model": event.get("model"),
-                            "message": event.get("message"),
-                            "done": False,
-                        }
-                    )
-                )
-                frame = self.encode(event | {"message": {"role": "assistant", "content": ""}})
+            if self.only_hidden:  # the last words go out now, and the ending waits
+                words = {
+                    key: event[key] for key in ("model", "created_at", "message") if key in event
+                }
+                self.send(self.encode({"message": _SILENCE} | words | {"done": False}))
+                frame = self.encode(event | {"message": _SILENCE})
             self.complete = self.ended = True
             self.hold()
         self.send(frame)

@@ -12,24 +12,32 @@ from msgspec import Raw
 Json = dict[str, Any]
 Path = tuple[str | int, ...]
 
-_VALUE = msgspec.json.Decoder()
+
+def _number(spelling: str) -> float | Raw:
+    """A float, unless it would be written back differently, as 1.10 and 1e400 would."""
+    value = float(spelling)
+    return value if repr(value) == spelling and "e" not in spelling else Raw(spelling.encode())
+
+
+_VALUE = msgspec.json.Decoder(float_hook=_number)
 _FIELDS = msgspec.json.Decoder(dict[str, Raw])
 _ELEMENTS = msgspec.json.Decoder(list[Raw])
 
 # Clients that slice strings send half a surrogate pair, which msgspec refuses. Inside the proxy it
 # travels as a Unicode noncharacter followed by its digits.
 _STAND_IN = "\ufdd0".encode()
-_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u(d[89a-f]\w\w)", re.I)
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u(d[89a-f][0-9a-f]{2})", re.I)
 _STOOD_IN = re.compile(_STAND_IN + rb"(d[89a-f][0-9a-f]{2})", re.I)
 
 
 def _decode(decoder: msgspec.json.Decoder[Any], data: bytes | Raw) -> Any:
     try:
-        return decoder.decode(data)
-    except RecursionError:
-        raise ValueError("JSON is nested too deeply") from None
-    except msgspec.DecodeError:
-        return decoder.decode(_ESCAPE.sub(lambda m: _STAND_IN + m[1] if m[1] else m[0], data))
+        try:
+            return decoder.decode(data)
+        except msgspec.DecodeError:
+            return decoder.decode(_ESCAPE.sub(lambda m: _STAND_IN + m[1] if m[1] else m[0], data))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError("not JSON, or nested too deeply") from error
 
 
 def decode(data: bytes | Raw) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 
 from msgspec import Raw
 
@@ -14,6 +15,7 @@ from .rawjson import Json, Path, mapping, objects
 from .stream import NamedStream, Stream
 
 _ARGUMENTS = ("arguments", "input", "action", "operation")  # by the type of call
+_BY_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request", "program")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -25,8 +27,10 @@ def _outputs(item: Json) -> Iterator[tuple[Passage, Path]]:
     call_id, output = word(item.get("call_id")) or word(item.get("id")), item.get("output")
     failed = True if item.get("status") == "failed" else None
     yield from texts(output, ("output",), Result(call_id, word(item.get("name")), failed))
-    for index, command in enumerate(objects(output) if item["type"] == "shell_call_output" else ()):
-        result = Result(call_id, "shell", mapping(command.get("outcome")).get("exit_code") != 0)
+    commands = objects(output) if item["type"] == "shell_call_output" else []
+    exits = [mapping(command.get("outcome")).get("exit_code") for command in commands]
+    result = Result(call_id, "shell", any(code != 0 for code in exits))
+    for index, command in enumerate(commands):
         for channel in ("stdout", "stderr"):
             yield from texts(command.get(channel) or None, ("output", index, channel), result)
 
@@ -54,7 +58,7 @@ class Responses(Dialect):
             arguments = next((item[key] for key in _ARGUMENTS if key in item), "")
             call = Call(name, rawjson.text(arguments), word(item["call_id"]))
             return located("assistant", [], calls=(call,))
-        by_model = kind == "reasoning" or kind.endswith("_call")
+        by_model = kind in _BY_MODEL or kind.endswith("_call")
         return located("assistant" if by_model else "system", [])
 
     def read_tool(self, spec: Json) -> Tool:
@@ -106,6 +110,21 @@ class Responses(Dialect):
     def echoes(self, reply: Json, hidden: Collection[str]) -> bool:
         return _echoes(reply, hidden)
 
+    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
+        """A reply is several items: it starts at the first one that the rounds hold too."""
+        said = {mark for item in rounds for mark in self._marks(item)}
+        return [*takewhile(lambda item: said.isdisjoint(self._marks(item)), seen), *rounds]
+
+    def _marks(self, data: Raw) -> Iterator[str]:
+        """What an item is known by. Clients keep its id, or its content, or both."""
+        item = rawjson.decode(data)
+        message = self.read(item)[0]
+        words = "".join(passage.text for passage in message.passages).strip()
+        calls = (call.id + call.signature for call in message.calls)
+        return filter(
+            None, (word(item.get("id")), word(item.get("encrypted_content")), words, *calls)
+        )
+
 
 def _conversation(request: Fields) -> str:
     given = option(request, "conversation")
@@ -136,7 +155,7 @@ class ResponsesStream(NamedStream):
         self._earlier += self.reply()["output"]
         super().next_round()
         self._response, self._done = {}, []
-        self._indexes: dict[int, int | None] = {}
+        self._indexes: dict[object, int | None] = {}
         self._sequence = self._sequence_held
 
     def take(self, event: Json, frame: bytes) -> None:
@@ -144,14 +163,16 @@ class ResponsesStream(NamedStream):
         changes: Json = {}
         self.begun |= kind.startswith("response.")
         self.failed |= kind in ("error", "response.failed")
-        if kind == "response.output_item.added":
-            self._admit(event["output_index"], event["item"])
-        elif kind == "response.output_item.done":
-            self._done.append(event["item"])
-        if (index := event.get("output_index")) in self._indexes:
-            if self._indexes[index] is None:
+        item = event.get("item")
+        place = _place(event)
+        if item and place not in self._indexes:
+            self._admit(place, item)
+        if item and kind == "response.output_item.done":
+            self._done.append(item)
+        if place in self._indexes:
+            if self._indexes[place] is None:
                 return
-            changes["output_index"] = self._indexes[index]
+            changes["output_index"] = self._indexes[place]
         if "response" in event:
             self._response = event["response"]
             if kind in _ENDINGS:
@@ -160,8 +181,9 @@ class ResponsesStream(NamedStream):
                 self.hold()
             elif self.round:
                 return
-            if self.hid or self.round or _echoes(self._response, self.hidden):
-                items = self._earlier + self.reply()["output"]
+            items = self._earlier + self.reply()["output"]
+            hides = any(_is_hidden(each, self.hidden) for each in items)
+            if hides or _echoes(self._response, self.hidden):
                 changes["response"] = _shown(self._response, items, self.hidden)
         if not (self.hid or self.round):
             self._sequence = event.get("sequence_number", self._sequence)
@@ -179,10 +201,18 @@ class ResponsesStream(NamedStream):
         event = {"type": "error", "code": cause.get("code"), "message": cause.get("message")}
         return self.encode(event | {"param": None, "sequence_number": self._sequence})
 
-    def _admit(self, index: int, item: Json) -> None:
+    def _admit(self, place: object, item: Json) -> None:
         if _is_hidden(item, self.hidden):
-            self._indexes[index] = None
+            self._indexes[place] = None
             self.hid += 1
         else:
-            self._indexes[index] = self._items_shown
+            self._indexes[place] = self._items_shown
             self._items_shown += 1
+
+
+def _place(event: Json) -> object:
+    """The item that an event is about. Some servers do not number them."""
+    if "output_index" in event:
+        return event["output_index"]
+    item = mapping(event.get("item"))
+    return event.get("item_id") or item.get("id") or item.get("call_id", "" if item else None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
+from itertools import groupby
 from typing import Any
 
 from . import rawjson
@@ -23,6 +24,7 @@ class Stream(ABC):
     def __init__(self, hidden: Collection[str]) -> None:
         self.hidden = hidden
         self.round = -1
+        self._spoke = False  # the upstream has sent more than comments
         self.next_round()
 
     def next_round(self) -> None:
@@ -74,6 +76,12 @@ class Stream(ABC):
         return self.encode(error)
 
     @property
+    def cut_short(self) -> bool:
+        """Whether the round lacks its end. A stream in some other format is not ours to judge."""
+        foreign = self._spoke and not (self.begun or self.round)
+        return not (self.failed or foreign or (self.begun and self.complete))
+
+    @property
     def only_hidden(self) -> bool:
         return self.hid > 0 and not self.showed
 
@@ -98,6 +106,7 @@ class Stream(ABC):
 
     def _frame(self, frame: bytes) -> None:
         payload = self.payload(frame)
+        self._spoke = self._spoke or bool(payload.strip())
         try:
             event = rawjson.decode(payload)
             self.take(event, frame)
@@ -128,4 +137,13 @@ def _joined(key: str, parts: list[Any]) -> Any:
         return next(filter(None, parts), "") if key in _LABELS else "".join(parts)
     if kinds == {dict}:
         return fold(parts)
-    return [item for part in parts for item in part] if kinds == {list} else parts[-1]
+    if kinds == {list}:
+        groups = groupby((item for part in parts for item in part), _fragment_of)
+        return [whole for of, items in groups for whole in ([fold(items)] if of else items)]
+    return parts[-1]
+
+
+def _fragment_of(item: Any) -> tuple[Any, ...]:
+    """Numbered entries, as in `reasoning_details`, arrive in pieces. Encrypted ones come whole."""
+    numbered = isinstance(item, dict) and "index" in item and "data" not in item
+    return (item["index"], item.get("type"), item.get("id")) if numbered else ()
