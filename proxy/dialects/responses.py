@@ -16,6 +16,7 @@ from .stream import NamedStream, Stream
 
 _ARGUMENTS = ("arguments", "input", "action", "operation")  # by the type of call
 _BY_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request", "program")
+_IDENTITY = ("id", "created_at", "previous_response_id")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -146,6 +147,7 @@ class ResponsesStream(NamedStream):
     def __init__(self, hidden: Collection[str]) -> None:
         self._earlier: list[Json] = []  # the output of the rounds before
         self._response: Json = {}
+        self._identity: Json = {}  # of the first round: OpenAI's SDK raises if it changes
         self._done: list[Json] = []
         self._items_shown = 0
         self._sequence = self._sequence_held = 0
@@ -174,7 +176,8 @@ class ResponsesStream(NamedStream):
                 return
             changes["output_index"] = self._indexes[place]
         if "response" in event:
-            self._response = event["response"]
+            self._response = response = event["response"]
+            self._identity = self._identity or {k: response[k] for k in _IDENTITY if k in response}
             if kind in _ENDINGS:
                 self.complete = self.ended = True
                 self._sequence_held = self._sequence
@@ -183,8 +186,8 @@ class ResponsesStream(NamedStream):
                 return
             items = self._earlier + self.reply()["output"]
             hides = any(_is_hidden(each, self.hidden) for each in items)
-            if hides or _echoes(self._response, self.hidden):
-                changes["response"] = _shown(self._response, items, self.hidden)
+            if hides or _echoes(response, self.hidden):
+                changes["response"] = _shown(response | self._identity, items, self.hidden)
         if not (self.hid or self.round):
             self._sequence = event.get("sequence_number", self._sequence)
         elif "sequence_number" in event:

@@ -209,7 +209,8 @@ class Responses(Client):
         assert [event["sequence_number"] for event in found] == list(range(len(found)))
         framing = [event["type"] for event in found if "response" in event]
         assert framing == ["response.created", "response.completed"]
-        self.opening, whole = found[0]["response"], found[-1]["response"]
+        whole = found[-1]["response"]
+        assert whole["id"] == found[0]["response"]["id"]
         done = [event["item"] for event in found if event["type"] == "response.output_item.done"]
         assert done == whole["output"]
         assert all(done[e["output_index"]]["id"] == e["item_id"] for e in found[1:-1])

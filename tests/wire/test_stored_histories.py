@@ -127,17 +127,6 @@ async def test_the_history_goes_on_after_the_cap_on_rounds(keeper, request):
     keeper.client.assert_paired(keeper.view)
 
 
-async def test_the_id_at_the_start_of_a_stream_continues_from_its_end(proxy):
-    keeper = Keeper(client := Chained(proxy, True))
-    await keeper.fetch()
-    await keeper.ask(recalling(query="secret"), calling("bash"))
-    assert client.opening["id"] != client.whole["id"]
-    client.fields["previous_response_id"] = client.opening["id"]
-    client.observe("ok")
-    await keeper.ask()
-    client.assert_paired(keeper.view)
-
-
 async def test_a_result_whose_call_was_never_seen_is_still_shortened(proxy):
     client = Responses(proxy, previous_response_id="resp_elsewhere")
     client.history = [client.result("fetch", "call_9", page())]
