@@ -135,11 +135,13 @@ def _histories(value: Any, path: str = "", depth: int = 0) -> list[tuple[Json, l
         return [found for item in value for found in _histories(item, path, depth + 1)]
     path = next((value[key] for key in _PATH_KEYS if isinstance(value.get(key), str)), path)
     named = dialect_of(path.partition("?")[0])
+    # A history may be one string, but so is the input of other routes, such as embeddings.
+    may_be_text = "model" in value and (named or not path)
     possible = [
         each
         for each in ([named] if named else DIALECTS)
-        if _is_history(value.get(each.history))
-        or (each is named and isinstance(value.get(each.history), str))
+        if _is_history(history := value.get(each.history))
+        or (may_be_text and isinstance(history, str) and not history.startswith(("{", "[")))
     ]
     if possible:
         return [(value, possible)]
@@ -176,9 +178,9 @@ def _requests(dialect: Dialect, body: Json) -> Iterator[Json]:
     """A request is itself. A message list stands for the request before each of its replies."""
     messages = _messages(dialect, body)
     replies = [message.role == "assistant" for message in messages]
-    # Some frameworks write observations into the model's own message, and send that last.
-    is_finished = replies[-1:] == [True] and not body.get("stop")
-    if "model" in body and not is_finished:
+    # Frameworks that stop the model before "Observation:" go on in its message, and send that last.
+    is_finished = not all(replies) and replies[-1] and not body.get("stop")
+    if all(replies) or ("model" in body and not is_finished):
         yield body
         return
     names = dict.fromkeys(call.name for message in messages for call in message.calls)

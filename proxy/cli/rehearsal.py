@@ -107,7 +107,7 @@ class Rehearsal:
         kind.results += 1
         kind.shortened += decision.text is not None
         kind.before += size
-        kind.after += size - decision.saved
+        kind.after += size - decision.saved - sum(map(tokens.count, decision.notes))
         self.notes += len(decision.notes)
         if decision.text is not None:
             title = f"{place}, {step.label}: {decision.kind}, {decision.saved:,} tokens saved"

@@ -1,0 +1,72 @@
+import re
+from pathlib import Path
+
+from tests.support.agent import Agent, page
+from tests.support.model import Say
+
+KEY = {"Authorization": "Bearer sk-a"}
+PLAN = (
+    "First restart the billing worker on host db-7, then replay the 4,812 stuck invoices from the "
+    "queue, and last confirm with finance that the total of 48,200 EUR has arrived in the ledger."
+)
+
+
+def agent(proxy, run, name, task):
+    return Agent(proxy, task, headers=KEY | {"X-Leadrope-Run": run, "X-Leadrope-Agent": name})
+
+
+async def pipeline(proxy, run, passed_on):
+    planner = agent(proxy, run, "planner", f"Plan the repair of {run}.")
+    await planner.step("fetch", page(), url="a")
+    await planner.ask(Say(PLAN))
+    executor = agent(proxy, run, "[red]executor[/x]", f"Carry out this plan: {passed_on}")
+    await executor.ask(Say("Restarted.\x1b[2J"))
+    await proxy.server.settled()
+
+
+async def test_a_report_shows_agents_changes_and_losses(leadrope, proxy, state):
+    await pipeline(proxy, "lossy", PLAN[:60])
+    done = await leadrope("report", "lossy", "--state", state, "--fail-on-loss")
+    assert (done.code, done.cause) == (1, "leadrope: 1 handoff lost information")
+    assert re.search(r"planner +2 +200 +20 ", done.out)
+    assert re.search(r"planner +fetch +correct_observation", done.out)
+    assert re.search(r"planner +\[red\]executor\[/x\] +pipeline +cut", done.out)
+    assert r"Restarted.\x1b[2J" in done.out
+
+
+async def test_a_running_proxy_shows_a_run_only_to_its_key(leadrope, proxy):
+    await pipeline(proxy, "a/b c", PLAN)
+    variables = {"LEADROPE_URL": proxy.url, "OPENAI_API_KEY": "sk-a"}
+    done = await leadrope("report", "a/b c", "--json", "--fail-on-loss", **variables)
+    assert (done.code, done.json) == (0, (await proxy.get("/_leadrope/runs/a%2Fb c", KEY)).json)
+    refused = await leadrope("report", "a/b c", "--url", proxy.url, "--key", "sk-b")
+    assert "no run 'a/b c' under this key" in refused.cause
+
+
+async def test_recent_runs_are_listed_for_comparison(leadrope, start, state):
+    await pipeline(await start(holdout=1), "held", PLAN)
+    await pipeline(proxy := await start(), "supervised", PLAN)
+    for source in (("--state", state), ("--url", proxy.url)):
+        listing = (await leadrope("report", *source)).out
+        assert re.search(r"supervised .* active +3 .* \$0\.\d+\s+held .* holdout +3 ", listing)
+        assert re.search(r"holdout +1 +3\.0 +300 ", listing)
+    unknown = await leadrope("report", "typo", "--state", state)
+    assert unknown.cause.endswith("Recent runs: supervised, held")
+
+
+async def test_forget_leaves_no_prompt_text_beside_a_running_proxy(leadrope, proxy, state):
+    def stored():
+        return b"".join(file.read_bytes() for file in Path(state).iterdir())
+
+    await pipeline(proxy, "r", PLAN)
+    assert b"billing worker" in stored()
+    assert (await leadrope("forget", "--state", state)).code == 0
+    assert b"billing worker" not in stored()
+    assert (await proxy.get("/_leadrope/runs/r", KEY)).status == 404
+    assert (await Agent(proxy).ask()).status == 200
+
+
+async def test_a_mistyped_state_folder_is_not_created(leadrope, state):
+    assert "Nothing is stored" in (await leadrope("forget", "--state", state)).out
+    assert "nothing is stored" in (await leadrope("report", "--state", state)).cause
+    assert not Path(state).exists()
