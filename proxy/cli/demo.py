@@ -9,8 +9,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from leadrope.policies import recall
-
 from .. import logs
 from ..settings import Settings
 from . import terminal
@@ -85,6 +83,8 @@ async def _scripted_model(seen: list[list[Json]]) -> AsyncIterator[str]:
 
 
 def _reply(messages: list[Json]) -> Json:
+    from leadrope.policies import recall
+
     results = [message["content"] for message in messages if message["role"] == "tool"]
     if len(results) > len(MOVES):
         return {"role": "assistant", "content": "Mended. Staging is locked, so it is not deployed."}

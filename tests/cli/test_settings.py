@@ -86,7 +86,7 @@ def test_the_manual_gives_every_setting_with_its_default():
     documented = dict(re.findall(r"^\| `([a-z_]+)` \| `?(.+?)`? \|", manual, re.M))
     defaults = Settings(state="~/.local/state/leadrope").model_dump(mode="json")
     assert documented == {
-        name: "none" if value in (None, [], {}) else json.dumps(value).strip('"')
+        name: "none" if value in (None, [], {}) else json.dumps(value).strip('"').removesuffix(".0")
         for name, value in defaults.items()
     }
 
