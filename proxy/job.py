@@ -57,6 +57,7 @@ class Job:
     trace: Trace
     place: Place
     chain: Chain | None
+    size: int  # of the body, in bytes
     started: float = field(default_factory=time.time)
     window: int | None = None
 

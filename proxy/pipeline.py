@@ -78,7 +78,7 @@ class Pipeline:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise Unreadable from error
         place = await self.conversations.place(caller, prompt, history)
-        return Job(caller, headers, query, prompt, history, place, chain, started)
+        return Job(caller, headers, query, prompt, history, place, chain, len(body), started)
 
     async def prepare(self, job: Job) -> bytes | None:
         """The body to forward, or None for the client's own bytes. May refuse."""
@@ -100,8 +100,7 @@ class Pipeline:
     async def take_round(self, job: Job, reply: Json) -> Round:
         """Note a reply of the upstream, and answer its hidden calls."""
         dialect, hidden = job.prompt.dialect, self.hidden_in(job)
-        items = dialect.reply_items(reply) if hidden else []
-        calls = [call for item in items for call in dialect.read(item)[0].calls]
+        calls = dialect.open_calls(reply) if hidden else []
         answers = [
             Answer(position, call, await self._answer(job, call))
             for position, call in enumerate(calls)
@@ -126,19 +125,21 @@ class Pipeline:
             reply = self.visible(job) or job.rounds[0].reply
             seen = [rawjson.raw(item) for item in dialect.reply_items(reply)]
             readings = [self.reader.read(dialect, item).reading for item in seen]
-            if not readings:
-                return
-            turn = job.turn = job.trace.next_turn(readings)
             detour = _detour(job) if job.rounds[0].answers else None
-            self.conversations.remember(job, turn, detour)
-            answer, requests = outputs.answer(turn), list(outputs.requests(turn, job.trace))
-            leads.leave(self.journal, job, turn, answer, requests)
-            self.audit.note(job, answer, requests)
-            self.radio.confirm(job)
+            if readings:
+                self._remember(job, job.trace.next_turn(readings), detour)
             chained = chains.save(self.journal, job, seen, job.rounds[-1].answers)
             signed = any(reading.message.signed for reading in readings)
             if detour or chained or signed or self.journal.store.shared:
                 await self.journal.flush()
+
+    def _remember(self, job: Job, turn: trace.Turn, detour: Detour | None) -> None:
+        job.turn = turn
+        self.conversations.remember(job, turn, detour)
+        answer, requests = outputs.answer(turn), list(outputs.requests(turn, job.trace))
+        leads.leave(self.journal, job, turn, answer, requests)
+        self.audit.note(job, answer, requests)
+        self.radio.confirm(job)
 
     async def _answer(self, job: Job, call: Call) -> str:
         if len(job.rounds) >= MOST_ROUNDS:

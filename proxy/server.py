@@ -23,7 +23,7 @@ from .budget import Budget
 from .conversations import Conversations
 from .decisions import Decider, Refiner
 from .gateway import Gateway
-from .job import Job, bounded
+from .job import Job
 from .journal import Journal
 from .ledger import Ledger
 from .metrics import Metrics
@@ -163,7 +163,8 @@ async def _assemble(
 
 
 async def _recall(job: Job, call: Call) -> str:
-    return await bounded(True, lambda: recall.answer(job.trace, call.values))
+    room = job.window - job.prompt.tokens + job.saved if job.window else recall.PAGE
+    return await asyncio.to_thread(recall.answer, job.trace, call.values, room)
 
 
 def _application(settings: Settings, proxy: Proxy) -> web.Application:

@@ -39,6 +39,8 @@ class Windows:
         """Call once the upstream has answered, since only then is the model sure to be loaded."""
         if not (self._is_ollama or job.prompt.dialect.name == "ollama"):
             return ""
+        if not job.chain and job.size <= min(self.known(job) or _SMALLEST_WINDOW, _SMALLEST_WINDOW):
+            return ""  # a token is at least a byte, so the reply need not wait for a count
         size = job.prompt.tokens - (job.saved if job.active else 0)
         window = self.known(job)
         waited = time.monotonic() - self._asked

@@ -95,6 +95,10 @@ class Dialect(ABC):
     def reply_items(self, reply: Json) -> list[Json]:
         """A reply as it would stand in a history."""
 
+    def open_calls(self, reply: Json) -> list[Call]:
+        """The calls that a reply leaves for someone to answer."""
+        return [call for item in self.reply_items(reply) for call in self.read(item)[0].calls]
+
     @abstractmethod
     def usage(self, reply: Json) -> Usage: ...
 

@@ -88,6 +88,12 @@ class Responses(Dialect):
     def reply_items(self, reply: Json) -> list[Json]:
         return objects(reply.get("output"))
 
+    def open_calls(self, reply: Json) -> list[Call]:
+        # The upstream runs its hosted tools itself, and puts their output in the same reply.
+        items = self.reply_items(reply)
+        ran = {item.get("call_id") for item in items if word(item.get("type")).endswith("_output")}
+        return [call for call in super().open_calls(reply) if call.id not in ran]
+
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usage"))
         details = mapping(usage.get("input_tokens_details"))

@@ -117,9 +117,7 @@ async def test_a_retry_goes_on_after_a_hidden_round_failed(proxy, keeper):
     await keeper.ask()
 
 
-async def test_the_history_goes_on_after_the_cap_on_rounds(keeper, request):
-    if isinstance(keeper.client, Responses):
-        request.applymarker(pytest.mark.xfail(reason="a reply with no items is not stored"))
+async def test_the_history_goes_on_after_the_cap_on_rounds(keeper):
     await keeper.fetch()
     await keeper.ask(*[recalling(lines="1")] * (MOST_ROUNDS + 2))
     keeper.client.history.append({"role": "user", "content": "Well?"})

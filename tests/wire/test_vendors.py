@@ -197,7 +197,6 @@ async def test_a_responses_stream_that_numbers_nothing_still_hides_the_call(prox
     assert events(reply.body)[-1]["response"]["output"][0]["content"][0]["text"] == "Done."
 
 
-@pytest.mark.xfail(reason="a call that the upstream ran itself is taken for the client's")
 async def test_a_recall_beside_a_hosted_tool_is_answered_at_once(proxy):
     client = Responses(proxy)
     output = [

@@ -36,7 +36,6 @@ async def test_a_prompt_that_fits_once_shortened_is_not(client, proxy):
     assert proxy.metric("tokens_received_total") > 8_000
 
 
-@pytest.mark.xfail(reason="recall is not told how much of the window is left")
 async def test_a_recalled_page_leaves_room_for_the_task(proxy):
     client = Ollama(proxy, options={"num_ctx": 2_048})
     await client.step("fetch", page(), url="a")
