@@ -23,7 +23,7 @@ _END_OF_LABEL = re.compile(r"""(:[\s"'*]*|\n[-*\d.) ]*)\Z""")
 # By chance, a template can go on as the text does: for some of a word or a line, or for a stop.
 _CHANCE_OVERLAP = re.compile(r'(?=(?:\s[^\s"]{0,8}|\n[^\n]{0,16}|[.,] ?\w{0,8} ?)\Z)')
 _CLOSING_QUOTE = re.compile(r"""(?=["'][^\n]{0,8}\Z)""")
-_SHORT_LIMITS = (40, 60, 80, 120)  # besides powers of two and multiples of fifty
+_SHORT_LIMITS = (60, 80, 120)  # besides multiples of fifty, and powers of two from 64
 
 
 class Slice(NamedTuple):
@@ -42,7 +42,7 @@ class _Piece(NamedTuple):
 
 def find(text: str, received: Wording, shared: Wording) -> Slice | None:
     """How `text` was sliced, if it was. `shared` is what the receiver may have from elsewhere."""
-    prompt = max(received.text, received.unescaped, key=lambda each: _overlap(text, each))
+    prompt = max(received.unescaped, received.text, key=lambda each: _overlap(text, each))
     found = _head_kept(text, prompt, shared) or _tail_kept(text, prompt, shared)
     if found and len(found.lost) >= _SHORTEST and received.holds(found.lost):
         # A text that is laid out in two places has lost nothing.
@@ -101,9 +101,8 @@ def _pieces(text: str, prompt: str) -> Iterator[_Piece]:
     for place in islice(re.finditer(re.escape(text[:_SHORTEST]), prompt), _MOST_PLACES):
         start = place.start()
         end = start + _common_length(text, prompt[start : start + len(text)])
-        yield _Piece(
-            prompt[start:end], prompt[end : end + _NEARBY], prompt.endswith(('"', "'"), 0, start)
-        )
+        quoted = prompt[max(0, start - 16) : start].rstrip().endswith(('"', "'"))
+        yield _Piece(prompt[start:end], prompt[end : end + _NEARBY], quoted)
 
 
 def _not_from(shared: str, pieces: list[_Piece]) -> list[_Piece]:
@@ -153,7 +152,7 @@ def _blank_around(text: str, index: int) -> range:
 
 def _stops_abruptly(piece: _Piece, rest: str) -> bool:
     """Passing on whole sentences or lines is a choice; stopping inside one is not."""
-    if _ELLIPSIS.match(piece.after):
+    if _ELLIPSIS.match(piece.after) or (piece.text.endswith("..") and not rest[0].isspace()):
         return True
     if _END_OF_SENTENCE.search(piece.text[-_NEARBY:]):
         return False
@@ -165,12 +164,14 @@ def _reworded(piece: _Piece, rest: str, shared: Wording) -> bool:
     """A paraphrase can open like its source, and then go on in the same line with its words."""
     if "\n" in piece.text[-16:] or _END_OF_VALUE.match(piece.after):
         return False
+    if (piece.text[-1] + rest[0]).isalnum():
+        return False  # no paraphrase stops inside a word
     sequel = Wording(piece.after.partition("\n")[0]).vocabulary - shared.vocabulary
     return len(sequel & Wording(rest).vocabulary) >= max(2, len(sequel) / 2)
 
 
 def _is_round(length: int) -> bool:
-    return length % 50 == 0 or length in _SHORT_LIMITS or length.bit_count() == 1
+    return length % 50 == 0 or length in _SHORT_LIMITS or (length >= 64 and length.bit_count() == 1)
 
 
 def _common_length(one: str, other: str) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse, islice
 
 _WORD = re.compile(r"\w+")
 _ESCAPE = re.compile(r"""\\u([0-9a-fA-F]{4})|\\([nrt"'\\])""")
@@ -43,10 +44,16 @@ class Wording:
     def lacks(self, text: str) -> tuple[str, ...]:
         """The facts of `text` that are not here: its numbers, ids and paths."""
         terms = dict.fromkeys(filter(_DISTINCTIVE.search, _TERM.findall(text)))
-        here = Wording(self.text.replace(",", ""))  # 48,200 is 48200
         facts = list(terms)[:_MOST_CHECKED]
-        missing = [f for f in facts if not (self.holds(f) or here.holds(f.replace(",", "")))]
-        return tuple(missing[:_MOST_MISSING])
+        return tuple(islice(filterfalse(self._states, facts), _MOST_MISSING))
+
+    def _states(self, fact: str) -> bool:
+        return self.holds(fact) or self._without_commas.holds(fact.replace(",", ""))
+
+    @cached_property
+    def _without_commas(self) -> Wording:
+        """48,200 is 48200."""
+        return Wording(self.text.replace(",", ""))
 
 
 def _character(escape: re.Match[str]) -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
-from asyncio import to_thread
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -23,6 +23,7 @@ from .journal import Journal
 from .metrics import Metrics
 from .records import Handoff, Said
 from .settings import Settings
+from .store import StoreError
 
 _RECENT = 24  # outputs of a run that a prompt is compared with
 _MOST_RESTORED = 3  # handoffs, in one place
@@ -89,7 +90,9 @@ class Audit:
     async def handoffs(self, job: Job) -> list[Handoff]:
         """What this request has newly received from others."""
         if job.handoffs is None:
-            receipts = await self._from_others(job) + await self._from_itself(job)
+            receipts: list[Receipt] = []
+            with suppress(StoreError):  # which the journal has counted
+                receipts = await self._from_others(job) + await self._from_itself(job)
             job.handoffs = [
                 Handoff(job.started, kind, sender, job.seat.agent, comparison, step)
                 for kind, sender, comparison, step in receipts
@@ -102,8 +105,10 @@ class Audit:
         if not (answers or requests):
             return []
         if job.place.is_new:
-            return await to_thread(senders.at_opening, job.trace, seat.parent, answers, requests)
-        return await to_thread(senders.in_results, job.trace, seat.thread, answers)
+            return await asyncio.to_thread(
+                senders.at_opening, job.trace, seat.parent, answers, requests
+            )
+        return await asyncio.to_thread(senders.in_results, job.trace, seat.thread, answers)
 
     async def _from_itself(self, job: Job) -> list[Receipt]:
         seat, previous = job.seat, job.place.previous
@@ -112,7 +117,9 @@ class Audit:
         exchanges = await runs.exchanges(self.journal, job)
         task = next((each.task for each in exchanges if each.thread == seat.thread), "")
         return (
-            await to_thread(senders.after_compaction, job.trace, seat.agent, task) if task else []
+            await asyncio.to_thread(senders.after_compaction, job.trace, seat.agent, task)
+            if task
+            else []
         )
 
     async def _said(self, job: Job, kind: str) -> list[Said]:

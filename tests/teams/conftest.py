@@ -1,5 +1,8 @@
+from contextlib import contextmanager
+
 import pytest
 
+from leadrope.proxy.store import StoreError
 from tests.support.agent import Agent
 from tests.support.model import Say
 
@@ -28,6 +31,14 @@ class Team:
     async def post(self, path, **body):
         return await self.proxy.post(f"/_leadrope/runs/{self.run}{path}", body, self.credential)
 
+    async def tell(self, name, content, thread="ops", sender="ana"):
+        path = f"/threads/{thread}/messages"
+        return await self.post(path, sender=sender, content=content, mentions=[name] * bool(name))
+
+    async def messages(self):
+        threads = (await self.get("/threads")).json["threads"]
+        return [(m["sender"], m["content"]) for thread in threads for m in thread["messages"]]
+
     async def handoffs(self, run=None):
         return (await self.get(run=run)).json["handoffs"]
 
@@ -38,3 +49,28 @@ class Team:
 @pytest.fixture
 def new_team():
     return Team
+
+
+@pytest.fixture
+async def team(start):
+    """A run with the radio on, and a thread `ops` for ana and ben."""
+    team = Team(await start(radio=True))
+    await team.post("/threads", name="ops", participants=["ana", "ben"])
+    return team
+
+
+@pytest.fixture
+def outage(monkeypatch):
+    """Make some operations of a proxy's store fail for the length of a `with` block."""
+
+    async def down(*_):
+        raise StoreError("the store is down")
+
+    @contextmanager
+    def during(proxy, operations=("get", "write", "tail")):
+        with monkeypatch.context() as patch:
+            for operation in operations:
+                patch.setattr(proxy.server.journal.store, operation, down)
+            yield
+
+    return during

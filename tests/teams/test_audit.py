@@ -224,3 +224,26 @@ async def test_a_stage_that_ran_again_is_restored_from_its_latest_answer(start, 
     await (await cut_pipeline(team)).ask()
     assert "db-7" in task_seen(model)
     assert "db-1" not in task_seen(model)
+
+
+@pytest.mark.parametrize("path", ["/v1/messages", "/v1/responses", "/api/chat"])
+async def test_a_streamed_plan_is_restored_in_every_dialect(start, model, path):
+    proxy, history = await start(handoff="restore"), "input" if "responses" in path else "messages"
+    model.will(Say(PLAN))
+    for agent, task in (("planner", TASK), ("executor", f"Notes: {PLAN[:60]}")):
+        body = {"model": "m", "stream": True, history: [{"role": "user", "content": task}]}
+        await proxy.post(f"/run/r1/agent/{agent}{path}", body)
+    assert model.last[history][0]["content"].endswith(f"on the way here:\n{PLAN[56:]}")
+
+
+@pytest.mark.parametrize("failing", [("get", "write", "tail"), ("write",)])
+async def test_what_cannot_be_recorded_is_not_restored(start, model, new_team, outage, failing):
+    team = new_team(proxy := await start(handoff="restore"))
+    executor = await cut_pipeline(team)
+    await proxy.server.settled()
+    with outage(proxy, failing):
+        await executor.step("search", "nothing", q="a")
+    await executor.ask()
+    tasks = [seen.json["messages"][1] for seen in model.requests[1:]]
+    assert tasks == [executor.messages[1]] * 2
+    assert not proxy.metric("failures_total", part="policy")
