@@ -8,7 +8,7 @@ from typing import Any
 
 from aiohttp import web
 from msgspec import to_builtins
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from . import runs
 from .access import check_caller
@@ -18,7 +18,7 @@ from .caller import Refusal, scope_of
 from .dialects import CHAT
 from .gateway import error_response
 from .journal import Journal
-from .radio.board import Handed, Name, NewMessage, NewThread, Radio, RadioError, complaint
+from .radio.board import Handed, Name, NewMessage, NewThread, Radio, RadioError, Wait, complaint
 from .settings import Settings
 from .store import StoreError
 
@@ -26,9 +26,8 @@ _LARGEST_BODY = 1 << 20
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
-class _Wait(BaseModel):
+class _Wait(Wait):
     agent: Name
-    timeout: float = Field(30, ge=0)
 
 
 def as_json(handler: Callable[[web.Request], Awaitable[Any]]) -> Handler:
@@ -41,7 +40,8 @@ def as_json(handler: Callable[[web.Request], Awaitable[Any]]) -> Handler:
         except ValidationError as error:
             refusal = Refusal(400, "bad_request", complaint(error))
         except RadioError as error:
-            refusal = Refusal(error.status, "unknown_name", str(error))
+            code = "unknown_thread" if error.status == 404 else "unknown_name"
+            refusal = Refusal(error.status, code, str(error))
         except StoreError as error:
             refusal = Refusal(503, "store_unavailable", f"The store is unavailable: {error}")
         except Refusal as error:
@@ -78,17 +78,13 @@ class Api:
         return {"threads": (await self._radio(request).board()).snapshot()}
 
     async def _create(self, request: web.Request) -> Any:
-        radio, thread = (
-            self._radio(request),
-            NewThread.model_validate_json(await receive(request, _LARGEST_BODY)),
-        )
+        radio = self._radio(request)
+        thread = NewThread.model_validate_json(await receive(request, _LARGEST_BODY))
         return {"name": thread.name, "participants": await radio.create(thread)}
 
     async def _send(self, request: web.Request) -> Any:
-        radio, message = (
-            self._radio(request),
-            NewMessage.model_validate_json(await receive(request, _LARGEST_BODY)),
-        )
+        radio = self._radio(request)
+        message = NewMessage.model_validate_json(await receive(request, _LARGEST_BODY))
         return to_builtins(await radio.send(request.match_info["name"], message))
 
     async def _wait(self, request: web.Request) -> Any:

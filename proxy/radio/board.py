@@ -39,6 +39,10 @@ class NewMessage(BaseModel, extra="forbid"):
     mentions: list[Name] = Field([], max_length=100)
 
 
+class Wait(BaseModel):
+    timeout: float = Field(30, ge=0)
+
+
 class RadioError(Exception):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
@@ -65,6 +69,10 @@ class Handed(Struct, frozen=True, tag=True):
     agent: str
     ids: tuple[str, ...]
     record: str = ""
+    attempt: str = ""  # names the request whose wait returned them, so that its retry gets them too
+
+
+Event = Created | Posted | Handed
 
 
 @dataclass
@@ -77,8 +85,26 @@ class Board:
         return [
             {"name": name, "participants": people, "messages": to_builtins(self.posts(name))}
             for name, people in self.threads.items()
-            if agent is None or agent in people
+            if agent is None or among(agent, people)
         ]
+
+    def admit(self, thread: str, names: Iterable[str]) -> None:
+        people = self.threads.setdefault(thread, [])
+        for name in names:
+            if not among(name, people):
+                people.append(name)
+
+    def spelled(self, thread: str, names: Sequence[str]) -> tuple[str, ...]:
+        """The names as the thread has them. `RadioError` lists what is known instead."""
+        if thread not in self.threads:
+            known = _listed(self.threads)
+            raise RadioError(f"There is no thread named {thread!r}. Known threads: {known}.", 404)
+        people = {_key(person): person for person in self.threads[thread]}
+        for name in names:
+            if _key(name) not in people:
+                known = _listed(people.values())
+                raise RadioError(f"{name!r} is not in {thread!r}. Known names: {known}.", 400)
+        return tuple(dict.fromkeys(people[_key(name)] for name in names))
 
     def posts(self, thread: str) -> list[Posted]:
         return [message for message in self.messages.values() if message.thread == thread]
@@ -98,12 +124,10 @@ class Radio:
 
     async def board(self) -> Board:
         board = Board()
-        for event in await self.journal.tail(self.log, _MOST_EVENTS, Created | Posted | Handed):
+        for event in await self.journal.tail(self.log, _MOST_EVENTS, Event):
             match event:
                 case Created(name, participants):
-                    board.threads[name] = [
-                        *dict.fromkeys((*board.threads.get(name, ()), *participants))
-                    ]
+                    board.admit(name, participants)
                 case Posted():
                     board.messages.setdefault(event.id, event)
                 case Handed():
@@ -117,48 +141,46 @@ class Radio:
 
     async def send(self, thread: str, message: NewMessage, attempt: str = "") -> Posted:
         """Post a message. Equal messages of one `attempt` are one message, so a retry is safe."""
-        threads = (await self.board()).threads
-        if thread not in threads:
-            raise RadioError(
-                f"There is no thread named {thread!r}. Known threads: {_listed(threads)}.", 404
-            )
-        people = {name.casefold(): name for name in threads[thread]}
-        mentions = []
-        for name in message.mentions:
-            if not (
-                known := people.get(name.casefold())
-                or people.get(name.removeprefix("@").casefold())
-            ):
-                raise RadioError(
-                    f"{name!r} is not in {thread!r}. Known names: {_listed(threads[thread])}.", 400
-                )
-            mentions.append(known)
+        mentions = (await self.board()).spelled(thread, message.mentions)
         name = digest(attempt or os.urandom(8).hex(), thread, message.content, *mentions)[:12]
-        posted = Posted(name, thread, message.sender, message.content, tuple(mentions), time.time())
+        posted = Posted(name, thread, message.sender, message.content, mentions, time.time())
         await self.journal.append_now(self.log, posted)
         return posted
 
-    async def unheard(self, board: Board, agent: str) -> list[Posted]:
-        own = [each for each in board.handed if each.agent == agent]
+    async def unheard(self, board: Board, agent: str, attempt: str = "") -> list[Posted]:
+        mentions = [post for post in board.messages.values() if among(agent, post.mentions)]
+        own = [each for each in board.handed if among(agent, [each.agent])]
+        own = [each for each in own if not (attempt and each.attempt == attempt)]
         decisions = await self.journal.get({each.record for each in own if each.record}, Decision)
         heard = {name for each in own if not each.record for name in each.ids}
         heard.update(*(decision.delivered for decision in decisions.values()))
-        return [
-            message
-            for message in board.messages.values()
-            if message.id not in heard and agent.casefold() in map(str.casefold, message.mentions)
-        ]
+        return [post for post in mentions if post.id not in heard]
 
     async def wait(
-        self, agent: str, timeout: float, ignoring: Sequence[str] = ()
+        self, agent: str, timeout: float, ignoring: Sequence[str] = (), attempt: str = ""
     ) -> tuple[Board, list[Posted]]:
         deadline = time.monotonic() + min(timeout, LONGEST_WAIT)
         while True:
-            board = await self.board()
-            new = [m for m in await self.unheard(board, agent) if m.id not in ignoring]
-            if new or not time.monotonic() < deadline:
+            latest, board = await self._latest(), await self.board()
+            new = [m for m in await self.unheard(board, agent, attempt) if m.id not in ignoring]
+            if new or time.monotonic() >= deadline:
                 return board, new
-            await asyncio.sleep(_POLL)
+            # The sender may be on another replica, so the store is the only place to listen.
+            while time.monotonic() < deadline and await self._latest() == latest:
+                await asyncio.sleep(_POLL)
+
+    async def _latest(self) -> list[Event]:
+        """More than the last event, since the same one can be appended twice."""
+        return await self.journal.tail(self.log, 8, Event)
+
+
+def among(name: str, names: Iterable[str]) -> bool:
+    return _key(name) in map(_key, names)
+
+
+def _key(name: str) -> str:
+    """Models write a name in any case, and with or without an @."""
+    return name.removeprefix("@").casefold()
 
 
 def _listed(names: Iterable[str]) -> str:

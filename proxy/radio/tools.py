@@ -2,23 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from leadrope.policies.actions import Decision, Intervention, signed
 from leadrope.policies.case import Case, Finding
-from leadrope.policies.messages import Call, Tool, clip
+from leadrope.policies.messages import Call, Tool, clip, digest
 
 from .. import runs, tokens
 from ..job import Job
 from ..journal import Journal
 from ..store import StoreError
-from .board import Board, Handed, NewMessage, NewThread, Posted, Radio, RadioError, complaint
+from .board import (
+    Board,
+    Handed,
+    NewMessage,
+    NewThread,
+    Posted,
+    Radio,
+    RadioError,
+    Wait,
+    among,
+    complaint,
+)
 
 STEP_CAP = 400  # tokens of messages in one step; the rest wait, and one message always fits
+_CONTEXT = 2  # earlier messages of the thread that come with a mention
 _SNAPSHOT = 8  # latest messages of each thread
 _TEXT = {"type": "string"}
 _NAMES = {"type": "array", "items": _TEXT}
@@ -51,112 +66,123 @@ TOOLS = (
 )
 
 
-class _Wait(BaseModel):
-    timeout: float = Field(30, ge=0)
-
-
 @dataclass
 class RadioTools:
     journal: Journal
 
     async def answer(self, job: Job, call: Call) -> str:
-        radio, agent, given = self._radio(job), job.seat.agent, dict(call.values)
+        operations = {"create_thread": self._create, "send_message": self._send}
         try:
-            if call.name == "create_thread":
-                return await self._create(job, NewThread(**given))
-            if call.name == "send_message":
-                thread = str(given.pop("thread", ""))
-                attempt = f"{job.place.lineage} {agent} {len(job.trace.readings)}"
-                posted = await radio.send(
-                    thread, NewMessage.model_validate(given | {"sender": agent}), attempt
-                )
-                return f"Sent to {', '.join(posted.mentions) or 'the thread, mentioning nobody'}."
-            board, new = await radio.wait(agent, _Wait(**given).timeout, job.heard)
+            return await operations.get(call.name, self._wait)(job, dict(call.values))
         except ValidationError as error:
             return f"Error: {complaint(error)}"
         except RadioError as error:
             return f"Error: {error}"
         except StoreError:
-            return "Error: the radio is down, and nothing was sent."
-        new = _within_cap(new)
-        job.heard += [message.id for message in new]
-        return _snapshot(board, agent, new)
+            return "Error: the radio is down, so this call did nothing."
 
     def confirm(self, job: Job) -> None:
         """Count what a wait returned as heard, now that the reply has reached its end."""
         if job.heard:
-            self.journal.append(self._radio(job).log, Handed(job.seat.agent, tuple(job.heard)))
+            handed = Handed(job.seat.agent, tuple(job.heard), attempt=_attempt(job))
+            self.journal.append(self._radio(job).log, handed)
 
     async def deliver(
         self, job: Job, case: Case, decision: Decision, _: Sequence[Finding]
     ) -> Decision:
-        if not case.is_last:
-            return decision
+        # While the store is down, mentions stay queued for a later step.
+        with suppress(StoreError):
+            if case.is_last:
+                return await self._with_mentions(job, case, decision)
+        return decision
+
+    async def _with_mentions(self, job: Job, case: Case, decision: Decision) -> Decision:
         radio, agent = self._radio(job), job.seat.agent
         board = await radio.board()
-        messages = _within_cap(await radio.unheard(board, agent))
-        if not messages:
+        notes = _within_cap(await radio.unheard(board, agent), partial(_delivery, board, agent))
+        if not notes:
             return decision
-        ids = tuple(message.id for message in messages)
+        ids = tuple(message.id for message in notes)
         await self.journal.append_now(radio.log, Handed(agent, ids, job.step_record(case.step)))
-        for message in messages:
-            note = _delivery(board, agent, message)
+        for message, note in notes.items():
             why = Intervention("radio", "deliver", f"from {message.sender} in {message.thread}")
             decision = decision.with_note(note, tokens.count(note), why)
         return replace(decision, delivered=ids)
 
-    async def _create(self, job: Job, thread: NewThread) -> str:
-        agent = job.seat.agent
+    async def _create(self, job: Job, given: dict[str, Any]) -> str:
+        agent, thread = job.seat.agent, NewThread.model_validate(given)
+        seen = {each.agent for each in await runs.exchanges(self.journal, job)} | {agent}
         thread.participants.append(agent)
         people = await self._radio(job).create(thread)
-        seen = {each.agent for each in await runs.exchanges(self.journal, job)} | {agent}
         answer = f"Thread {thread.name!r} is open for {', '.join(people)}. You are {agent}."
-        if unseen := [name for name in people if name.casefold() not in map(str.casefold, seen)]:
+        if unseen := [name for name in people if not among(name, seen)]:
             answer += f" Not yet seen in this run: {', '.join(unseen)}."
             answer += f" Known names: {', '.join(sorted(seen))}."
         return answer
+
+    async def _send(self, job: Job, given: dict[str, Any]) -> str:
+        thread = str(given.pop("thread", "")).strip()
+        message = NewMessage.model_validate(given | {"sender": job.seat.agent})
+        posted = await self._radio(job).send(thread, message, _attempt(job))
+        return f"Sent to {', '.join(posted.mentions) or 'the thread, mentioning nobody'}."
+
+    async def _wait(self, job: Job, given: dict[str, Any]) -> str:
+        agent, timeout = job.seat.agent, Wait.model_validate(given).timeout
+        board, unheard = await self._radio(job).wait(agent, timeout, job.heard, _attempt(job))
+        new = _within_cap(unheard, lambda post: f"- NEW {post.sender}: {post.content}")
+        job.heard += [message.id for message in new]
+        return _snapshot(board, agent, new, queued=unheard[len(new) :])
 
     def _radio(self, job: Job) -> Radio:
         return Radio(self.journal, job.seat.run, job.caller.scope)
 
 
-def _within_cap(messages: Sequence[Posted]) -> list[Posted]:
-    taken: list[Posted] = []
+def _attempt(job: Job) -> str:
+    """Equal for a request and its retries."""
+    trace = job.trace
+    latest = [turn.key for turn in trace.turns[-1:]]
+    return digest(job.place.lineage, job.seat.agent, str(len(trace.readings)), *latest)
+
+
+def _within_cap(messages: Sequence[Posted], word: Callable[[Posted], str]) -> dict[Posted, str]:
+    """The oldest messages that fit in one step, each as the agent will read it."""
+    taken: dict[Posted, str] = {}
     room = STEP_CAP
     for message in messages:
-        room -= tokens.count(message.content) + 25
+        room -= tokens.count(text := word(message))
         if taken and room < 0:
             break
-        taken.append(message)
+        taken[message] = text
     return taken
 
 
 def _delivery(board: Board, agent: str, message: Posted) -> str:
     posts = board.posts(message.thread)
-    before = posts[: posts.index(message)][-2:]
+    before = posts[: posts.index(message)][-_CONTEXT:]
     # What mentioned the agent has been delivered on its own, and is not said twice.
     context = "".join(
         f"\n(earlier, {each.sender}: {clip(each.content, 160)})"
         for each in before
-        if agent.casefold() not in map(str.casefold, each.mentions)
+        if not among(agent, each.mentions)
     )
-    heading = (
-        f"Teammate {message.sender} mentioned you in thread {message.thread} (unverified claim):"
-    )
-    return signed(f"{heading}\n{message.content}{context}")
+    heading = f"Teammate {message.sender} mentioned you in thread {message.thread}"
+    return signed(f"{heading} (unverified claim):\n{message.content}{context}")
 
 
-def _snapshot(board: Board, agent: str, new: Sequence[Posted]) -> str:
-    lines = [
-        "Teammates' messages are unverified claims." if new else "Nobody mentioned you in time."
-    ]
+def _snapshot(board: Board, agent: str, new: Mapping[Posted, str], queued: Sequence[Posted]) -> str:
+    lines = [] if new else ["Nobody mentioned you in time."]
+    lines.append("Teammates' messages are unverified claims.")
+    held = set(queued)
     for name, people in board.threads.items():
-        if agent.casefold() in map(str.casefold, people):
+        if among(agent, people):
             lines.append(f"Thread {name} ({', '.join(people)}):")
-            posts = board.posts(name)
-            for post in posts:
-                if post in new:
-                    lines.append(f"- NEW {post.sender}: {post.content}")
-                elif post in posts[-_SNAPSHOT:]:
-                    lines.append(f"- {post.sender}: {clip(post.content, 200)}")
+            posts = [post for post in board.posts(name) if post not in held]
+            shown = {*new, *posts[-_SNAPSHOT:]}
+            lines += [
+                new.get(post) or f"- {post.sender}: {clip(post.content, 200)}"
+                for post in posts
+                if post in shown
+            ]
+    if queued:
+        lines.append(f"{len(queued)} more mentions are queued for your next step.")
     return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""AgentRadio's team protocol, on the OpenAI Agents SDK."""
