@@ -15,7 +15,7 @@ from .access import check_caller
 from .audit import Audit
 from .body import receive
 from .caller import Refusal, scope_of
-from .dialects import CHAT
+from .dialects import CHAT, rawjson
 from .gateway import error_response
 from .journal import Journal
 from .radio.board import Handed, Name, NewMessage, NewThread, Radio, RadioError, Wait, complaint
@@ -36,7 +36,8 @@ def as_json(handler: Callable[[web.Request], Awaitable[Any]]) -> Handler:
     async def handle(request: web.Request) -> web.StreamResponse:
         try:
             status = 201 if request.method == "POST" else 200
-            return web.json_response(await handler(request), status=status)
+            body = rawjson.encode(await handler(request))
+            return web.Response(body=body, status=status, content_type="application/json")
         except ValidationError as error:
             refusal = Refusal(400, "bad_request", complaint(error))
         except RadioError as error:

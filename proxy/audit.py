@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -28,6 +30,8 @@ from .store import StoreError
 _RECENT = 24  # outputs of a run that a prompt is compared with
 _MOST_RESTORED = 3  # handoffs, in one place
 _SHORT_PROMPT = 4_000  # characters
+# Threads of its own, so that a long comparison never keeps a request waiting for one.
+_THREADS = ThreadPoolExecutor(2, "leadrope-audit")
 
 
 @dataclass
@@ -105,10 +109,8 @@ class Audit:
         if not (answers or requests):
             return []
         if job.place.is_new:
-            return await asyncio.to_thread(
-                senders.at_opening, job.trace, seat.parent, answers, requests
-            )
-        return await asyncio.to_thread(senders.in_results, job.trace, seat.thread, answers)
+            return await _off_loop(senders.at_opening, job.trace, seat.parent, answers, requests)
+        return await _off_loop(senders.in_results, job.trace, seat.thread, answers)
 
     async def _from_itself(self, job: Job) -> list[Receipt]:
         seat, previous = job.seat, job.place.previous
@@ -117,9 +119,7 @@ class Audit:
         exchanges = await runs.exchanges(self.journal, job)
         task = next((each.task for each in exchanges if each.thread == seat.thread), "")
         return (
-            await asyncio.to_thread(senders.after_compaction, job.trace, seat.agent, task)
-            if task
-            else []
+            await _off_loop(senders.after_compaction, job.trace, seat.agent, task) if task else []
         )
 
     async def _said(self, job: Job, kind: str) -> list[Said]:
@@ -148,3 +148,7 @@ def _restorations(found: Sequence[Handoff], step: str) -> tuple[str, ...]:
     lost = [h for h in found if h.step == step and h.comparison.lost and h.kind != "compaction"]
     notes = dict.fromkeys(handoff.restoration(h.sender, h.comparison) for h in lost)
     return tuple(notes)[-_MOST_RESTORED:]
+
+
+async def _off_loop(compare: Callable[..., list[Receipt]], *arguments: Any) -> list[Receipt]:
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, compare, *arguments)

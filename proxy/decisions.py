@@ -107,12 +107,11 @@ class Decider:
     def _compacting(self, job: Job, step: Step, decision: Decision) -> Decision:
         decisions = job.decisions | {step.key: decision}
         price, previous = price_of(job.prompt.model), job.place.previous
+        ratio = price.cache_write / price.cache_read if price and price.cache_read else None
         conditions = compaction.Conditions(
             tokens=job.prompt.tokens - sum(each.saved for each in decisions.values()),
             window=job.window or (price.window if price else None),
-            write_to_read=price.cache_write / price.cache_read
-            if price and price.cache_read
-            else None,
+            write_to_read=ratio,
             idle=job.started - previous.at if previous else 0,
             recallable=job.recallable,
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import aiohttp
 from aiohttp import web
+from multidict import CIMultiDict
 
 from . import body as bodies
 from .caller import Caller, Refusal, identify
@@ -68,20 +69,21 @@ class Gateway:
             return await self._bypass(
                 request, caller, request.content if request.body_exists else b""
             )
-        limit = self.settings.max_body_mb << 20
-        body = await bodies.receive(request, limit)
-        received = time.perf_counter()
+        body = await bodies.receive(request, self.settings.max_body_mb << 20)
         if caller.mode == "off":
             outcome.bypass = "opted_out"
             return await self._bypass(request, caller, body)
+        return await self._supervise(request, caller, dialect, body, outcome)
+
+    async def _supervise(
+        self, request: web.Request, caller: Caller, dialect: Dialect, body: bytes, outcome: Outcome
+    ) -> web.StreamResponse:
+        received, query = time.perf_counter(), request.rel_url.raw_query_string
+        encoding = request.headers.get("Content-Encoding", "").lower()
         try:
-            plain = await bodies.decoded(
-                body, request.headers.get("Content-Encoding", "").lower(), limit
-            )
-            query = request.rel_url.raw_query_string
-            job = outcome.job = await self.pipeline.read(
-                caller, dialect, request.headers, query, plain
-            )
+            plain = await bodies.decoded(body, encoding, self.settings.max_body_mb << 20)
+            job = await self.pipeline.read(caller, dialect, request.headers, query, plain)
+            outcome.job = job
             rewritten = await self.pipeline.prepare(job)
         except Refusal:
             raise
@@ -92,15 +94,10 @@ class Gateway:
             self.metrics.failed("pipeline", error)
             outcome.bypass, outcome.job = "failure", None
             return await self._bypass(request, caller, body)
+        url = self.upstream.url(caller.path, query)
 
         async def send(data: bytes) -> aiohttp.ClientResponse:
-            headers = end_to_end(request.headers)
-            if data is not body:
-                headers.popall("Content-Encoding", None)
-            if accepted := headers.get("Accept-Encoding"):
-                known = [e for e in accepted.split(",") if e.strip().startswith(_DECODABLE)]
-                headers["Accept-Encoding"] = ",".join(known).strip() or "identity"
-            url = self.upstream.url(caller.path, query)
+            headers = _supervised_headers(request, own_body=data is not body)
             return await self.upstream.send("POST", url, headers, data, decode=True)
 
         outcome.added = time.perf_counter() - received
@@ -114,6 +111,16 @@ class Gateway:
         headers = end_to_end(request.headers, keep_length=True)
         reply = await self.upstream.send(request.method, url, headers, body, decode=False)
         return await pass_on(request, reply, end_to_end(reply.headers, keep_length=True))
+
+
+def _supervised_headers(request: web.Request, *, own_body: bool) -> CIMultiDict[str]:
+    headers = end_to_end(request.headers)
+    if own_body:
+        headers.popall("Content-Encoding", None)
+    if accepted := headers.get("Accept-Encoding"):  # the reply has to be read on its way back
+        known = [each for each in accepted.split(",") if each.strip().startswith(_DECODABLE)]
+        headers["Accept-Encoding"] = ",".join(known).strip() or "identity"
+    return headers
 
 
 def error_response(dialect: Dialect, refusal: Refusal) -> web.Response:

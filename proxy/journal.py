@@ -22,6 +22,7 @@ _BATCH_DELAY = 0.05
 _SLOW_FAILURE = 0.2  # a store that takes this long to fail is left alone for `_REST`
 _REST = 2.0
 _SWEEP_EVERY = 60
+_DECODED_AT_ONCE = 1_000  # entries of a log, before other requests get a turn
 _MOST_QUEUED = 32 << 20  # bytes
 
 _encode = msgspec.json.Encoder().encode
@@ -119,7 +120,12 @@ class Journal:
         """The last entries of a log, those still queued included. May raise."""
         if log in self._unwritten_logs:
             await self.flush()
-        return self._decoded(await self._call(lambda: self.store.tail(log, count)), kind)
+        entries = await self._call(lambda: self.store.tail(log, count))
+        values = self._decoded(entries[:_DECODED_AT_ONCE], kind)
+        for start in range(_DECODED_AT_ONCE, len(entries), _DECODED_AT_ONCE):
+            await asyncio.sleep(0)
+            values += self._decoded(entries[start : start + _DECODED_AT_ONCE], kind)
+        return values
 
     async def flush(self) -> bool:
         """Write what is queued; say whether it is all stored."""

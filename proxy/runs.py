@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from msgspec import to_builtins
 
 from .job import Job
 from .journal import Journal
-from .radio.board import Radio
+from .radio.board import Board, Radio
 from .records import Exchange, Handoff, RunEvent, run_log
 
 _LONGEST_RUN = 20_000  # events
@@ -31,6 +32,10 @@ async def describe(journal: Journal, run: str, scope: str) -> dict[str, Any] | N
     board = await Radio(journal, run, scope).board()
     if not events and not board.threads:
         return None
+    return await asyncio.to_thread(_described, run, events, board)
+
+
+def _described(run: str, events: list[RunEvent], board: Board) -> dict[str, Any]:
     events.sort(key=lambda event: event.at)
     calls = [event for event in events if isinstance(event, Exchange)]
     names = {each.thread: each.agent for each in reversed(calls)}
