@@ -7,6 +7,7 @@ import contextlib
 import os
 import re
 import tomllib
+import unicodedata
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -29,6 +30,7 @@ from .store.base import Limits
 
 _PREFIX = "LEADROPE_"
 _OTHER_VARIABLES = ("config", "url", "run", "agent")  # that commands read
+_LOOKS_LIKE_ASCII = re.compile("[\u00a0\u200b\u2018\u2019\u201c\u201d]")  # pasted from a web page
 
 
 class SettingsError(Exception):
@@ -238,13 +240,16 @@ def _environment() -> dict[str, str]:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(decode(path.read_bytes()))
+        text = decode(path.read_bytes())
+        table = tomllib.loads(text)
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
         raise SettingsError(f"{path} is not UTF-8 text") from None
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+        pasted = _LOOKS_LIKE_ASCII.search(text)
+        hint = f"; it holds a {unicodedata.name(pasted[0]).lower()}" if pasted else ""
+        raise SettingsError(f"{path} is not valid TOML: {error}{hint}") from None
     values = {key.replace("-", "_"): value for key, value in table.items()}
     for key in sorted(values.keys() - Settings.model_fields.keys()):
         nearest = get_close_matches(key.lower(), Settings.model_fields, n=1, cutoff=0)[0]

@@ -17,7 +17,7 @@ def forget(settings: Settings) -> None:
         return
     run_loop(_erase(settings))
     say(f"Erased the store at {stored.address(settings)}.")
-    say("A running proxy drops its memory copy within a minute.")
+    say("A running proxy stops using its memory copy within a minute.")
 
 
 async def _erase(settings: Settings) -> None:

@@ -26,6 +26,12 @@ Speaker = Annotated[
 ]
 
 
+@app.callback(invoke_without_command=True)
+def _group(context: typer.Context) -> None:
+    if not context.invoked_subcommand:
+        print(context.get_help())
+
+
 @app.command()
 def create(
     thread: str,

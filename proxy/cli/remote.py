@@ -12,6 +12,7 @@ from ..settings import http_url
 from .terminal import CommandError
 
 _PATIENCE = 30  # seconds
+_OUR_FIELDS = {"run", "runs", "threads", "participants", "mentions"}  # every answer has one
 
 
 class Refused(CommandError):
@@ -51,7 +52,7 @@ class Remote:
         match answer:
             case {"error": {"message": str(message), "code": code}}:
                 raise Refused(message, code)
-            case dict() if reply.ok:
+            case dict() if reply.ok and answer.keys() & _OUR_FIELDS:
                 return answer
         raise CommandError(f"{base} answered {reply.status}, and not as Leadrope does")
 

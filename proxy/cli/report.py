@@ -27,7 +27,7 @@ _ESTIMATES = "Savings are net and estimated. Cost is at list prices."
 @with_settings("state")
 def report(
     settings: Settings,
-    run: Annotated[str, typer.Argument(metavar="[RUN]", show_default=False)] = "",
+    run: Annotated[str, typer.Argument(metavar="RUN", show_default=False)] = "",
     url: Annotated[
         str | None,
         typer.Option("--url", metavar="URL", help="Ask a running proxy. [env var: LEADROPE_URL]"),
@@ -105,8 +105,8 @@ def _show(run: Run) -> None:
         [*(_agent(each["name"], each) for each in run["agents"]), _agent("Total", totals)],
     )
     table(
-        "What each agent was given, and its last reply",
-        ["Agent", "From", "Reply"],
+        "What each stage passed on",
+        ["Agent", "Follows", "Last reply"],
         (_stage(run, each) for each in run["agents"]),
     )
     active = run["mode"] == "active"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import re
+import shlex
 import signal
 import subprocess
 import time
@@ -15,7 +16,7 @@ from urllib.parse import quote, urlsplit
 import typer
 
 from ..settings import Settings, SettingsError, http_url
-from . import process
+from . import process, stored
 from .options import all_but, with_settings
 from .terminal import CommandError, counted, dollars, percent, tell
 
@@ -36,7 +37,7 @@ _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT")
 @with_settings(*all_but("host", "port", "scope"))
 def run(
     settings: Settings,
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", show_default=False)],
     run: Annotated[
         str,
         typer.Option(metavar="ID", help="The run's id. [default: a new one]", show_default=False),
@@ -71,7 +72,7 @@ async def _run(settings: Settings, command: list[str], run: str, elsewhere: list
         passing_on = asyncio.create_task(_pass_on(signals, child))
         status = await asyncio.to_thread(child.wait)
         passing_on.cancel()
-    tell(_summary(proxy.gateway.metrics, run))
+    tell(_summary(proxy.gateway.metrics, _report_command(settings, run)))
     return status if status >= 0 else 128 - status  # as a shell reports death by a signal
 
 
@@ -140,7 +141,12 @@ def _in_the_foreground() -> bool:
         return False
 
 
-def _summary(metrics: Metrics, run: str) -> str:
+def _report_command(settings: Settings, run: str) -> str:
+    state = ["--state", stored.address(settings)] if "state" in settings.model_fields_set else []
+    return shlex.join(["leadrope", "report", run, *state])
+
+
+def _summary(metrics: Metrics, details: str) -> str:
     """From the metrics, which count this proxy's requests whatever run they name."""
 
     def total(name: str) -> float:
@@ -159,5 +165,5 @@ def _summary(metrics: Metrics, run: str) -> str:
     money = f", worth {dollars(worth)} at list prices" if worth else ""
     return (
         f"{counted(requests, 'request')}; {verb} an estimated {saved:,.0f} of {received:,.0f} "
-        f"input tokens net ({percent(saved, received)}){money}. Details: leadrope report {run}"
+        f"input tokens net ({percent(saved, received)}){money}. Details: {details}"
     )

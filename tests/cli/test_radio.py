@@ -31,7 +31,11 @@ async def test_shell_agents_talk_over_the_radio(leadrope, start):
 
 
 async def test_a_radio_that_cannot_be_reached_gets_one_line(leadrope, proxy):
-    assert "--radio" in (await leadrope("radio", "read", "--run", "r", "--url", proxy.url)).cause
+    async def cause(url):
+        return (await leadrope("radio", "read", "--run", "r", "--url", url)).cause
+
+    off, mistaken = await asyncio.gather(cause(proxy.url), cause(proxy.model.url))
+    assert "--radio" in off
+    assert "not as Leadrope does" in mistaken
     await proxy.stop()
-    gone = await leadrope("radio", "read", "--run", "r", "--url", proxy.url)
-    assert f"no answer from {proxy.url}" in gone.cause
+    assert f"no answer from {proxy.url}" in await cause(proxy.url)

@@ -1,3 +1,4 @@
+import asyncio
 import re
 from pathlib import Path
 
@@ -37,20 +38,25 @@ async def test_a_report_shows_agents_changes_and_losses(leadrope, proxy, state):
 async def test_a_running_proxy_shows_a_run_only_to_its_key(leadrope, proxy):
     await pipeline(proxy, "a/b c", PLAN)
     variables = {"LEADROPE_URL": proxy.url, "OPENAI_API_KEY": "sk-a"}
-    done = await leadrope("report", "a/b c", "--json", "--fail-on-loss", **variables)
+    done, refused = await asyncio.gather(
+        leadrope("report", "a/b c", "--json", "--fail-on-loss", **variables),
+        leadrope("report", "a/b c", "--url", proxy.url, "--key", "sk-b"),
+    )
     assert (done.code, done.json) == (0, (await proxy.get("/_leadrope/runs/a%2Fb c", KEY)).json)
-    refused = await leadrope("report", "a/b c", "--url", proxy.url, "--key", "sk-b")
     assert "no run 'a/b c' under this key" in refused.cause
 
 
 async def test_recent_runs_are_listed_for_comparison(leadrope, start, state):
     await pipeline(await start(holdout=1), "held", PLAN)
     await pipeline(proxy := await start(), "supervised", PLAN)
-    for source in (("--state", state), ("--url", proxy.url)):
-        listing = (await leadrope("report", *source)).out
+    stored, served, unknown = await asyncio.gather(
+        leadrope("report", "--state", state),
+        leadrope("report", "--url", proxy.url),
+        leadrope("report", "typo", "--state", state),
+    )
+    for listing in (stored.out, served.out):
         assert re.search(r"supervised .* active +3 .* \$0\.\d+\s+held .* holdout +3 ", listing)
         assert re.search(r"holdout +1 +3\.0 +300 ", listing)
-    unknown = await leadrope("report", "typo", "--state", state)
     assert unknown.cause.endswith("Recent runs: supervised, held")
 
 

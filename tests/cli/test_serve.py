@@ -99,25 +99,24 @@ async def test_serve_reads_its_config_variable_and_raises_the_open_file_limit(se
     assert int(re.search(r"Max open files +(\d+)", limits)[1]) > 256
 
 
-async def test_a_port_that_is_taken_gets_one_line(leadrope, model, state):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        done = await leadrope("serve", "--upstream", model.url, "--state", state, "--port", port)
-    assert f"cannot listen on 127.0.0.1:{port}" in done.cause
+async def test_a_bad_flag_gets_one_line(leadrope, model, state):
+    async def cause(*flags):
+        done = await leadrope("serve", "--upstream", model.url, "--state", state, *flags)
+        assert done.code == 2
+        return done.cause
 
-
-@pytest.mark.parametrize(
-    ("flags", "cause"),
-    [
-        (["--prot", "1"], "--port"),
-        (["--mode", "shadw"], "--mode: should be 'active' or 'shadow'"),
-        (["--admin-token", "secret"], "No such option"),
-    ],
-)
-async def test_a_bad_flag_gets_one_line(leadrope, model, state, flags, cause):
-    done = await leadrope("serve", "--upstream", model.url, "--state", state, *flags)
-    assert cause in done.cause
-    assert done.code == 2
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        taken, misspelt, unknown, secret = await asyncio.gather(
+            cause("--port", port),
+            cause("--prot", port),
+            cause("--port", port, "--mode", "shadw"),
+            cause("--port", port, "--admin-token", "secret"),
+        )
+    assert f"cannot listen on 127.0.0.1:{port}" in taken
+    assert "--port" in misspelt
+    assert "--mode: should be 'active' or 'shadow'" in unknown
+    assert "No such option" in secret
 
 
 async def test_the_version_is_the_installed_one(leadrope):

@@ -38,6 +38,7 @@ def test_a_config_file_works_however_it_was_saved(file, encoding, line_end):
     [
         ("upstrem = 1", "unknown setting 'upstrem'; the nearest is 'upstream'"),
         ("mode = shadow", "not valid TOML.*line 1"),
+        ("port =\u00a01", "no-break space"),
         (CONFIG.encode("cp1252"), "not UTF-8"),
         ("holdout = 20", "leadrope.toml: holdout: should be less than or equal to 1"),
         ("retention_days = inf", "retention_days: should be a finite number"),
