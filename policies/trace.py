@@ -64,6 +64,7 @@ class Trace:
     steps: list[Step] = field(default_factory=list)
     last_signed: int = -1  # the latest message with signed thinking; all before it is bound
     _seen: dict[str, int] = field(default_factory=dict)
+    _last_id: str = ""
 
     @cached_property
     def opening(self) -> Sequence[Reading]:
@@ -108,8 +109,20 @@ class Trace:
     def next_turn(self, reply: Sequence[Reading]) -> Turn:
         """The turn that a reply will be, once the client sends it back."""
         turn = _turn(reply, 0, len(reply) - 1)
-        turn.key = f"{turn.key}.{self._seen.get(turn.key, 0)}"
+        key = self._placed(turn)
+        turn.key = f"{key}.{self._seen.get(key, 0)}"
         return turn
+
+    def _add(self, turn: Turn) -> None:
+        key = self._placed(turn)
+        if turn.calls and turn.calls[0].id:
+            self._last_id = turn.calls[0].id
+        turn.key = self._numbered(key)
+        self.turns.append(turn)
+
+    def _placed(self, turn: Turn) -> str:
+        """Two runs of one task can both say "Done", so a turn without an id borrows the last."""
+        return turn.key if turn.calls and turn.calls[0].id else self._last_id + turn.key
 
     def _numbered(self, key: str) -> str:
         """Ids can be missing or reused, so equal content is told apart by counting."""
@@ -132,8 +145,7 @@ def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
             following = readings[index + 1].message.role if index + 1 < len(readings) else ""
             if following != "assistant" or reading.observations:
                 turn = _turn(readings, first, index)
-                turn.key = trace._numbered(turn.key)
-                trace.turns.append(turn)
+                trace._add(turn)
                 waiting, call, first = list(turn.calls), None, -1
         previous = None
         for observation in reading.observations:

@@ -116,3 +116,14 @@ async def test_half_a_surrogate_pair_neither_stops_supervision_nor_changes(proxy
     [shown] = await agent.shown()
     assert len(shown) < 1000
     assert model.last["messages"][0]["content"] == "A cut emoji: \ud83d"
+
+
+async def test_two_runs_that_end_alike_keep_their_own_hidden_rounds(proxy, model):
+    recalling, other = Agent(proxy), Agent(proxy)
+    for agent in (recalling, other):
+        await agent.step("fetch", page(), url="a")
+    await recalling.ask(Say(calls=[("leadrope_recall", {"ref": "unknown"})]), Say("Done."))
+    await other.ask(Say("Done."))
+    for agent, results in ((recalling, 2), (other, 1)):
+        agent.messages.append({"role": "user", "content": "Thanks."})
+        assert len(await agent.shown()) == results
