@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from .. import frameworks
 from . import (
+    echoes,
     gutters,
     hits,
     html,
@@ -51,7 +52,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIERS) -> Purified:
-    """Take off the wrapping, shorten the payload by its kind, then refer to what is repeated."""
+    """Take off the wrapping, shorten the payload by its kind, then deal with what is repeated."""
     head, payload, tail = frameworks.unwrap(text)
     opened = None if reads_json_file(context.call) else wrapped.unwrap(payload, context)
     context = replace(context, first_line=None if opened else 1 + head.count("\n"))
@@ -60,6 +61,7 @@ def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIER
         clean = Purified(gutters.unpad(payload, context), "file")
     else:
         clean = _by_kind(payload, context, purifiers)
+    clean = echoes.without(clean, context)
     if referred := repeats.refer(clean.text, context, is_file=is_file):
         clean = replace(referred, lossy=clean.lossy, needs=clean.needs + referred.needs)
     shown = head + clean.text + tail

@@ -43,6 +43,14 @@ class Context:
     # The original's number for the text's first line; None once decoding has moved the lines.
     first_line: int | None = 1
 
+    @property
+    def way_back(self) -> str:
+        return way_back(self.ref, self.recallable)
+
+    def cut(self, statement: str) -> str:
+        """A marker that says what is missing, and how to get it."""
+        return marker(f"{statement}; {self.way_back}")
+
 
 @dataclass(frozen=True)
 class Purified:

@@ -13,7 +13,9 @@ _READER = re.compile(
     r"|(?:read|open|get|view|show|load)_?(?:\w{1,20}_)?(?:files?|source|code|notebook|blob)"
     r"|file_?(?:contents?|read)"
 )
-_NOT_ON_DISK = re.compile(r"page|url|web|browse|mail|message|graph|channel|console|logs?(?:$|_)")
+_NOT_ON_DISK = re.compile(
+    r"page|url|web|browse|mail|message|graph|channel|console|issue|ticket|request|logs?(?:$|_)"
+)
 _COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "input")
 # A program that prints a file, at the start of a command. After a pipe it only pages other output.
 _PRINTER = re.compile(
@@ -30,6 +32,7 @@ _LOG_FILE = re.compile(r"\.log(?:\.\d{1,3})?['\"]?$")
 _PRINTED_BY_CODE = re.compile(
     r"\bopen\([^\n]{0,200}\.read|\.read_text\(|readFileSync\(|getsource\("
 )
+_SEARCH = re.compile(r"(?<![a-z])(?:e?grep|rg|Grep)(?![a-z])")
 _GUTTER = re.compile(r"\n {0,8}(\d{1,7})(?:\t|→|[:|│]| [|│])")
 _SAMPLE = 4000  # characters searched for a gutter
 _LONGEST_COMMAND = 20_000
@@ -60,6 +63,11 @@ def _shows_source(operands: str) -> bool:
         return False
     files = [word for word in operands.split() if not _OPTION.match(word)]
     return not files or not all(map(_LOG_FILE.search, files))
+
+
+def is_search(call: Call | None) -> bool:
+    """Whether the agent picked out these lines itself, and so wants each as it is."""
+    return bool(call and _SEARCH.search(f"{call.name} {command_of(call)}"))
 
 
 def command_of(call: Call) -> str:

@@ -9,7 +9,7 @@ from itertools import groupby
 from selectolax.lexbor import LexborHTMLParser
 
 from ..messages import Call
-from .base import Context, Purified, marker, way_back
+from .base import Context, Purified, marker
 from .files import command_of
 from .html_blocks import Block, blocks
 from .html_bounds import bounded
@@ -29,6 +29,8 @@ _QUOTING = re.compile("```|\"\"\"|'''|<<")  # the page is part of some code or d
 _TRUNCATION = re.compile(r"^[^<>\n]{0,200}?(?i:truncated)[^\n]{0,200}$", re.M)
 _FETCHES = re.compile(r"curl|wget|https?://")
 _ORIGIN = re.compile(r"https?://[\w.:-]{1,100}")
+_LINK = re.compile(r"\[([^\[\]]{1,300}+)\]\(((?:https?:)?/[^\s()]{0,2000}+)\)")
+_PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp)(?:\?|$)")
 
 _SHORTEST = 1000  # a smaller page is as likely to be read for its markup
 _SHORTEST_FROM_CODE = 10_000
@@ -47,7 +49,7 @@ def purify(text: str, context: Context) -> Purified | None:
         return None
     page = LexborHTMLParser(safe.encode(errors="replace"))
     origin = _origin(page, context)
-    lines = list(_lines(blocks(page.body, origin) if page.body else []))
+    lines = _linked_once(_lines(blocks(page.body, origin) if page.body else []))
     if not lines:
         return None  # a page that its scripts draw: they are all there is to read
     if title := page.css_first("title"):
@@ -55,10 +57,7 @@ def purify(text: str, context: Context) -> Purified | None:
     lines[:0] = _facts(page)
     lines += [notice for notice in _notices(text, start, end) if notice not in lines[-1]]
     site = f"; links are relative to {origin}" if origin else ""
-    note = marker(
-        f"HTML shown as Markdown, without scripts, styles and attributes{site}; "
-        f"{way_back(context.ref, context.recallable)}"
-    )
+    note = context.cut(f"HTML shown as Markdown, without scripts, styles and attributes{site}")
     short = text[:start] + "\n".join([note, *lines]) + text[end:]
     return Purified(short, "html", lossy=True) if len(short) < 0.9 * len(text) else None
 
@@ -164,6 +163,18 @@ def _content(run: Iterable[Block], seen: set[str]) -> Iterator[str]:
             yield block.text
         else:
             yield f"{block.labels[:40]}… (as above)"
+
+
+def _linked_once(lines: Iterable[str]) -> list[str]:
+    """A link that the page repeats, or that only enlarges a picture, is shown as its label."""
+    given: set[str] = set()
+
+    def once(link: re.Match[str]) -> str:
+        needless = link[0] in given or (link[1].startswith("(image: ") and _PICTURE.search(link[2]))
+        given.add(link[0])
+        return link[1] if needless else link[0]
+
+    return [line if "\n" in line else _LINK.sub(once, line) for line in lines]  # code stays
 
 
 def _is_furniture(block: Block) -> bool:

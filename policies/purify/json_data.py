@@ -1,4 +1,4 @@
-"""Shorten JSON, whether it is the whole result or stands among other text. No value is lost."""
+"""Shorten JSON, whether it is the whole result or stands among other text."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from . import json_tree
+from . import json_cuts, json_tree
 from .base import Context, Purified
 from .json_notation import SHORT_FORM, notation
 from .json_tree import Tree, minified
@@ -21,6 +21,7 @@ _LINE_END = re.compile(r"[ \t\r]{0,200}+(?:\n|\Z)")
 _LEAST_GAIN = 0.01
 _LATELY = 40  # texts in view
 _MOST_MISSES = 8  # each failed parse may have read the rest of the text
+_SMALLEST_CUT = 200  # characters; a cut must pay for the words that announce it
 _SHORTEST_NOTATION = 300  # below this, the notation's first line costs what the rest saves
 
 
@@ -39,19 +40,22 @@ def purify(text: str, context: Context) -> Purified | None:
         return None  # quoted as evidence, where even the layout may be the point
     keeps_shape = context.report or context.failed or by_own_code(context.call)
     pieces: list[str] = []
-    position = 0
+    position, lossy = 0, False
     for part in found:
-        before = text[position : part.start]
+        before, source = text[position : part.start], text[part.start : part.end]
         if keeps_shape or before.rstrip().rpartition("\n")[2].startswith("```"):
             pieces += before, _as_json(part.values)
+        elif cut := _with_cuts(part.values, source, context):
+            pieces += before, cut
+            lossy = True
         else:
-            pieces += before, _shortest(part.values, text[part.start : part.end], context)
+            pieces += before, _shortest(part.values, source, context)
         position = part.end
     short = "".join(pieces) + text[position:]
     # Where JSON is a small part of a page or a log, their own purifiers have more to gain.
     if len(short) >= len(text) * (1 - _LEAST_GAIN if among_text else 1):
         return None
-    return Purified(short, "json")
+    return Purified(short, "json", lossy)
 
 
 def _find(text: str) -> Iterator[_Found]:
@@ -84,6 +88,19 @@ def _values_at(text: str, start: int) -> _Found | None:
 
 def _as_json(values: list[Tree]) -> str:
     return "\n".join(map(minified, values))
+
+
+def _with_cuts(values: list[Tree], source: str, context: Context) -> str | None:
+    # Without recall the way back is to call again, and a call to an API may change something.
+    if (context.call and not context.recallable) or not json_cuts.may_apply(source):
+        return None
+    cuts = json_cuts.Cuts(source, context)
+    kept = cuts.of(values)
+    if not cuts.made or len(minified(values)) - len(minified(kept)) < _SMALLEST_CUT:
+        return None
+    note = f"left out: {', '.join(cuts.made)}; {context.way_back}"
+    tree, title = (kept[0], "JSON") if len(kept) == 1 else (kept, "JSON Lines")
+    return notation(tree, title, introduced=False, cut=note)
 
 
 def _shortest(values: list[Tree], source: str, context: Context) -> str:

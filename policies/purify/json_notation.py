@@ -9,6 +9,7 @@ A string goes without quotes only where it cannot be taken for anything else.
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from itertools import chain, islice
@@ -16,7 +17,6 @@ from itertools import chain, islice
 from .base import marker
 from .json_shared import ABSENT, Columns, Repeats, Template, columns_of, common_fields
 from .json_tree import Record, Tree, minified, quoted
-from .links import abbreviated
 
 SHORT_FORM = "in short form"
 
@@ -25,30 +25,43 @@ _WORD = re.compile(rf"{_NOT_A_STRING}[\w#@/][\w#@/.:+%?&~-]{{0,300}}+")
 _PHRASE = re.compile(rf"{_NOT_A_STRING}[\w#@/][\w#@/.:+%?&~'()= -]{{0,300}}+(?<! )")
 _KEY = re.compile(r"[\w@][\w@:-]{0,100}+")  # no dots, which join the keys of a nested column
 _UNPRINTABLE = re.compile(r'[\x00-\x08\x0b\x0c\x0e-\x1f]|\r(?!\n)|"""|"\Z')
+_HEADING = re.compile(r"\d (?:arrays of )?objects| as rows of |\} and:")
+_PLAIN_TABLE = re.compile(r"[\[{](\d{1,9}) objects")
+_DEFINITION = re.compile(r"\$\w{1,40}=")
 
 _WIDEST = 16  # columns; in a longer row a reader loses track of which value is which
 _WIDEST_NESTED = 6
 _SHORTEST_TEXT = 120  # a string this long keeps its line breaks
 _LONGEST_CELL = 250
-_SHORTEST_ECHO = 40
 _LINE = 100  # a longer field gets its own line, so that a later result can refer to the unchanged
 
 
-def notation(tree: Tree, title: str, *, introduced: bool) -> str | None:
+def notation(tree: Tree, title: str, *, introduced: bool, cut: str = "") -> str | None:
     """Once the notation has been `introduced` to the model, only its rarer parts are announced."""
     writer = _Writer(Repeats(tree))
     body = writer.value(tree)
     if writer.templated and "${" in minified(tree):
         return None  # its own placeholders could not be told from ours
-    folders, text = abbreviated("\n".join([*writer.definitions, body]))
     legend = [f"{title} {SHORT_FORM}"]
-    if folders or writer.definitions:
+    if writer.definitions:
         legend.append("each $name is defined first")
     if writer.templated:
-        legend.append("${key} stands for that key's value in the same object")
+        legend.append("in a link, ${key} stands for that object's value of key")
+    if cut:
+        legend.append(cut)
     if introduced and len(legend) == 1:
-        return text
-    return "\n".join([marker("; ".join(legend)), *folders, text])
+        return body
+    return "\n".join([marker("; ".join(legend)), *writer.definitions, body])
+
+
+def depends_on(line: str) -> float:
+    """How many of the lines below cannot be read without this one."""
+    if _DEFINITION.match(line):
+        return math.inf
+    if line[-1:] != ":" or not _HEADING.search(line):
+        return 0
+    table = _PLAIN_TABLE.search(line)
+    return int(table[1]) if table and " as rows of " in line else math.inf
 
 
 class _Writer:
@@ -70,8 +83,8 @@ class _Writer:
         if type(tree) is not dict:
             return minified(tree)
         if (identity := self._repeats.identity(tree)) is None:
-            return self._object(tree, key)
-        return self._names.get(identity) or self._define(identity, key, self._object(tree, key))
+            return self._object(tree)
+        return self._names.get(identity) or self._define(identity, key, self._object(tree))
 
     def _inline(self, tree: Tree, key: str) -> str:
         """A value on one line, as a row needs it."""
@@ -88,24 +101,13 @@ class _Writer:
         self.definitions.append(f"{name}={text}")
         return name
 
-    def _object(self, record: Record, key: str) -> str:
-        if table := self._keyed_table(record):
-            return table
-        if not (links := self._repeats.links(record)):
-            return self._fields(record)
-        shape = tuple(record)
-        name = self._names.get(shape) or self._define(shape, f"{key}_links", self._fields(links))
-        own = self._fields({k: v for k, v in record.items() if k not in links})
-        return f"{own[:-1]} ...{name}}}"
+    def _object(self, record: Record) -> str:
+        return self._keyed_table(record) or self._fields(record)
 
     def _fields(self, record: Record) -> str:
         pieces: list[str] = []
-        holders: dict[str, str] = {}
         apart = False
         for key, value in record.items():
-            long = type(value) is str and len(value) >= _SHORTEST_ECHO
-            if long and (holder := holders.setdefault(value, key)) != key:
-                value = Template(("", ""), holder)
             field = f"{_key(key)}={self.value(value, key)}"
             own_line = len(field) > _LINE or "\n" in field
             pieces += "\n" if apart or own_line else " ", field

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
@@ -71,30 +71,17 @@ def _template(links: list[Tree], key: str, values: list[Tree]) -> Template | Non
 
 
 class Repeats:
-    """Sub-objects that occur more than once, and fields that those of one shape share."""
+    """Sub-objects that occur more than once."""
 
     def __init__(self, tree: Tree) -> None:
         self._spelling: dict[int, str] = {}
         self._count: Counter[str] = Counter()
-        self._shapes: defaultdict[tuple[str, ...], list[Record]] = defaultdict(list)
-        self._common: dict[tuple[str, ...], Record] = {}
         self._visit(tree)
 
     def identity(self, record: Record) -> str | None:
         """What all the copies of a repeated object have in common; None for any other."""
         spelling = self._spelling.get(id(record), "")
         return spelling if self._count[spelling] > 1 and len(spelling) >= _SHORTEST_NAMED else None
-
-    def links(self, record: Record) -> Record:
-        """The link templates that an object shares with the others of its shape."""
-        if id(record) not in self._spelling:
-            return {}
-        shape = tuple(record)
-        if shape not in self._common:
-            common = common_fields(columns_of(self._shapes[shape], shape))
-            links = {key: value for key, value in common.items() if type(value) is Template}
-            self._common[shape] = links if len(links) >= _FEWEST_KEYS else {}
-        return self._common[shape]
 
     def _visit(self, tree: Tree) -> None:
         """The items of an array are rows, so only an object's values can count as repeats."""
@@ -112,6 +99,4 @@ class Repeats:
             return True
         spelling = self._spelling[id(record)] = repr(record)
         self._count[spelling] += 1
-        if self._count[spelling] == 1:
-            self._shapes[tuple(record)].append(record)
         return self._count[spelling] == 1

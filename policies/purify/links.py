@@ -7,15 +7,12 @@ from collections import Counter
 
 _TRACKER = re.compile(
     r"(?:utm_\w{1,20}|[fg]b?clid|dclid|msclkid|yclid|igshid|srsltid|gbraid|wbraid|gad_source"
-    r"|mc_[ce]id|_ga|_gl|_hsenc|_hsmi|mkt_tok|ref_src)="
+    r"|mc_[ce]id|_ga|_gl|_hsenc|_hsmi|mkt_tok|ref_src|msockid)="
 )
 _SIGNED = re.compile(r"(?i:sig(?:nature)?|hmac)=")
 _SHARING = re.compile(r"(?:share|intent|pin/create|submit|send|^mailto:\?).{0,300}=https?(?::|%3A)")
-_FOLDER = re.compile(r"https?://[\w.:-]{1,100}+(?:/[\w.-]{1,100}+(?=/)){2,12}+")
 _SAMPLE = 200_000
 _FEWEST_LINKS = 8
-_FEWEST_IN_FOLDER = 12
-_SHOWN_WHOLE = 5  # the first links are the ones most often passed on, and they show the pattern
 
 
 def shares_the_page(address: str) -> bool:
@@ -42,20 +39,3 @@ def commonest_origin(text: str, origins: re.Pattern[str]) -> str:
 def relative(address: str, origin: str) -> str:
     inside = origin and address.startswith(f"{origin}/") and not address.startswith(f"{origin}//")
     return address[len(origin) :] if inside else address
-
-
-def abbreviated(text: str) -> tuple[list[str], str]:
-    """Definitions of `$url1`, `$url2`… for folders that recur, and the text that uses them."""
-    if "://" not in text or "$url" in text:
-        return [], text
-    counts = Counter(found[0] for found in _FOLDER.finditer(text))
-    frequent = [folder for folder, count in counts.items() if count >= _FEWEST_IN_FOLDER]
-    names = {folder: f"$url{number}" for number, folder in enumerate(frequent, 1)}
-    met: Counter[str] = Counter()
-
-    def named(folder: re.Match[str]) -> str:
-        met[folder[0]] += 1
-        return names.get(folder[0], folder[0]) if met[folder[0]] > _SHOWN_WHOLE else folder[0]
-
-    short = _FOLDER.sub(named, text) if names else text
-    return [f"{name}={folder}" for folder, name in names.items()], short

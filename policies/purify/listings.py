@@ -2,37 +2,116 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from .base import Context, Purified, marker
+from .files import command_of
 from .lines import MOST_LINES
 from .printed import by_own_code
 
 _FEWEST = 20  # entries; a short listing is cheap, and whole paths are easier to copy
+_FEWEST_ALIKE = 6  # rows of `ls -l`
+_LONG_TREE = 6000  # characters of `ls -R`, above which only its upper levels are opened:
+_UPPER_LEVELS = 2000  # as many as it takes to show this much
+_SMALLEST_CUT = 400  # characters
 _PATH = re.compile(r"^(?=[^\s:]{2,400}+$)(.*/)[^/\n]++/?$", re.M)
 _ANY_PATH = re.compile(r"/[^\s/]{1,200}+/?\n")
+_LISTS = re.compile(r"(?:cd \S{1,400} && )?ls(?: [^\n;&|]{0,400})?")
+_RECURSIVE = re.compile(r"\bls -\w{0,8}R")
+_NAME = r"[^\s/:<]{1,200}+/?(?=\n|\Z)"
+# All of a folder's names, so that none with a space can stand beside them and pass for two.
+_NAMES = re.compile(rf"(?:\A|(?<=:\n)){_NAME}(?:\n{_NAME}){{{_FEWEST // 2},}}+(?=\n\n|\n?\Z)")
 # A section of `ls -R` in which no name has a space.
-_SECTION = re.compile(r"\n\n([^\s:]{1,400}+:)((?:\n[^\s/:<]{1,200}+(?=\n|\Z))*+)(?=\n\n|\n?\Z)")
-# The columns of `ls -l` before the name, whose own spaces must stay.
-_DETAILS = re.compile(r"\n[-dl][-rwxsStT]{9}[@+.]?(?: {1,20}+\S{1,40}+){7}(?= )")
+_SECTION = re.compile(rf"\n\n([^\s:]{{1,400}}+):((?:\n{_NAME})*+)(?=\n\n|\n?\Z)")
+_GENERATED = re.compile(r"/(__pycache__|node_modules|\.git|\.venv|\.tox|\.\w{1,20}_cache)(?:/|$)")
+_LONG_ROW = re.compile(
+    r"^(?P<owned>[-dl][-rwxsStT]{9}[@+.]?(?: {1,20}+\S{1,40}+){3}) {1,20}+(?P<size>\d\S{0,20}+)"
+    r"(?P<date>(?: {1,20}+\S{1,40}+){3}) (?P<name>.+)",
+    re.M,
+)
 
 
 def purify(text: str, context: Context) -> Purified | None:
     if not 2 < text.count("\n") <= MOST_LINES:
         return None
-    short = _DETAILS.sub(lambda row: "\n" + " ".join(row[0].split()), text)
-    if text.count(":\n") > 2 and ("\n\n./" in text or "\n\n/" in text):
-        short = _join_sections(short)
+    command = command_of(context.call) if context.call else ""
+    lists = bool(_LISTS.fullmatch(command))
+    whole = text
+    if text.count(":\n") > 2 and (lists or "\n\n./" in text or "\n\n/" in text):
+        whole = _pruned(text, context) if _RECURSIVE.search(command) else text
+        short = _SECTION.sub(lambda found: f"\n\n{found[1]}:{_side_by_side(found[2])}", whole)
     elif len(_ANY_PATH.findall(text)) >= _FEWEST - 1:
-        short = "\n".join(_group_paths(short.split("\n")))
-    return None if short == text or by_own_code(context.call) else Purified(short, "listing")
+        short = "\n".join(_group_paths(text.split("\n")))
+    else:
+        short = text
+    if lists:
+        short = _NAMES.sub(lambda names: _side_by_side(names[0]), short)
+    short = _short_rows(short)
+    if short == text or by_own_code(context.call):
+        return None
+    return Purified(short, "listing", lossy=whole != text)
 
 
-def _join_sections(text: str) -> str:
-    """As `ls -R` prints to a terminal, with names side by side."""
-    return _SECTION.sub(lambda found: f"\n\n{found[1]}{found[2].replace(chr(10), ' ')}", text)
+def _side_by_side(names: str) -> str:
+    """As `ls` prints to a terminal."""
+    return names.replace("\n", " ")
+
+
+def _pruned(text: str, context: Context) -> str:
+    """Generated and deep folders stay in their parents' lists, but are not opened."""
+    asked = context.call.arguments if context.call else ""
+    deepest = _deepest(text)
+    cut: Counter[str] = Counter()
+
+    def section(found: re.Match[str]) -> str:
+        if found[1].count("/") > deepest:
+            cut["deeper"] += 1
+        elif (folder := _GENERATED.search(found[1])) and folder[1] not in asked:
+            cut[folder[1]] += 1
+        else:
+            return found[0]
+        return ""
+
+    short = _SECTION.sub(section, text)
+    if len(text) - len(short) < _SMALLEST_CUT:
+        return text
+    which = " and ".join(f"{count} {kind}" for kind, count in cut.items())
+    return context.cut(f"the contents of {which} folders are left out") + f"\n{short}"
+
+
+def _deepest(text: str) -> float:
+    sizes: Counter[int] = Counter()
+    for found in _SECTION.finditer(text) if len(text) > _LONG_TREE else ():
+        sizes[found[1].count("/")] += len(found[0])
+    levels = sorted(sizes)
+    totals = zip(levels, accumulate(sizes[level] for level in levels), strict=True)
+    return next((level for level, total in totals if total >= _UPPER_LEVELS), math.inf)
+
+
+def _short_rows(text: str) -> str:
+    """The columns of `ls -l` lose their padding, and what most files share is said once."""
+    if "r-" not in text and "rw" not in text:
+        return text
+    counted = Counter(map(_shared, _LONG_ROW.finditer(text))).most_common(1)
+    usual = counted[0][0] if counted and counted[0][1] >= _FEWEST_ALIKE else None
+
+    def row(found: re.Match[str]) -> str:
+        owned, date = shared = _shared(found)
+        size, name = found["size"], found["name"]
+        return f"{size} {name}" if shared == usual else f"{owned} {size} {date} {name}"
+
+    short = _LONG_ROW.sub(row, text)
+    if not usual:
+        return short
+    return marker(f"a row of only size and name is {usual[0]}, {usual[1]}") + f"\n{short}"
+
+
+def _shared(row: re.Match[str]) -> tuple[str, str]:
+    return " ".join(row["owned"].split()), " ".join(row["date"].split())
 
 
 def _group_paths(lines: list[str]) -> Iterator[str]:

@@ -12,10 +12,11 @@ from collections import Counter
 from .verdicts import is_verdict, tells_of_failure
 
 LONGEST = 2000  # characters of a line that anyone would read
+PASSED = "passed"  # the shape of every test that did
 _STAMP = re.compile(r"\[?--[T ]::[.,]?Z?\]? ")
 _PASSED = re.compile(
     r"^\s{0,12}+(?:(?:--- )?PASS(?:ED)?[ :]|\[PASS\]|ok (?!=)|(?<=\s)[✓✔√]|=== (?:RUN|PAUSE|CONT) )"
-    r"| PASSED(?: {1,200}+\[[ %/]{1,6}\])?\s{0,4}$|\.\.\. (?:ok|PASS)\s{0,4}$"
+    r"| PASSED(?: {1,200}+\[[ %/]{1,6}\])?\s{0,4}$|\.\.\. (?:ok|PASS)\s{0,4}$|\t\[no test files\]$"
 )
 _CHATTER = re.compile(
     r"[^,|\t]{0,80}?(?<![^\s\[(:])(?:(?:INFO|DEBUG|TRACE|WARN(?:ING)?)[ \]:]|level=(?:info|debug)"
@@ -47,7 +48,7 @@ def shape(line: str, *, stamped: bool) -> str:
     """What a line shares with others of its sort; empty for one that is never routine."""
     message = _message(line)
     if _passed(message):
-        return "passed"
+        return PASSED
     logged = _CHATTER.match(message) or (stamped and not _has_columns(message))
     if not logged or is_verdict(line):
         return ""
@@ -57,6 +58,10 @@ def shape(line: str, *, stamped: bool) -> str:
     if set(words) <= {"*"}:  # no words: a request in an access log, or else bare values
         return message if _CHATTER.match(message) else ""
     return " ".join(words)
+
+
+def is_pass(line: str) -> bool:
+    return _passed(line[:LONGEST])
 
 
 def is_failure(line: str) -> bool:

@@ -9,12 +9,13 @@ from itertools import groupby
 
 from ..messages import clip
 from . import log_lines, terminal
-from .base import Context, Purified, marker, way_back
-from .files import command_of
+from .base import Context, Purified, marker
+from .files import is_search
 from .log_lines import LONGEST
 from .verdicts import is_verdict, tells_of_failure
 
 _SMALLEST = 3000  # characters
+_SMALLEST_TEST_RUN = 800
 _MOST_DISTINCT = 20_000  # lines, digits aside; bounds the work
 _COMMON = 8  # lines of one shape that make it routine
 _SMALLEST_GAP = 240  # characters; a marker must pay for itself
@@ -25,7 +26,7 @@ _JSON = re.compile(r'\s{0,20}+(?:\[\s{0,20}+)?[{"]')
 _STAMP = re.compile(r"(\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:[.,]\d{1,9})?Z?\]? ")
 _STATUS = re.compile(r"HTTP|GET|POST|status|code")
 _BAD_STATUS = re.compile(r"[ =:][45]\d\d(?![\d.]| ?ms)")
-_SEARCH = re.compile(r"(?<![a-z])(?:e?grep|rg|Grep)(?![a-z])")
+_PASSES = re.compile(r"\nok |PASS|\.\.\. ok\n")
 _TEST_RUN = re.compile(r"==== (?:test session starts|FAILURES|ERRORS|short test summary info) =")
 
 
@@ -33,16 +34,13 @@ def purify(text: str, context: Context) -> Purified | None:
     if context.report or _JSON.match(text):
         return None
     is_test_run = bool(_TEST_RUN.search(text))
-    wanted = len(text) < _SMALLEST or _is_search(context)
+    has_tests = is_test_run or _PASSES.search(text, 0, _SMALLEST)
+    # Without recall, a rerun after a cut comes whole, which costs more than a small cut saves.
+    smallest = _SMALLEST_TEST_RUN if has_tests and context.recallable else _SMALLEST
+    wanted = len(text) < smallest or is_search(context.call)
     if not wanted and (folded := _fold(text, context, is_test_run)):
         return Purified(terminal.shorten_rules(folded), "log", lossy=True)
     return Purified(terminal.shorten_rules(text), "log") if is_test_run else None
-
-
-def _is_search(context: Context) -> bool:
-    """Lines that the agent has picked out itself are all wanted."""
-    call = context.call
-    return bool(call and _SEARCH.search(f"{call.name} {command_of(call)}"))
 
 
 def _fold(text: str, context: Context, is_test_run: bool) -> str | None:
@@ -65,16 +63,16 @@ def _fold(text: str, context: Context, is_test_run: bool) -> str | None:
 
 
 def _explained(lines: list[str], folded: list[str], stamped: bool, context: Context) -> str | None:
-    """Thin the timestamps, and say once, at the first change, what was done."""
+    """Thin the timestamps, and give the way back once, at the first change."""
     shown = _thin_stamps(folded) if stamped else folded
     if sum(map(len, shown)) > (1 - _LEAST_GAIN) * sum(map(len, lines)):
         return None
-    changes = ["routine log lines are omitted where marked"] if folded != lines else []
-    if shown != folded:
-        changes.append("a timestamp is dropped if the line before has the same second")
-    legend = marker("; ".join([*changes, way_back(context.ref, context.recallable)]))
     first = next(index for index, line in enumerate(shown) if line != lines[index])
-    return "\n".join([*shown[:first], legend, *shown[first:]])
+    if shown != folded:
+        shown.insert(first, context.cut("a timestamp is dropped if its second is unchanged"))
+    else:
+        shown[first] = shown[first].replace(f", ref={context.ref}]", f"; {context.way_back}]")
+    return "\n".join(shown)
 
 
 def _unusual(lines: list[str], shapes: list[str]) -> list[bool]:
@@ -85,7 +83,8 @@ def _unusual(lines: list[str], shapes: list[str]) -> list[bool]:
     keep = [False] * len(lines)
     for shape, indices in members.items():
         if shape and len(indices) >= _COMMON:
-            indices = [indices[0], indices[-1], *_outsize(lines, indices)]
+            outsize = [] if shape == log_lines.PASSED else _outsize(lines, indices)
+            indices = [indices[0], indices[-1], *outsize]
         for index in indices:
             keep[index] = True
     return keep
@@ -130,7 +129,7 @@ def _gap(block: list[str], start: int, context: Context) -> str:
     else:
         first = context.first_line + start
         which = f"lines {first}-{first + len(block) - 1}" if block[1:] else f"line {first}"
-    note = ""
+    note = " (no failures)" if all(map(log_lines.is_pass, block)) else " (routine)"
     if len(longest := max(block, key=len)) > LONGEST:
         note = f' ({len(longest)} characters start "{clip(longest, 160)}")'
     return marker(f"{which} omitted{note}, ref={context.ref}")

@@ -8,13 +8,14 @@ from itertools import groupby
 from ..messages import parse_json
 from .base import Context, Purified, marker
 from .blocks import Block, Search, cost
+from .json_notation import depends_on
 from .lines import MOST_LINES, Lines
 from .naming import Names
 from .verdicts import is_verdict
 
 _SMALLEST = 220  # characters that a reference must replace to be worth the look back
 _NEARBY = 20  # lines within which "that" still clearly means the last text named
-_QUOTED = 40  # characters by which a single line is named
+_QUOTED = 30  # characters by which a single line is named
 
 
 def refer(text: str, context: Context, *, is_file: bool) -> Purified | None:
@@ -37,7 +38,7 @@ def refer(text: str, context: Context, *, is_file: bool) -> Purified | None:
 
 
 def _replaceable(block: Block, lines: Lines, is_file: bool) -> Iterator[Block]:
-    """Verdicts stay. So do a block's first and last lines, unless numbers can locate it."""
+    """A block's first and last lines stay, unless numbers can locate it."""
     filled = [at for at in range(block.start, block.end) if lines.contents[at].strip()]
     if len(filled) == 1:
         inner = range(filled[0], filled[0] + 1)
@@ -45,11 +46,22 @@ def _replaceable(block: Block, lines: Lines, is_file: bool) -> Iterator[Block]:
         inner = range(block.start, block.end)
     else:
         inner = range(filled[0] + 1, filled[-1])
-    for stays, group in groupby(inner, lambda at: not is_file and is_verdict(lines.whole[at])):
+    staying = set() if is_file else _staying(lines, inner)
+    for stays, group in groupby(inner, staying.__contains__):
         part = list(group)
         # A reference to one line does not give its gutter, so there must be none.
         if not stays and (len(part) > 1 or lines.contents[part[0]] == lines.whole[part[0]]):
             yield block._replace(start=part[0], end=part[-1] + 1)
+
+
+def _staying(lines: Lines, inner: range) -> set[int]:
+    """Verdicts, and the heading of any table that keeps a row in view."""
+    staying, next_shown = set(), inner.stop
+    for at in reversed(inner):
+        line = lines.whole[at]
+        if is_verdict(line) or at + depends_on(line) >= next_shown:
+            staying.add(next_shown := at)
+    return staying
 
 
 def _with_references(lines: Lines, blocks: list[Block], names: Names) -> Iterator[str]:

@@ -12,6 +12,11 @@ _HIT = re.compile(
     r"\((?P<url>https?://(?P<host>[^\s/)]{1,100}+)[^\s\]]{0,2000})\)(?P<date> \([^\n]{1,30}\))?$",
     re.M,
 )
+# The same as the model is shown it: link syntax costs three tokens, and says nothing.
+_SHOWN_HIT = re.compile(
+    r"^(?:\d{1,3}\. )?(?P<title>[^\n]{1,300}?) (?P<url>https?://\S{1,2100}+)(?: \([^\n]{1,30}\))?$",
+    re.M,
+)
 _DATE = re.compile(r"\A\n(?:Date published|Published|Date): ([^\n]{1,30})$", re.M)
 _SOURCE = re.compile(r"\A\nSource: ([^\n]{1,60})$", re.M)
 _SITE = re.compile(r" [-|–—] ([^-|–—]{3,40})\Z")
@@ -34,9 +39,9 @@ def purify(text: str, context: Context) -> Purified | None:
     return Purified(short, "search results", needs=tuple(shown.needs)) if short != text else None
 
 
-def _hits(text: str) -> list[tuple[re.Match[str], str]]:
+def _hits(text: str, pattern: re.Pattern[str] = _HIT) -> list[tuple[re.Match[str], str]]:
     """Each link that has a line to itself, with the text up to the next."""
-    hits = list(_HIT.finditer(text)) if "](http" in text else []
+    hits = list(pattern.finditer(text)) if "://" in text else []
     ends = [hit.start() for hit in hits[1:]] + [len(text)]
     return [(hit, text[hit.end() : end]) for hit, end in zip(hits, ends, strict=False)]
 
@@ -52,7 +57,7 @@ class _Shown:
         for earlier in reversed(context.earlier):
             if (room := room - len(earlier.source.text)) < 0:
                 break
-            for hit, details in [] if earlier.written else _hits(earlier.source.text):
+            for hit, details in [] if earlier.written else _hits(earlier.source.text, _SHOWN_HIT):
                 self._note(hit["title"], hit["url"], details, earlier.key)
 
     def add(self, hit: re.Match[str], details: str) -> str:
@@ -66,9 +71,9 @@ class _Shown:
         if self._urls.get(title) == {url}:
             head, details = f"{title} (link above)", self._new_in(details, url)
         else:
-            head = f"[{title}]({url}){date}"
+            head = f"{title} {url}{date}"
         self._note(title, url, details, "")
-        return hit["number"] + head + details
+        return hit["number"] + head + details.replace("\n\n", "\n", details.startswith("\n\n"))
 
     def _note(self, title: str, url: str, details: str, key: str) -> None:
         self._urls.setdefault(title, set()).add(url)

@@ -1,4 +1,4 @@
-"""Shorten a browser's accessibility snapshot. Every element keeps its name and its ref or uid."""
+"""Shorten a browser's accessibility snapshot. Whatever can be acted on keeps its handle."""
 
 from __future__ import annotations
 
@@ -21,17 +21,20 @@ _ESCAPED_ELEMENT = re.compile(r"\\n {0,400}+(?:uid=\d|- [a-zA-Z])")
 _ESCAPED_RUN = re.compile(r"^.{500,200000}+$", re.M)
 _ESCAPE = re.compile(r'\\([n"\\])')
 _ONLY_REF = re.compile(r"\A \[(ref=\w{1,20})\]\Z")
+_LEVEL = re.compile(r" \[level=\d{1,2}\]:?")
+_LABEL_UIDS = re.compile(r" \(text(?: uid=\w{1,21}+)++\)$", re.M)
 
 _TEXT_ROLES = frozenset(("StaticText", "InlineTextBox"))
 _WRAPPERS = frozenset(("generic", "none", "paragraph", "listitem", "LabelText", "MenuListPopup"))
 _NAMED_BY_CONTENT = frozenset(("link", "button", "heading", "cell", "rowheader", "columnheader"))
 _POINTING = frozenset(("link", "button"))
 _FEWEST_ELEMENTS = 3
+_FEWEST_LABELS = 4
 _LOOKAHEAD = 4000
 _MOST_LINES = 50_000
 _LONGEST_LINE = 20_000
 _DEEPEST = 100
-_LEAST_GAIN = 0.1  # for decoding, after which the agent's own patterns may not match the file
+_LEAST_GAIN = 0.05  # for decoding, after which the agent's own patterns may not match the file
 _LONGEST_NAME = 2000
 
 
@@ -46,7 +49,7 @@ class _Element:
 
     @property
     def is_bare(self) -> bool:
-        return self.rest in ("", ":") or (self.role, self.rest) == ("listitem", " [level=1]")
+        return self.rest in ("", ":")
 
 
 def purify(text: str, context: Context) -> Purified | None:
@@ -57,10 +60,11 @@ def purify(text: str, context: Context) -> Purified | None:
         return None
     escaped = text[0] not in "[{" and _ESCAPED_ELEMENT.search(head)
     decoded = _ESCAPED_RUN.sub(_unescaped, text) if escaped else text
-    notes = ["the text was inside a JSON string; its escapes are decoded"] * (decoded != text)
-    short = _shortened(decoded, notes) if _is_snapshot(decoded) else text
-    worthwhile = len(short) < len(text) * (1 - _LEAST_GAIN if notes else 1)
-    return Purified(short, "snapshot") if worthwhile else None
+    notes = ["JSON escapes are decoded"] * (decoded != text)
+    if not _is_snapshot(decoded):
+        return None
+    clean = _shortened(decoded, notes, context)
+    return clean if len(clean.text) < len(text) * (1 - _LEAST_GAIN if notes else 1) else None
 
 
 def _unescaped(run: re.Match[str]) -> str:
@@ -76,15 +80,20 @@ def _is_snapshot(text: str) -> bool:
     return handles >= _FEWEST_ELEMENTS
 
 
-def _shortened(text: str, notes: list[str]) -> str:
+def _shortened(text: str, notes: list[str], context: Context) -> Purified:
     # Addresses that are already relative are so to the page, which may be on another site.
     origin = "" if "/url: /" in text or ' url="/' in text else commonest_origin(text, _ORIGIN)
     if origin:
         notes = [*notes, f"a url that starts with / is on {origin}"]
-    lines = [marker("; ".join(notes))] if notes else []
+    lines: list[str] = []
     for item in _parsed(text):
         lines += [item] if isinstance(item, str) else _written(item, item.indent // 2, origin)
-    return "\n".join(lines)
+    short = "\n".join(lines)
+    # Without recall, a cut would make every later snapshot a plea for the whole.
+    if context.recallable and short.count(" (text uid=") >= _FEWEST_LABELS:
+        note = context.cut("; ".join([*notes, "the uids of elements' own labels are left out"]))
+        return Purified(f"{note}\n{_LABEL_UIDS.sub('', short)}", "snapshot", lossy=True)
+    return Purified(f"{marker('; '.join(notes))}\n{short}" if notes else short, "snapshot")
 
 
 def _parsed(text: str) -> list[_Element | str]:
@@ -97,6 +106,8 @@ def _parsed(text: str) -> list[_Element | str]:
             path.clear()
             continue
         indent, uid, role, name, rest = found.groups("")
+        if role == "listitem" and _LEVEL.fullmatch(rest):
+            rest = ""  # the indentation says as much
         element = _Element(len(indent), uid, role, name, rest)
         while path and path[-1].indent >= element.indent:
             path.pop()
@@ -111,9 +122,8 @@ def _parsed(text: str) -> list[_Element | str]:
 
 
 def _written(element: _Element, depth: int, origin: str) -> Iterator[str]:
-    children = element.children
-    anonymous = element.is_bare and not (element.uid or element.name)
-    if anonymous and element.role in _WRAPPERS and len(children) == 1:
+    children = [child for child in element.children if not _is_empty(child)]
+    if _is_anonymous(element) and element.role in _WRAPPERS and len(children) == 1:
         yield from _written(children[0], depth, origin)
         return
     line, others = _line(element, origin), []
@@ -127,6 +137,14 @@ def _written(element: _Element, depth: int, origin: str) -> Iterator[str]:
     yield " " * depth + line
     for child in others:
         yield from _written(child, depth + 1, origin)
+
+
+def _is_anonymous(element: _Element) -> bool:
+    return element.is_bare and not (element.uid or element.name)
+
+
+def _is_empty(element: _Element) -> bool:
+    return _is_anonymous(element) and element.role in ("generic", "list") and not element.children
 
 
 def _is_text(element: _Element) -> bool:
@@ -152,7 +170,8 @@ def _line(element: _Element, origin: str) -> str:
 def _attributes(element: _Element, origin: str) -> str:
     rest = element.rest.removesuffix(":") if element.children else element.rest
     if element.name:
-        rest = rest.replace(f" description={element.name}", "")
+        for name in (element.name, f'"{element.name[1:].capitalize()}'):
+            rest = rest.replace(f" description={name}", "")
     if element.role in _POINTING:
         rest = rest.replace(" [cursor=pointer]", "")
     rest = _ONLY_REF.sub(r" \1", rest)

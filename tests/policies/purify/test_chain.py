@@ -14,13 +14,15 @@ FRAGMENTS = [
     *("\x1b[31m", "\x1b]", "50%|", "     1\t", "2→", "@@ -1 +1 @@\n", "+", "src/a.py:1:", "--"),
     *("INFO job 1 is done\n", "PASS test_a\n", "Error: no", "2025-01-01T00:00:00Z ", "a/b\n"),
     *("- link [ref=e1]\n", "1. [a](https://example.com/)\n", "a line long enough to be found\n"),
+    *("/" + "folder/" * 9 + "a.py ", "-rw-r--r-- 1 a b  12 May  1  2024 x\n", "\n\n./a/.git:\nb"),
     *("<returncode>0</returncode>\n<output>\n", "</output>", "\n\n./a:\nb"),
 ]
 PIECES = st.tuples(
     st.sampled_from(FRAGMENTS) | st.text(max_size=8), st.sampled_from([1, 1, 3, 200])
 )
 TEXTS = st.lists(PIECES, max_size=14).map(lambda pieces: "".join(text * n for text, n in pieces))
-CALLS = st.sampled_from([None, Call("fetch", "{}"), Call("bash", '{"command": "cat a.py"}')])
+COMMANDS = [Call("bash", json.dumps({"command": command})) for command in ("cat a.py", "ls -R")]
+CALLS = st.sampled_from([None, Call("fetch", "{}"), *COMMANDS])
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
@@ -76,7 +78,7 @@ def test_a_file_is_taken_out_of_its_wrapping_unless_that_may_be_the_file():
 def test_a_wrapped_log_is_folded_without_line_numbers_that_recall_lacks():
     log = "".join(f"INFO job {n} is done\n" for n in range(1000, 1300))
     clean = purify(json.dumps({"returncode": 0, "output": log}), Context(ref="abc123"))
-    assert "[leadrope: 298 lines omitted, ref=abc123]" in clean.text
+    assert "[leadrope: 298 lines omitted (routine); repeating the call" in clean.text
 
 
 @pytest.mark.parametrize(

@@ -132,3 +132,11 @@ def test_the_parser_never_sees_deep_nesting(unit):
 
 def test_fifty_thousand_nested_divs_keep_their_text():
     assert shown("<div>" * 50_000 + "deep \ud83d" + " " * 1_000_000 + "down") == "deep ? down"
+
+
+def test_a_repeated_link_has_its_address_once():
+    paragraph = '<p class="wide paragraph of the page">See <a href="/tides">tides</a>, {}.</p>'
+    page = f"<html><body>{''.join(map(paragraph.format, range(30)))}</body></html>"
+    text = purify(page, Context()).text
+    assert text.count("[tides](/tides)") == 1
+    assert "See tides, 29." in text

@@ -21,10 +21,7 @@ class Reader:
     def __init__(self, text):
         legend, _, text = text.partition("\n")
         self.templated = "${key}" in legend
-        folders = {}
-        while "$name" in legend and (found := re.match(r"(\$url\d+)=(http.*)\n", text)):
-            folders[found[1]], text = found[2], text[found.end() :]
-        self.text = re.sub(r"\$url\d+", lambda name: folders.get(name[0], name[0]), text)
+        self.text = text
         self.names = {}
 
     def take(self, pattern):
@@ -63,12 +60,9 @@ class Reader:
         if self.take(r"\{"):
             record = {}
             while not self.take(r"\}"):
-                if spread := self.take(r"\s*\.\.\.(\$\w+)"):
-                    record |= self.names[spread[1]]
-                else:
-                    key = self.key()
-                    assert self.take("=")
-                    record[key] = self.value()
+                key = self.key()
+                assert self.take("=")
+                record[key] = self.value()
                 self.take(r"\s")
             return record
         word = self.take(bare)[0]
@@ -179,7 +173,7 @@ def test_a_row_never_runs_over_two_lines():
     assert len(written(rows).split("\n")) == 2 + len(rows)
 
 
-def test_a_repeated_object_and_its_links_are_written_once():
+def test_a_repeated_object_is_written_once():
     names = ["ada", "bo", "ada", "cy", "ada"]
     text = written(
         [
@@ -187,14 +181,19 @@ def test_a_repeated_object_and_its_links_are_written_once():
             for number, name in enumerate(names)
         ]
     )
-    assert text.count("login=ada") == text.count("https://x.test/u/${login}/a") == 1
+    assert text.count("login=ada") == 1
 
 
-def test_a_recurring_folder_is_named_after_its_first_links():
-    text = written([f"https://x.test/a/b/{number}" for number in range(20)])
-    assert text.split("\n")[1] == "$url1=https://x.test/a/b"
-    assert "[https://x.test/a/b/0," in text
-    assert text.endswith(",$url1/19]")
+def test_a_link_is_whole_unless_a_field_of_its_own_record_completes_it():
+    links = [f"https://x.test/a/b/{number}" for number in range(20)]
+    assert all(link in written(links) for link in links)
+    rows = [{"id": number, "url": link} for number, link in enumerate(links)]
+    assert 'each with {url="https://x.test/a/b/${id}"} as rows of id:' in written(rows)
+
+
+def test_a_cursor_is_never_a_template():
+    cursor = "Y3Vyc29y" * 9
+    assert written({"startCursor": cursor, "endCursor": cursor}).count(cursor) == 2
 
 
 def test_a_literal_placeholder_is_not_mixed_with_templates():

@@ -27,9 +27,9 @@ def test_every_line_is_shown_or_in_a_gap_numbered_as_in_the_original():
     clean = purify(text, CONTEXT)
     original, rebuilt = text.split("\n"), []
     for line in clean.text.split("\n"):
-        if gap := re.fullmatch(r"\[leadrope: lines (\d+)-(\d+) omitted, ref=abc123\]", line):
+        if gap := re.fullmatch(r"\[leadrope: lines (\d+)-(\d+) omitted .* ref=abc123\]", line):
             rebuilt += original[int(gap[1]) - 1 : int(gap[2])]
-        elif "leadrope_recall" not in line:
+        else:
             rebuilt.append(line)
     assert rebuilt == original
     assert clean.lossy
@@ -91,6 +91,23 @@ def test_a_timestamp_stays_where_its_second_changes_and_on_failures():
     first, legend, *rest = fold(lines).split("\n")
     assert [first, *rest[:3]] == [lines[0], "second", lines[2], lines[3]]
     assert "timestamp" in legend
+
+
+def test_equal_lines_are_counted_and_the_error_among_them_stays():
+    waiting = ["waiting for the lock"] * 400
+    clean = purify("\n".join([*waiting, "ERROR gave up"]), CONTEXT)
+    assert not clean.lossy
+    assert clean.text.split("\n") == [
+        waiting[0],
+        "[leadrope: the line above occurs 400 times in a row]",
+        "ERROR gave up",
+    ]
+
+
+def test_a_short_test_run_is_folded_only_where_recall_can_undo_it():
+    lines = [f"ok  \texample.test/shop/package{n}\t(cached)" for n in range(25)]
+    assert fold(lines).split("\n")[1].startswith("[leadrope: lines 2-24 omitted (no failures);")
+    assert fold(lines, Context()) == "\n".join(lines)
 
 
 def test_banners_shrink_in_a_test_run_only():

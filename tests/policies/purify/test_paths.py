@@ -1,9 +1,15 @@
+import json
+
 from leadrope.policies.messages import Call
 from leadrope.policies.purify import Context, purify
 
 
 def shown(lines, context=None):
     return purify("\n".join(lines), context or Context()).text.split("\n")
+
+
+def shell(command):
+    return Context(Call("bash", json.dumps({"command": command})), ref="abc123")
 
 
 def test_every_hit_keeps_its_number_and_text_under_its_own_file():
@@ -51,3 +57,57 @@ def test_columns_lose_their_padding_and_names_keep_theirs():
     assert (
         shown(["total 8", row, row, ""])[1] == "-rw-r--r-- 1 root root 129 Oct 4 2024 two  spaces"
     )
+
+
+def test_what_most_files_share_is_said_once():
+    rows = [f"-rw-r--r-- 1 root root  {n}00 Oct  4  2024 f{n}.py" for n in range(1, 9)]
+    odd = "-rwxr-xr-x 1 root root 12 Oct 4 2024 run"
+    legend, *rest = shown([*rows, odd])
+    assert legend.endswith("size and name is -rw-r--r-- 1 root root, Oct 4 2024]")
+    assert rest == [*(f"{n}00 f{n}.py" for n in range(1, 9)), odd]
+
+
+def test_names_stand_side_by_side_only_from_ls_and_if_none_has_a_space():
+    names = [f"f{n}.py" for n in range(30)]
+    assert shown(names, shell("ls src")) == [" ".join(names)]
+    assert shown(names, shell("git ls-files")) == names
+    assert shown([*names, "my notes"], shell("ls src")) == [*names, "my notes"]
+
+
+def tree(*folders):
+    sections = ([f"{folder}:", *(f"file{n}.py" for n in range(50)), ""] for folder in folders)
+    return [".:", "src", "", *(line for section in sections for line in section)]
+
+
+def test_a_generated_folder_is_not_opened_unless_it_was_asked_for():
+    lines = tree("./src", "./src/node_modules")
+    legend, *rest = shown(lines, shell("ls -R"))
+    assert "1 node_modules folders" in legend
+    assert legend.endswith("ref=abc123]")
+    assert "node_modules" not in "".join(rest)
+    assert "./src/node_modules: file0.py" in "".join(shown(lines, shell("ls -R . node_modules")))
+
+
+def test_a_long_tree_keeps_its_upper_levels_however_deep_they_start():
+    upper = [f"./src/main/java/p{n}" for n in range(6)]
+    text = "\n".join(shown(tree(*upper, *(f"{p}/inner" for p in upper)), shell("ls -R")))
+    assert "6 deeper folders" in text
+    assert all(f"{folder}: file0.py" in text for folder in upper)
+    assert "inner:" not in text
+
+
+LONG = "/home/user/projects/a-shop/services/checkout/src/handlers/payment.py"
+
+
+def test_a_long_path_is_whole_once_and_short_only_where_its_name_is_unique():
+    lines = [f"Saved to {LONG}.", f"Read {LONG} next."]
+    assert shown(lines) == [lines[0], "Read …/payment.py next."]
+    assert shown([*lines, "Not /tmp/payment.py"])[:2] == lines
+    assert shown(lines, shell("grep -h payment notes")) == lines
+
+
+def test_an_editor_need_not_repeat_the_path_but_a_file_keeps_its_own():
+    edit, read = (Context(Call(tool, json.dumps({"file_path": LONG}))) for tool in ("Edit", "Read"))
+    line = f"The file {LONG} has been updated."
+    assert shown([line], edit) == ["The file …/payment.py has been updated."]
+    assert shown([line], read) == [line]

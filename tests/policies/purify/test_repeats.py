@@ -125,3 +125,16 @@ def test_following_the_references_gives_the_file_back(seed):
     shown = after(numbered(edited), READ, (numbered(CODE), READ)).text
     assert "[leadrope" in shown
     assert expand(shown, CODE) == edited
+
+
+@pytest.mark.parametrize("changed", [0, 10, 19])
+@pytest.mark.parametrize("state", ["shipped", "failed"])
+def test_a_row_in_view_keeps_its_column_names(changed, state):
+    rows = [{"id": n, "title": f"parcel number {n} of the order", "state": n} for n in range(20)]
+    rows[5]["state"] = state
+    order = {"note": "n" * 150, "address": "a" * 250, "rows": rows}
+    first = purify(json.dumps(order), Context()).text
+    rows[changed]["title"] = "another"
+    shown = after(json.dumps(order), TEST, (first, TEST)).text
+    assert "same as in" in shown
+    assert shown.index("as rows of id,title,state:") < shown.index("another")

@@ -12,15 +12,16 @@ def results(*pages, site="Tides"):
 
 
 def test_a_hit_keeps_its_title_address_date_and_snippet():
-    assert purify(results("neap", "spring", "king"), Context()).text.split("\n")[:3] == [
-        "1. [On neap](https://tides.test/neap) (May 4, 2021)",
-        "",
+    assert purify(results("neap", "spring", "king"), Context()).text.split("\n")[:2] == [
+        "1. On neap https://tides.test/neap (May 4, 2021)",
         "A long enough sentence that tells all about the neap tide.",
     ]
 
 
 def test_a_site_name_with_its_own_spelling_stays():
-    assert "On neap - TiDes]" in purify(results("neap", "a", "b", site="TiDes"), Context()).text
+    assert (
+        "On neap - TiDes https" in purify(results("neap", "a", "b", site="TiDes"), Context()).text
+    )
 
 
 def test_a_page_found_by_an_earlier_query_is_referred_to():
@@ -28,13 +29,13 @@ def test_a_page_found_by_an_earlier_query_is_referred_to():
     again = results("ebb", "neap", "king").replace("the king tide", "a different matter")
     clean = purify(again, Context(earlier=[Earlier("step", Source(first), None)]))
     assert clean.needs == ("step",)
-    assert "2. On neap (link above)\n\n(text as above)\n" in clean.text
+    assert "2. On neap (link above)\n(text as above)\n" in clean.text
     assert clean.text.endswith("about a different matter.")
 
 
 def test_two_pages_with_one_title_both_keep_their_address():
     text = results("a", "b", "a").replace("On a", "Home").replace("On b", "Home")
-    assert purify(text, Context()).text.count("](https://tides.test/") == 3
+    assert purify(text, Context()).text.count(" https://tides.test/") == 3
 
 
 def test_a_list_of_links_and_a_report_are_not_search_results():

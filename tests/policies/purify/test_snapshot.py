@@ -62,3 +62,10 @@ def test_a_deep_tree_keeps_every_ref():
 )
 def test_other_text_is_declined(text):
     assert purify(text, Context()) is None
+
+
+def test_the_uids_of_labels_go_only_where_recall_has_them():
+    clean = purify(DEVTOOLS, Context(ref="abc123", recallable=True))
+    assert clean.lossy
+    assert clean.text.split("\n")[0].endswith("ref=abc123]")
+    assert re.findall(r"uid=\w+", clean.text) == re.findall(r"uid=[12]\w+", DEVTOOLS)
