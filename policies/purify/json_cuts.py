@@ -12,7 +12,7 @@ _API_LINKS = "links to avatars and to sub-paths of an object's url"
 _PAGE_METADATA = "technical and duplicate page metadata"
 _FULL_TEXTS = "the ends of long texts"
 
-_HINT = re.compile(r'_url"|Url"|@type|"og:|"viewport"|"body"|"description"')
+_HINTS = ('_url"', 'Url"', "@type", '"og:', '"viewport"', '"body"', '"description"')
 _LINK_KEY = re.compile(r"(?:_url|Url)\Z")
 _FEWEST_LINKS = 4  # fewer are no index of endpoints, and may be what was asked for
 _OPEN_GRAPH = frozenset(("og:title", "og:type", "og:url"))
@@ -62,11 +62,9 @@ class Cuts:
         for key in _TEXTS:
             text = item.get(key)
             if type(text) is str and len(text) > _LONG_TEXT and key not in self._asked:
-                end = max(
-                    text.rfind("\n", 0, _OPENING), text.rfind(" ", 0, _OPENING), _OPENING // 2
-                )
+                end = text.rfind("\n", _OPENING // 2, _OPENING) + 1 or _OPENING
                 gap = marker(f"{len(text) - end} more characters, ref={self._context.ref}")
-                item[key] = f"{text[:end]} {gap}"
+                item[key] = text[:end] + gap
                 self.made[_FULL_TEXTS] = None
         return item
 
@@ -88,7 +86,7 @@ class Cuts:
 
 
 def may_apply(text: str) -> bool:
-    return bool(_HINT.search(text))
+    return any(hint in text for hint in _HINTS)
 
 
 def _is_meta_tags(record: Record) -> bool:

@@ -69,7 +69,7 @@ def _pruned(text: str, context: Context) -> str:
 
     def section(found: re.Match[str]) -> str:
         if found[1].count("/") > deepest:
-            cut["deeper"] += 1
+            cut["deeply nested"] += 1
         elif (folder := _GENERATED.search(found[1])) and folder[1] not in asked:
             cut[folder[1]] += 1
         else:
@@ -80,7 +80,8 @@ def _pruned(text: str, context: Context) -> str:
     if len(text) - len(short) < _SMALLEST_CUT:
         return text
     which = " and ".join(f"{count} {kind}" for kind, count in cut.items())
-    return context.cut(f"the contents of {which} folders are left out") + f"\n{short}"
+    note = context.cut(f"the contents of {which} folders are not listed")
+    return short.replace("\n\n", f"\n\n{note}\n\n", 1) if "\n\n" in short else f"{short}\n\n{note}"
 
 
 def _deepest(text: str) -> float:
@@ -107,7 +108,7 @@ def _short_rows(text: str) -> str:
     short = _LONG_ROW.sub(row, text)
     if not usual:
         return short
-    return marker(f"a row of only size and name is {usual[0]}, {usual[1]}") + f"\n{short}"
+    return marker(f"where only size and name are given: {usual[0]}, {usual[1]}") + f"\n{short}"
 
 
 def _shared(row: re.Match[str]) -> tuple[str, str]:

@@ -63,7 +63,7 @@ def test_what_most_files_share_is_said_once():
     rows = [f"-rw-r--r-- 1 root root  {n}00 Oct  4  2024 f{n}.py" for n in range(1, 9)]
     odd = "-rwxr-xr-x 1 root root 12 Oct 4 2024 run"
     legend, *rest = shown([*rows, odd])
-    assert legend.endswith("size and name is -rw-r--r-- 1 root root, Oct 4 2024]")
+    assert legend.endswith("size and name are given: -rw-r--r-- 1 root root, Oct 4 2024]")
     assert rest == [*(f"{n}00 f{n}.py" for n in range(1, 9)), odd]
 
 
@@ -81,7 +81,7 @@ def tree(*folders):
 
 def test_a_generated_folder_is_not_opened_unless_it_was_asked_for():
     lines = tree("./src", "./src/node_modules")
-    legend, *rest = shown(lines, shell("ls -R"))
+    _, _, _, legend, *rest = shown(lines, shell("ls -R"))
     assert "1 node_modules folders" in legend
     assert legend.endswith("ref=abc123]")
     assert "node_modules" not in "".join(rest)
@@ -91,7 +91,7 @@ def test_a_generated_folder_is_not_opened_unless_it_was_asked_for():
 def test_a_long_tree_keeps_its_upper_levels_however_deep_they_start():
     upper = [f"./src/main/java/p{n}" for n in range(6)]
     text = "\n".join(shown(tree(*upper, *(f"{p}/inner" for p in upper)), shell("ls -R")))
-    assert "6 deeper folders" in text
+    assert "6 deeply nested folders" in text
     assert all(f"{folder}: file0.py" in text for folder in upper)
     assert "inner:" not in text
 
