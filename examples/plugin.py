@@ -1,14 +1,14 @@
 """A plugin with one purifier and one policy: `leadrope serve --plugins examples/plugin.py`."""
 
 from leadrope.policies.case import Case, Finding
-from leadrope.policies.purify import Context, Purified, way_back
+from leadrope.policies.purify import Context, Purified
 
 
 def drop_legal_notice(text: str, context: Context) -> Purified | None:
     body, notice, _ = text.partition("\n-- Legal notice --\n")
     if not notice:
         return None
-    marker = f"[leadrope: legal notice omitted; {way_back(context.ref, context.recallable)}]"
+    marker = context.cut("legal notice omitted")  # also says how to get the original
     return Purified(f"{body}\n{marker}", kind="mail", lossy=True)
 
 

@@ -1,18 +1,17 @@
-"""Leave out what a reader of JSON does without: machinery, and a catalogue's full texts."""
+"""Leave out what a reader of JSON does without: indexes of endpoints, and page machinery."""
 
 from __future__ import annotations
 
 import re
 
 from . import json_tree
-from .base import Context, marker
+from .base import Context
 from .json_tree import Record, Tree
 
 _API_LINKS = "links to avatars and to sub-paths of an object's url"
 _PAGE_METADATA = "technical and duplicate page metadata"
-_FULL_TEXTS = "the ends of long texts"
 
-_HINTS = ('_url"', 'Url"', "@type", '"og:', '"viewport"', '"body"', '"description"')
+_HINTS = ('_url"', 'Url"', "@type", '"og:', '"viewport"')
 _LINK_KEY = re.compile(r"(?:_url|Url)\Z")
 _FEWEST_LINKS = 4  # fewer are no index of endpoints, and may be what was asked for
 _OPEN_GRAPH = frozenset(("og:title", "og:type", "og:url"))
@@ -26,26 +25,18 @@ _PRESENTATION = re.compile(
 )
 _SENTENCE = 6  # words; under any tag, they are meant for a reader
 _SHORTEST_ECHO = 20
-_TITLES = frozenset(("title", "name"))  # comments and messages have none, and are there to be read
-_TEXTS = ("body", "description")
-_FEWEST_ENTRIES = 3
-_LONG_TEXT = 2000  # characters
-_OPENING = 1200
 
 
 class Cuts:
     def __init__(self, source: str, context: Context) -> None:
         self.made: dict[str, None] = {}  # what was left out, in words
         self._asked = context.call.arguments if context.call else ""  # a field named here stays
-        self._context = context
         self._is_schema_org = "schema.org" in source  # other linked data lives by its @id
         self._said: set[str] = set()
 
     def of(self, tree: Tree) -> Tree:
         if type(tree) is list:
-            items = [self.of(item) for item in tree]
-            is_catalogue = self._context.recallable and len(items) >= _FEWEST_ENTRIES
-            return list(map(self._entry, items)) if is_catalogue else items
+            return [self.of(item) for item in tree]
         if type(tree) is dict:
             what, keys = self._unwanted(tree)
             if unwanted := {key for key in keys if key not in self._asked}:
@@ -55,18 +46,6 @@ class Cuts:
             self.made[_PAGE_METADATA] = None
             return self.of(embedded)
         return tree
-
-    def _entry(self, item: Tree) -> Tree:
-        if type(item) is not dict or _TITLES.isdisjoint(item):
-            return item
-        for key in _TEXTS:
-            text = item.get(key)
-            if type(text) is str and len(text) > _LONG_TEXT and key not in self._asked:
-                end = text.rfind("\n", _OPENING // 2, _OPENING) + 1 or _OPENING
-                gap = marker(f"{len(text) - end} more characters, ref={self._context.ref}")
-                item[key] = text[:end] + gap
-                self.made[_FULL_TEXTS] = None
-        return item
 
     def _unwanted(self, record: Record) -> tuple[str, list[str]]:
         if "@type" in record and self._is_schema_org:

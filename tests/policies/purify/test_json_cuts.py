@@ -33,20 +33,15 @@ def test_a_field_that_the_call_names_stays():
     assert f"{HOME}/followers" in shown(USER, '{"fields": "followers_url"}')
 
 
-def test_a_catalogue_shows_the_opening_of_each_long_text():
-    text = shown([{"title": f"v{n}", "body": f"Release {n}\n{NOTES}"} for n in range(3)])
-    assert text.count("- change number 9\n") == text.count("more characters, ref=abc123]") == 3
-    assert "number 199" not in text
-
-
 @pytest.mark.parametrize(
     "value",
     [
         {"title": "v1", "body": NOTES},
         [{"author": n, "body": f"{n}\n{NOTES}"} for n in range(3)],
         [{"name": f"f{n}", "patch": f"{n}\n{NOTES}", "body": ""} for n in range(3)],
+        [{"title": f"v{n}", "body": f"{n}\n{NOTES}"} for n in range(3)],
     ],
-    ids=["one record", "comments", "patches"],
+    ids=["one record", "comments", "patches", "a catalogue"],
 )
 def test_text_that_is_there_to_be_read_is_whole(value):
     assert "leadrope_recall" not in shown(value)
