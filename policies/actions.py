@@ -55,6 +55,8 @@ class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
     needs: tuple[str, ...] = ()  # keys of the earlier texts that `text` refers to
     interventions: tuple[Intervention, ...] = ()
     retires: dict[str, Stub] = {}  # earlier steps that are compacted from this step on
+    uncached: int = 0  # tokens that their compaction took out of the provider's cache
+    thread: str = ""  # the conversation that the notes are true of, where the step has no call id
     delivered: tuple[str, ...] = ()  # ids of the radio messages among the notes
 
     @cached_property
@@ -77,6 +79,7 @@ class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
 
 
 UNTOUCHED = Decision()
+EXEMPT, REPEATED = "exempt tool", "repeated after a cut"  # reasons to leave a result whole
 
 
 def signed(note: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import get_args
 
 from .actions import UNTOUCHED, Decision, Trigger
 from .trace import Step, Trace
@@ -63,11 +64,21 @@ class Case:
         return any(i.trigger == "inefficiency" or i.action == "provide_guidance" for i in taken)
 
     @cached_property
-    def previous_try(self) -> Step | None:
-        """The latest step of an earlier turn that made the same call."""
+    def tries(self) -> Sequence[Step]:
+        """The steps of earlier turns that made the same call, latest first."""
         step = self.step
-        earlier = (each for each in reversed(self.earlier) if each.turn < step.turn)
-        return next((each for each in earlier if _asks_the_same(each, step)), None)
+        return [s for s in reversed(self.earlier) if s.turn < step.turn and _asks_the_same(s, step)]
+
+    @property
+    def cut_try(self) -> Step | None:
+        """The try whose result was cut, unless a later one has shown it whole."""
+        for index, step in enumerate(self.tries):
+            if self.decision(step).lossy:
+                # A try that failed where the cut one had not showed nothing of what was cut.
+                since = self.tries[:index]
+                missed = all(s.observation.failed and not step.observation.failed for s in since)
+                return step if missed else None
+        return None
 
     def decision(self, step: Step) -> Decision:
         return self.decisions.get(step.key, UNTOUCHED)
@@ -85,6 +96,10 @@ class Finding:
 
     trigger: Trigger
     note: str = ""
+
+    def __post_init__(self) -> None:
+        if self.trigger not in get_args(Trigger):  # it would be stored, and never read back
+            raise ValueError(f"unknown trigger {self.trigger!r}")
 
 
 Policy = Callable[[Case], Finding | None]

@@ -18,7 +18,7 @@ def review(case: Case) -> Finding | None:
 
 def _misuse(case: Case) -> str:
     call, tools = case.step.call, case.trace.tools
-    if not call or not tools or (case.previous_try and case.decision(case.previous_try).notes):
+    if not call or not tools or any(case.decision(step).notes for step in case.tries):
         return ""
     if call.name in tools:
         return _bad_arguments(call, tools[call.name])

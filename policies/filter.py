@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from . import errors, leaks, loops, memory, reports
-from .actions import UNTOUCHED, Decision, Intervention, signed
+from .actions import EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
 from .case import Case, Finding, Policy
 from .purify import PURIFIERS, Context, Earlier, Purifier, purify
 
@@ -23,7 +23,6 @@ POLICIES: tuple[Policy, ...] = (
     memory.review,
 )
 LARGEST = 2_000_000  # characters; the work on anything larger could not be bounded
-EXEMPT, REPEATED = "exempt tool", "repeated after a cut"  # reasons to leave a result whole
 _EDIT = re.compile(r"edit|replace|patch", re.I)
 _SHELL_EDIT = re.compile(r"\b(sed -i|git apply|patch -|apply_patch|str_replace)")
 
@@ -94,8 +93,7 @@ class Filter:
 
 def _asks_for_more(case: Case) -> bool:
     """Whether this repeats a call whose result was cut."""
-    previous = case.previous_try
-    if not previous or not case.decision(previous).lossy:
+    if (previous := case.cut_try) is None:
         return False
     # With recall at hand, a later rerun that gives a new result is ordinary work.
     unchanged = previous.outcome == case.step.outcome or previous.turn == case.step.turn - 1
@@ -104,11 +102,14 @@ def _asks_for_more(case: Case) -> bool:
 
 def _follows_failed_edit(case: Case) -> bool:
     """An agent whose exact match failed needs to see the file itself, not a pointer to it."""
-    for step in reversed(case.earlier[-6:]):
-        call = step.call
-        if call and (_EDIT.search(call.name) or _SHELL_EDIT.search(call.arguments)):
-            return step.observation.failed
-    return False
+    edits = [
+        step
+        for step in case.earlier
+        if step.turn >= case.step.turn - 6
+        and (call := step.call)
+        and (_EDIT.search(call.name) or _SHELL_EDIT.search(call.arguments))
+    ]
+    return any(step.observation.failed for step in edits if step.turn == edits[-1].turn)
 
 
 def _in_view(case: Case) -> Iterator[Earlier]:
@@ -119,7 +120,7 @@ def _in_view(case: Case) -> Iterator[Earlier]:
         for own in trace.turns[turn : step.turn + 1]:
             for reading in trace.readings[own.first : own.last + 1]:
                 call = reading.calls[0] if reading.calls else None
-                yield Earlier(own.key, reading.source, call, written=True)
+                yield Earlier(reading.key, reading.source, call, written=True)
         turn = max(turn, step.turn + 1)
         if step is not case.step:
             decision = case.decision(step)

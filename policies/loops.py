@@ -18,7 +18,7 @@ _WAITING = re.compile(r"\b(running|pending|queued|waiting|in[ _]progress|process
 def review(case: Case) -> Finding | None:
     if case.step.observation.peer or not case.rut or case.rut_is_noted:
         return None
-    if case.previous_try and case.decision(case.previous_try).lossy:
+    if case.cut_try:
         return None  # the agent is asking for what was cut
     note = _cycle(case.episode) or _stretch(case.rut)
     return Finding("inefficiency", note) if note else None

@@ -57,6 +57,11 @@ class Reading:
         return digest(" ".join(self.words.split()))
 
     @cached_property
+    def key(self) -> str:
+        """Names what `source` holds, for references to it."""
+        return digest(self.digest, *(call.signature for call in self.calls))
+
+    @cached_property
     def source(self) -> Source:
         """What the speaker wrote, in prose and in arguments."""
         written = (text for call in self.message.calls for text in strings(call.values))

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from . import frameworks
-from .actions import Action, Decision, Trigger
-from .case import Case, Finding
-from .filter import LARGEST, REPEATED
+from .actions import REPEATED, Action, Decision, Trigger
+from .case import LOOKBACK, Case, Finding
+from .filter import LARGEST
 from .messages import clip
 from .purify import Context
 from .purify.files import is_file_view
@@ -92,10 +92,11 @@ def trigger(
 ) -> Trigger | None:
     """The first reason, in order of priority, to show this step to the model."""
     found = {finding.trigger for finding in findings}
-    if len(case.episode) % _CHECK_EVERY == 0 and not case.step.observation.peer:
-        found.add("inefficiency")
     if not case.step.observation.peer:
         found.add("excessive_observation")
+        number = len(case.episode) if len(case.episode) <= LOOKBACK else case.index + 1
+        if number % _CHECK_EVERY == 0:
+            found.add("inefficiency")
     size = len(case.step.observation.text if decision.text is None else decision.text)
     for each in ALLOWED:
         fits = each not in REWRITES or (rewritable and _LARGE[each] < size <= LONGEST_REWRITTEN)

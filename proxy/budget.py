@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from .caller import Refusal
 from .job import Job
 from .journal import Journal
 from .metrics import Metrics
+from .records import Exchange
 from .store import StoreError
 
 _WARN_AT = 0.8
@@ -26,28 +28,28 @@ class Budget:
     most_cost: float | None
 
     async def enforce(self, job: Job) -> None:
-        if not (self.most_tokens or self.most_cost) or not job.active or job.place.starts_run:
+        if not (self.most_tokens or self.most_cost) or job.place.starts_run:
+            return
+        if job.seat.mode == "shadow":
             return
         try:
             exchanges = await runs.exchanges(self.journal, job)
         except StoreError:
             return
-        used = sum(each.usage.input + each.usage.output for each in exchanges)
-        cost = sum(each.cost or 0 for each in exchanges)
-        share = max(
-            used / (self.most_tokens or float("inf")), cost / (self.most_cost or float("inf"))
-        )
-        warned = {e.thread for e in exchanges if any(c.trigger == "budget" for c in e.changes)}
-        steps = job.trace.steps
-        can_warn = bool(steps) and job.trace.is_latest(steps[-1])
-        # A run that leaps past its cap gets one request, to be told so. No request gets more.
-        last_chance = can_warn and not warned and not any(e.over_budget for e in exchanges)
-        if share >= 1 and not last_chance:
+        share = self._share(exchanges)
+        warnings = [e for e in exchanges if any(c.trigger == "budget" for c in e.changes)]
+        if share >= 1 and not _last_chance(job, exchanges, warnings):
             self.metrics.refusals.inc()
             # Not 429, which agents retry; and no figures, since some look for "429" in the text.
             message = "This run has spent its Leadrope budget. Raise the cap, or start a new run."
             raise Refusal(403, "budget_exceeded", message)
-        job.budget_share = share if share >= 1 or job.seat.thread not in warned else 0
+        if share >= 1 or all(each.thread != job.seat.thread for each in warnings):
+            job.budget_share = share
+
+    def _share(self, exchanges: Sequence[Exchange]) -> float:
+        used = sum(each.usage.input + each.usage.output for each in exchanges)
+        cost = sum(each.cost or 0 for each in exchanges)
+        return max(used / (self.most_tokens or math.inf), cost / (self.most_cost or math.inf))
 
     async def warn(
         self, job: Job, case: Case, decision: Decision, _: Sequence[Finding]
@@ -57,3 +59,11 @@ class Budget:
         reason = f"This run has used {job.budget_share:.0%} of its budget."
         note = signed(f"{reason} Once it is spent, further requests will be refused.")
         return decision.with_note(note, tokens.count(note), Intervention("budget", "warn", reason))
+
+
+def _last_chance(job: Job, exchanges: Sequence[Exchange], warnings: Sequence[Exchange]) -> bool:
+    """A run that leaps past its cap gets one more answered request, to be told so."""
+    steps = job.trace.steps
+    since = warnings[0].at if warnings else math.inf
+    told = any(e.status == 200 and (e.at >= since or e.over_budget) for e in exchanges)
+    return job.active and bool(steps) and job.trace.is_latest(steps[-1]) and not told

@@ -82,7 +82,8 @@ class Conversations:
             adopted = next((anchored[key] for key in keys if key in anchored), lineage)
             if adopted != lineage:
                 lineage, seats = adopted, await self._seats(adopted, trace)
-        return lineage, seats, next(reversed(seats.values()), None)
+        # After an outage, the real seat takes over again from the one that stood in for it.
+        return lineage, seats, min(reversed(seats.values()), key=lambda s: s.guessed, default=None)
 
     async def _seats(self, lineage: str, trace: Trace) -> dict[str, Seat]:
         keys = {f"turn:{lineage}:{turn.key}": turn.key for turn in trace.turns}
@@ -92,7 +93,7 @@ class Conversations:
     async def _new(self, caller: Caller, prompt: Prompt, trace: Trace, place: Place) -> Place:
         place.is_new = trace.is_opening or not trace.steps
         # Two runs of one task open alike, so an opening is never taken for an earlier one.
-        thread = os.urandom(6).hex() if trace.is_opening else place.lineage[:12]
+        thread = os.urandom(6).hex() if place.is_new else place.lineage[:12]
         link = (
             await leads.follow(self._journal, caller, trace, place.seat) if place.is_new else None
         )
@@ -103,10 +104,11 @@ class Conversations:
             run=run,
             thread=thread,
             mode="holdout" if held_out else self._mode(caller),
+            guessed=not place.is_new,
             parent=link.parent if link else "",
             tools=self._offer(prompt, trace),
         )
-        place.starts_run = run == thread and trace.is_opening
+        place.starts_run = run == thread and place.is_new
         place.took = link.took if link else ()
         return place
 

@@ -62,12 +62,17 @@ class Decider:
         trace = job.trace
         keys = [job.step_record(step) for step in trace.steps]
         known = await self._journal.get(keys, Decision)
-        in_view = {turn.key for turn in trace.turns} | {step.key for step in trace.steps}
+        in_view = {step.key for step in trace.steps}
+        in_view.update(r.key for r in trace.readings if r.message.role == "assistant")
         bound = _bound_before(job)
         ruled: dict[str, Decision] = {}
         made: dict[str, Decision] = {}
         for index, (step, key) in enumerate(zip(trace.steps, keys, strict=True)):
             decision = known.get(key)
+            if decision and _is_anothers(job, decision):
+                decision = await self._own_version(job, step, decision)
+                keys[index] = key = job.step_record(step)
+                known |= {key: decision} if decision else {}
             if decision and decision.needs and not in_view.issuperset(decision.needs):
                 keys[index] = key = f"{key}:alone"
                 if not (alone := await self._journal.one(key, Decision)):
@@ -76,7 +81,7 @@ class Decider:
                 decision = known[key] = alone
             elif decision is None and step.message >= bound:
                 ruled[key], made[key] = await self._first_sight(job, _case(job, index))
-                decision = made[key]
+                decision = made[key] = _claimed_by(job, step, made[key])
                 if len(made) % _BETWEEN_BREATHS == 0:
                     await asyncio.sleep(0)
             _apply(job, step, decision or UNTOUCHED)
@@ -88,6 +93,12 @@ class Decider:
                 _apply(job, step, decision)
                 if key not in known and key in made and decision in (made[key], ruled[key]):
                     job.fresh.append((step, decision))
+
+    async def _own_version(self, job: Job, step: Step, others: Decision) -> Decision | None:
+        """Without call ids, two runs of a task can take the same step, but not share its notes."""
+        job.own_steps.add(step.key)
+        own = await self._journal.one(job.step_record(step), Decision)
+        return own or (None if job.trace.is_latest(step) else others)
 
     async def _first_sight(self, job: Job, case: Case) -> tuple[Decision, Decision]:
         """What the rules decide, and what that becomes once refined."""
@@ -108,8 +119,9 @@ class Decider:
         decisions = job.decisions | {step.key: decision}
         price, previous = price_of(job.prompt.model), job.place.previous
         ratio = price.cache_write / price.cache_read if price and price.cache_read else None
+        hidden = sum(seat.detour.tokens for seat in job.place.seats.values() if seat.detour)
         conditions = compaction.Conditions(
-            tokens=job.prompt.tokens - sum(each.saved for each in decisions.values()),
+            tokens=job.prompt.tokens + hidden - sum(each.saved for each in decisions.values()),
             window=job.window or (price.window if price else None),
             write_to_read=ratio,
             idle=job.started - previous.at if previous else 0,
@@ -118,9 +130,8 @@ class Decider:
         batch = compaction.plan(job.trace, decisions, conditions, tokens.count, self._rules.exempts)
         if batch is None:
             return decision
-        job.uncached = batch.uncached
         reason = f"{len(batch.stubs)} old results became stubs: {batch.reason}"
-        return replace(decision, retires=batch.stubs).having(
+        return replace(decision, retires=batch.stubs, uncached=batch.uncached).having(
             Intervention("history", "compact", reason)
         )
 
@@ -137,6 +148,16 @@ class Decider:
 
 def _case(job: Job, index: int) -> Case:
     return Case(job.trace, index, job.decisions, job.recallable)
+
+
+def _claimed_by(job: Job, step: Step, decision: Decision) -> Decision:
+    has_id = step.observation.result.call_id or (step.call and step.call.id)
+    personal = (decision.notes or decision.retires) and not has_id
+    return replace(decision, thread=job.seat.thread) if personal else decision
+
+
+def _is_anothers(job: Job, decision: Decision) -> bool:
+    return decision.thread not in ("", job.seat.thread) and not job.seat.guessed
 
 
 def _apply(job: Job, step: Step, decision: Decision) -> None:

@@ -64,10 +64,11 @@ class Job:
     # Deciding
     decisions: dict[str, Decision] = field(default_factory=dict)
     fresh: list[tuple[Step, Decision]] = field(default_factory=list)  # decided by this request
+    own_steps: set[str] = field(default_factory=set)  # whose usual record is another thread's
     deciding: asyncio.Task[None] | None = None
     handoffs: list[Handoff] | None = None  # None until audited
     supervisor_calls: list[Usage] = field(default_factory=list)
-    uncached: int = 0  # tokens that a compaction took out of the provider's cache
+    supervisor_is_late: bool = False  # so the request's other steps do not wait for it too
     budget_share: float = 0  # of the run's cap that is spent, until the agent has been told
 
     # Forwarding
@@ -111,7 +112,8 @@ class Job:
 
     def step_record(self, step: Step) -> str:
         # What shadow mode decides was never sent, so it must not bind an active request.
-        return f"{'step' if self.active else 'shadow'}:{self.place.lineage}:{step.key}"
+        key = f"{'step' if self.active else 'shadow'}:{self.place.lineage}:{step.key}"
+        return f"{key}:{self.seat.thread}" if step.key in self.own_steps else key
 
 
 async def bounded(heavy: bool, work: Callable[[], T]) -> T:

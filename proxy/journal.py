@@ -85,7 +85,10 @@ class Journal:
         """Record each value unless another came first; return those that stand. May raise."""
         encoded = {key: _encode(value) for key, value in records.items()}
         taken = await self._call(lambda: self.store.write(Writes(claims=encoded)))
-        standing = {**records, **{key: _decode(data, kind) for key, data in taken.items()}}
+        standing = dict(records)
+        for key, data in taken.items():
+            for value in self._decoded([data], kind):
+                standing[key] = value
         return {
             key: self._remember(key, value, taken.get(key) or encoded[key])
             for key, value in standing.items()

@@ -1,4 +1,4 @@
-"""What each request cost and saved, net, for the metrics, the log and the runs."""
+"""Enter each finished request in the metrics, the log and its run."""
 
 from __future__ import annotations
 
@@ -11,13 +11,12 @@ from msgspec.structs import replace
 from leadrope.policies import leaks
 from leadrope.policies.messages import clip
 
-from . import tokens
+from . import accounts
 from .audit import Audit
-from .dialects import Dialect, Usage
+from .dialects import Dialect
 from .job import Job
 from .journal import Journal
 from .metrics import Metrics
-from .prices import Price, price_of
 from .records import ALL_EXCHANGES, Change, Diff, Exchange
 
 log = logging.getLogger("leadrope")
@@ -40,11 +39,10 @@ class Outcome:
 
 
 def reply_headers(job: Job) -> dict[str, str]:
-    overhead = _total(_extra_rounds(job) + job.supervisor_calls)
     actions = dict.fromkeys(each.action for each in job.interventions) if job.active else {}
     headers = {
         "X-Leadrope-Run": job.seat.run,
-        "X-Leadrope-Tokens-Saved": str(job.saved - overhead if job.active else 0),
+        "X-Leadrope-Tokens-Saved": str(accounts.net_saving(job)),
         "X-Leadrope-Actions": ",".join(actions),
     }
     return headers if job.active else headers | {"X-Leadrope-Shadow-Tokens-Saved": str(job.saved)}
@@ -107,23 +105,6 @@ class Ledger:
 
     def _exchange(self, job: Job, status: int) -> Exchange:
         seat, trace = job.seat, job.trace
-        # A refused request is not billed, so it saves nothing; what the supervisor used is spent.
-        billed = bool(job.rounds) or status == 200 or (status == 0 and bool(job.fields))
-        received = job.prompt.tokens if billed else 0
-        saved = min(job.saved, received) if billed else 0
-        forwarded = received - saved if job.active else received
-        reported = bool(job.rounds and job.rounds[0].usage.input)
-        first = job.rounds[0].usage if reported else Usage(forwarded, _output(job))
-        extra, supervisor = sum(_extra_rounds(job), Usage()), sum(job.supervisor_calls, Usage())
-        cost = dollars_saved = None
-        if price := price_of(job.prompt.model):
-            supervisor_price = price_of(self.supervisor_model or "")
-            overhead = price.of(extra) + (
-                supervisor_price.of(supervisor) if supervisor_price else 0
-            )
-            cost = price.of(first) + overhead
-            worth = _worth(job, price, first, reported) if billed and job.active else 0
-            dollars_saved = worth - overhead
         return Exchange(
             at=job.started,
             run=seat.run,
@@ -136,16 +117,9 @@ class Ledger:
             mode=seat.mode,
             status=status,
             seconds=round(time.time() - job.started, 4),
-            received=received,
-            forwarded=forwarded,
-            overhead=_total([extra, supervisor]),
-            would_save=0 if job.active else saved,
-            usage=first + extra + supervisor if extra.input or supervisor.input else first,
-            reported=reported,
-            cost=cost,
-            dollars_saved=dollars_saved,
+            **accounts.account(job, status, self.supervisor_model)._asdict(),
             supervised=len(job.supervisor_calls),
-            supervisor_tokens=_total([supervisor]),
+            supervisor_tokens=accounts.total(job.supervisor_calls),
             over_budget=job.budget_share >= 1,
             changes=self._changes(job),
             left_whole=tuple(
@@ -195,35 +169,6 @@ class Ledger:
                 counter.inc(amount)
         for change in exchange.changes if exchange.mode == "active" else ():
             metrics.interventions.labels(change.trigger, change.action).inc()
-
-
-def _total(usages: list[Usage]) -> int:
-    return sum(usage.input + usage.output for usage in usages)
-
-
-def _extra_rounds(job: Job) -> list[Usage]:
-    """What each round after the first used, by the provider's count where it gave one."""
-    usages, size = [], 0
-    for before, each in zip(job.rounds, job.rounds[1:], strict=False):
-        size += sum(tokens.count(a.call.arguments) + tokens.count(a.text) for a in before.answers)
-        usages.append(
-            each.usage if each.usage.input else Usage(job.prompt.tokens - job.saved + size)
-        )
-    return usages
-
-
-def _output(job: Job) -> int:
-    turn = job.turn
-    return tokens.count(turn.output + "".join(c.arguments for c in turn.calls)) if turn else 0
-
-
-def _worth(job: Job, price: Price, usage: Usage, reported: bool) -> float:
-    """The price of the tokens that were not sent. Those of earlier steps would have been cached."""
-    new = sum(decision.saved for _, decision in job.fresh) if job.trace.turns else job.saved
-    caching = usage.cached or usage.cache_write or not reported
-    write = price.cache_write if usage.cache_write else price.input
-    read = price.cache_read if caching else price.input
-    return new * write + (job.saved - new) * read - job.uncached * (write - price.cache_read)
 
 
 def _reply(job: Job) -> str:

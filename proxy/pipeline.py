@@ -91,8 +91,7 @@ class Pipeline:
             await self.decider.decide(job)
             for step, _ in job.fresh:
                 self.conversations.anchor(job, step.key)
-        body = await bounded(len(job.trace.steps) > 1_000, lambda: rewrite.first_request(job))
-        return body if job.active else None
+        return await bounded(len(job.trace.steps) > 1_000, lambda: rewrite.first_request(job))
 
     def hidden_in(self, job: Job) -> frozenset[str]:
         return job.hidden if job.active else frozenset()

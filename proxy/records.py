@@ -38,6 +38,7 @@ class Seat(Struct, frozen=True, omit_defaults=True):
     parent: str = ""  # the thread that delegated this one
     tools: tuple[Tool, ...] = ()  # in full, since an upgrade must not reword them
     restored: tuple[str, ...] = ()  # notes on the task
+    guessed: bool = False  # made up for a history whose own records could not be had
     at: float = 0
     detour: Detour | None = None
 

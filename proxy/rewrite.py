@@ -9,26 +9,24 @@ from msgspec import Raw
 
 from . import tokens
 from .dialects import rawjson
+from .dialects.base import Fields
 from .job import Job, Round
 from .prompt import Edit
 
 
 def first_request(job: Job) -> bytes | None:
-    """The rewritten body, or None where the client's own bytes are right."""
+    """The body to forward, or None where the client's own bytes are right."""
     prompt = job.prompt
     dialect, sent = prompt.dialect, prompt.data[prompt.sent_from :]
     job.saved = sum(decision.saved for decision in job.decisions.values())
-    job.fields = dict(prompt.fields)
-    job.history = _with_detours(job, _edited(job))
+    history, fields = _with_detours(job, _edited(job)), _with_tools(job)
+    job.history, job.fields = (history, fields) if job.active else (sent, prompt.fields)
+    # In any mode: the upstream refuses a stored history whose hidden calls go unanswered.
     if chain := job.chain:
         if chain.upstream_id != dialect.continues(prompt.fields):
             job.fields = dialect.continuing(job.fields, chain.upstream_id)
         if chain.answers:
             job.history = dialect.answered(job.history, chain.answers)
-    if added := [dialect.write_tool(tool) for tool in job.seat.tools if tool.name in job.hidden]:
-        job.saved -= tokens.count(rawjson.text(added))
-        if "tools" in job.fields:
-            job.fields["tools"] = rawjson.raw([*rawjson.elements(job.fields["tools"]), *added])
     same_history = len(sent) == len(job.history) and all(map(is_, sent, job.history))
     if same_history and job.fields == prompt.fields:
         return None
@@ -52,6 +50,15 @@ def round_items(job: Job, each: Round) -> list[Raw]:
     dialect = job.prompt.dialect
     items = [rawjson.raw(item) for item in dialect.reply_items(each.reply)]
     return items + dialect.answered([], each.answers) if each.continues else items
+
+
+def _with_tools(job: Job) -> Fields:
+    fields, dialect = job.prompt.fields, job.prompt.dialect
+    added = [dialect.write_tool(tool) for tool in job.seat.tools if tool.name in job.hidden]
+    job.saved -= tokens.count(rawjson.text(added)) if added else 0
+    if not added or "tools" not in fields:  # a stored thread has them already
+        return fields
+    return fields | {"tools": rawjson.raw([*rawjson.elements(fields["tools"]), *added])}
 
 
 def _edited(job: Job) -> list[Raw]:

@@ -49,7 +49,7 @@ class Proxy:
     async def drain(self) -> None:
         """Fail `/readyz`, and wait for the requests that are under way."""
         self.draining = True
-        if self.gateway.in_flight:
+        while self.gateway.in_flight:
             await asyncio.wait(self.gateway.in_flight)
 
     async def settled(self) -> None:

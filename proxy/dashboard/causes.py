@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from leadrope.policies.filter import EXEMPT, REPEATED
+from leadrope.policies.actions import EXEMPT, REPEATED
 
 from ..records import Exchange
 

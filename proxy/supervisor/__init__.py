@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from leadrope.policies import frameworks, supervision
-from leadrope.policies.actions import Action, Decision, Intervention, Trigger, signed
+from leadrope.policies.actions import EXEMPT, Action, Decision, Intervention, Trigger, signed
 from leadrope.policies.case import Case, Finding
-from leadrope.policies.filter import EXEMPT
 from leadrope.policies.messages import clip
 from leadrope.policies.purify import way_back
 from leadrope.policies.supervision import Prices, Team
@@ -86,6 +85,8 @@ class Supervisor:
             f"{job.seat.agent}, {step.label}", step.observation.text[:_LONGEST_ORIGINAL]
         )
         self._journal.append(job.log("originals"), original)
+        if job.supervisor_is_late:
+            return decision
         if any(found.step == step.key for found in await self._audit.handoffs(job)):
             findings = [*findings, Finding("report")]
         if kind := supervision.trigger(

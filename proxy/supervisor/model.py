@@ -74,6 +74,7 @@ class Session:
             async with asyncio.timeout(settings.supervisor_timeout):
                 reply = await self._post(request, longest)
         except TimeoutError:
+            self.job.supervisor_is_late = True
             raise Explained(f"no answer within {settings.supervisor_timeout:g} seconds") from None
         except Exception:
             calls[-1] = Usage()

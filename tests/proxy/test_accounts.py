@@ -139,3 +139,28 @@ async def test_a_run_that_leaps_past_its_budget_is_still_warned_once(start):
     await agent.step("search", "two", q="b")
     assert agent.reply.actions == "warn"
     assert (await agent.ask()).status == 403
+
+
+async def test_the_retry_of_a_warning_is_not_refused(start, model):
+    agent = Agent(await start(run_token_budget=1000))
+    await agent.ask(Say(calls=[("search", {})], input_tokens=5000))
+    agent.observe("one")
+    await agent.ask(web.json_response({"error": "slow down"}, status=429))
+    assert "of its budget" in (await agent.shown())[0]
+    assert agent.reply.status == 200
+
+
+async def test_a_held_out_run_is_capped_too(start):
+    agent = Agent(await start(run_token_budget=1000, holdout=1))
+    await agent.ask(Say(calls=[("search", {})], input_tokens=5000))
+    agent.observe("one")
+    assert (await agent.ask()).status == 403
+
+
+async def test_joining_midway_is_charged_for_the_cache_that_it_voids(proxy):
+    agent = Agent(proxy, "A long brief. " * 10_000, headers={"X-Leadrope-Mode": "off"})
+    await agent.step("fetch", page(), url="a")
+    await agent.step("search", "none", q="b")
+    agent.headers = {}
+    await agent.ask()
+    assert proxy.metric("dollars_saved") < 0 < proxy.metric("tokens_saved")

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -104,3 +106,47 @@ def test_a_cache_stays_within_its_bytes_and_keeps_what_is_used():
         cache.put(n, "value", 1000)
         assert cache.get("used")
     assert 20 < sum(cache.get(n) is not None for n in reversed(range(20_000))) <= 100
+
+
+async def test_a_replica_that_met_a_run_during_an_outage_finds_it_again(start, model, valkey):
+    agent = Agent(await start(state=valkey.url))
+    await agent.step("fetch", page(), url="a")
+    run, tools = agent.reply.headers["X-Leadrope-Run"], model.last["tools"]
+    agent.proxy = await start(state=valkey.url, recall=False)
+    valkey.stop()
+    await agent.step("search", "none", q="b")
+    valkey.start()
+    while not await agent.proxy.server.journal.flush():
+        await asyncio.sleep(0.1)
+    assert ((await agent.ask()).headers["X-Leadrope-Run"], model.last["tools"]) == (run, tools)
+
+
+async def test_a_damaged_record_is_made_again(proxy, tmp_path):
+    agent = Agent(proxy)
+    await agent.step("fetch", page(), url="a")
+    before = await agent.shown()
+    await proxy.stop()
+    with closing(sqlite3.connect(tmp_path / "state" / "state.db")) as db, db:
+        assert db.execute("UPDATE records SET value = x'7b' WHERE key LIKE 'step:%'").rowcount
+    await proxy.restart()
+    assert await agent.shown() == before
+
+
+async def test_draining_also_waits_for_a_request_that_came_meanwhile(proxy, model):
+    gates = asyncio.Queue()
+
+    async def when_let(*_):
+        await gates.put(gate := asyncio.Event())
+        await gate.wait()
+        return Say("Done.")
+
+    model.default = when_let
+    early, early_gate = asyncio.create_task(Agent(proxy).ask()), await gates.get()
+    draining = asyncio.create_task(proxy.server.drain())
+    late, late_gate = asyncio.create_task(Agent(proxy).ask()), await gates.get()
+    early_gate.set()
+    await early
+    assert (await proxy.get("/readyz")).status == 503
+    assert not draining.done()
+    late_gate.set()
+    await asyncio.gather(late, draining)

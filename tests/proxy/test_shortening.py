@@ -142,3 +142,22 @@ async def test_a_plugin_adds_a_purifier_and_a_policy(start, request):
     mail, limited = await agent.shown()
     assert mail.startswith("See you at ten.\n[leadrope: legal notice omitted")
     assert "[leadrope] This service allows" in limited
+
+
+async def test_a_repeat_is_whole_even_after_a_try_that_failed(start):
+    agent = Agent(await start(recall=False))
+    for result in (page(), "Error: 503", page()):
+        await agent.step("fetch", result, url="a")
+    first, _, repeat = await agent.shown()
+    assert "repeating the call shows everything" in first
+    assert repeat == page()
+
+
+async def test_a_reference_to_the_models_own_words_goes_when_they_do(proxy):
+    source = "\n".join(f"    total_{i} = compute(ledger, {i}) + offset" for i in range(80))
+    agent = Agent(proxy)
+    await agent.ask(Say(source, calls=[("bash", {"command": "cat a.py"})]))
+    agent.observe(source)
+    assert "total_40" not in (await agent.shown())[0]
+    agent.messages[1]["content"] = None
+    assert await agent.shown() == [source]

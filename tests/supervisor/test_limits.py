@@ -140,3 +140,21 @@ async def test_a_models_note_is_short_attributed_and_free_of_system_tags(supervi
     note = (await agent.shown())[0].removeprefix(FAILURE)
     assert note.startswith("\n\n[leadrope] A supervisor model notes: Try v2. more")
     assert len(note) < 500
+
+
+async def test_parallel_results_wait_for_one_time_out_between_them(supervised, judge):
+    judge.default = too_late
+    agent = Agent(await supervised(supervisor_timeout=0.5))
+    await agent.ask(Say(calls=[("bash", {"command": str(n)}) for n in range(5)]))
+    agent.observe(*[FAILURE] * 5)
+    assert await agent.shown() == [FAILURE] * 5
+    assert len(judge.requests) == 1
+
+
+async def test_a_priced_supervisor_costs_money_beside_a_local_agent(start, judge):
+    judge.default = ruling("approve")
+    proxy = await start(supervisor_model="gpt-5", supervisor_url=judge.url)
+    agent = Agent(proxy, model="local")
+    await agent.step("bash", FAILURE, command="query")
+    await agent.ask()
+    assert proxy.metric("cost_dollars_total") == -proxy.metric("dollars_saved") > 0

@@ -150,3 +150,13 @@ async def test_a_response_that_is_not_stored_has_its_history_resent_for_a_recall
     assert proxy.model.last["previous_response_id"] == "resp_elsewhere"
     kinds = [item["type"] for item in client.forwarded]
     assert kinds == ["function_call_output", "function_call", "function_call_output"]
+
+
+async def test_shadow_mode_still_answers_a_hidden_call_that_the_upstream_holds(proxy, model):
+    request = {"model": "m", "tools": [{"type": "function", "name": "f"}]}
+    model.will(Say(calls=[("leadrope_recall", {"ref": "x"}, "hidden"), ("f", {}, "own")]))
+    first = (await proxy.post("/v1/responses", request | {"input": "Go."})).json
+    result = {"type": "function_call_output", "call_id": "own", "output": "ok"}
+    request |= {"input": [result], "previous_response_id": first["id"]}
+    await proxy.post("/v1/responses", request, {"X-Leadrope-Mode": "shadow"})
+    assert [item["call_id"] for item in model.last["input"]] == ["hidden", "own"]
