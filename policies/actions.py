@@ -74,9 +74,6 @@ class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
         noted = replace(self, notes=(*self.notes, note), saved=self.saved - tokens)
         return noted.having(why)
 
-    def did(self, trigger: Trigger) -> bool:
-        return any(taken.trigger == trigger for taken in self.interventions)
-
 
 UNTOUCHED = Decision()
 EXEMPT, REPEATED = "exempt tool", "repeated after a cut"  # reasons to leave a result whole

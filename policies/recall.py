@@ -33,7 +33,7 @@ class _Piece(NamedTuple):
 
 
 def answer(trace: Trace, arguments: dict[str, Any], room: int = PAGE) -> str:
-    """`room` is the tokens left in the window. A page takes about a third of them at most."""
+    """`room` is the window's free tokens. A page of that many characters takes about a third."""
     ref, query, lines = (str(arguments.get(name) or "") for name in ("ref", "query", "lines"))
     ref = ref.rpartition("ref=")[2].strip(" \"'`[].").lower()  # models copy what stands around it
     if not ref:

@@ -26,7 +26,7 @@ from .store import StoreError
 Refiner = Callable[[Job, Case, Decision, Sequence[Finding]], Awaitable[Decision]]
 
 _HEAVY = 40_000  # characters
-_BETWEEN_BREATHS = 8  # steps decided before other requests get a turn
+_DECIDED_AT_ONCE = 8  # steps decided before other requests get a turn
 
 
 class Decider:
@@ -82,7 +82,7 @@ class Decider:
             elif decision is None and step.message >= bound:
                 ruled[key], made[key] = await self._first_sight(job, _case(job, index))
                 decision = made[key] = _claimed_by(job, step, made[key])
-                if len(made) % _BETWEEN_BREATHS == 0:
+                if len(made) % _DECIDED_AT_ONCE == 0:
                     await asyncio.sleep(0)
             _apply(job, step, decision or UNTOUCHED)
         if made:

@@ -35,7 +35,7 @@ class Place:
     previous: Seat | None = None  # of its latest turn
     is_new: bool = False  # as a conversation
     starts_run: bool = False
-    took: tuple[str, ...] = ()
+    took: tuple[str, ...] = ()  # the leads by which it joined its run
 
 
 @dataclass

@@ -33,10 +33,6 @@ def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(kind)
 
 
-def _decode(data: bytes, kind: Any) -> Any:
-    return _decoder(kind).decode(data)
-
-
 class Journal:
     def __init__(
         self, store: Store, on_failure: Callable[[Exception], None], capacity: int = 32 << 20
@@ -195,7 +191,7 @@ class Journal:
         values = []
         for data in entries:
             try:
-                values.append(_decode(data, kind))
+                values.append(_decoder(kind).decode(data))
             except ValueError:
                 self._on_failure(StoreError("a damaged record was skipped"))
         return values

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from dataclasses import dataclass, field
 
@@ -16,10 +15,9 @@ from .audit import Audit
 from .dialects import Dialect
 from .job import Job
 from .journal import Journal
+from .logs import log
 from .metrics import Metrics
 from .records import ALL_EXCHANGES, Change, Diff, Exchange
-
-log = logging.getLogger("leadrope")
 
 _LARGE = 3_000  # characters; a larger result that stays whole has its reason recorded
 _LONGEST_DIFF = 30_000
@@ -68,8 +66,8 @@ class Ledger:
             "method": outcome.method,
             "path": outcome.path[:200],
             "status": status,
+            "ms": round(1000 * (time.perf_counter() - outcome.started)),
         }
-        line["ms"] = round(1000 * (time.perf_counter() - outcome.started))
         if outcome.added is not None:
             metrics.added_latency.observe(outcome.added)
         if outcome.bypass:
@@ -94,13 +92,12 @@ class Ledger:
                 fields = {"run": exchange.run, "tool": call.name[:80]}
                 log.warning("a tool call's arguments hold a marker", extra={"fields": fields})
         actions = ",".join(dict.fromkeys(change.action for change in exchange.changes))
+        saving = {"saved": exchange.saved} if job.active else {"would_save": exchange.would_save}
         return {
             "run": exchange.run,
             "model": exchange.model,
             "tokens": exchange.received,
-            "saved" if job.active else "would_save": exchange.saved
-            if job.active
-            else exchange.would_save,
+            **saving,
         } | ({"actions": actions} if actions else {})
 
     def _exchange(self, job: Job, status: int) -> Exchange:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,9 +12,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from leadrope.policies.handoff import Verdict
 
 from .dialects import DIALECTS, Usage
+from .logs import log
 from .store import StoreError
-
-log = logging.getLogger("leadrope")
 
 _INTERVENTIONS = {
     "excessive_observation": ("correct_observation",),

@@ -66,6 +66,8 @@ class Lead(Struct, frozen=True, omit_defaults=True):
 
 
 class Said(Struct, frozen=True):
+    """What a reply could hand on, kept for the handoff audit."""
+
     thread: str
     parent: str
     agent: str

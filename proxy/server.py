@@ -32,7 +32,7 @@ from .prices import price_of
 from .prompt import Reader
 from .radio import tools as radio_tools
 from .settings import Settings, SettingsError
-from .store import NewerFormatError, StoreError, make_store
+from .store import NewerFormatError, StoreError
 from .supervisor import Supervisor
 from .upstream import LONGEST_HEADER, Upstream
 from .window import Windows
@@ -93,10 +93,7 @@ async def serving(settings: Settings) -> AsyncIterator[Proxy]:
 
 @asynccontextmanager
 async def open_journal(settings: Settings, metrics: Metrics) -> AsyncIterator[Journal]:
-    try:
-        store = make_store(settings.state, settings.limits)
-    except ValueError as error:
-        raise SettingsError(str(error)) from None
+    store = settings.store()
     try:
         try:
             await store.open()

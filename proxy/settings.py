@@ -26,7 +26,7 @@ from yarl import URL
 from leadrope.policies.frameworks import MARKERS, Marker
 from leadrope.policies.messages import parse_json
 
-from .store.base import Limits
+from .store import Limits, Store, make_store
 
 _PREFIX = "LEADROPE_"
 _OTHER_VARIABLES = ("config", "url", "run", "agent")  # that commands read
@@ -129,7 +129,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     handoff: Literal["audit", "restore", "off"] = Field(
         default="audit", description="Report what is lost between agents, or also put it back."
     )
-    exempt_tools: Names = Field(default=(), description="Tools whose results are never shortened.")
+    exempt_tools: Names = Field(default=(), description="Tools whose results are left as they are.")
     markers: Annotated[tuple[TextMarker, ...], BeforeValidator(_structure)] = Field(
         default=(), description="More ways in which a user message marks an observation."
     )
@@ -167,7 +167,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         description="Dollars that one run may spend. It is warned, then refused.",
     )
     admin_token: SecretStr | None = Field(
-        default=None, description="Opens the dashboard on an address other than loopback."
+        default=None, description="The dashboard's password; required off loopback."
     )
     retention_days: float = Field(
         default=7, gt=0, description="Days to keep a record after its last use."
@@ -187,6 +187,13 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @property
     def limits(self) -> Limits:
         return Limits(self.retention_days * 86_400, self.state_max_mb << 20)
+
+    def store(self) -> Store:
+        """The store that `state` names, not yet opened."""
+        try:
+            return make_store(self.state, self.limits)
+        except ValueError as error:
+            raise SettingsError(str(error)) from None
 
     @property
     def all_markers(self) -> tuple[Marker, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import time
 
 import aiohttp
@@ -12,10 +11,9 @@ from multidict import CIMultiDict
 from .caller import Refusal
 from .dialects import rawjson
 from .job import Job
+from .logs import log
 from .metrics import Metrics
 from .upstream import Upstream
-
-log = logging.getLogger("leadrope")
 
 _SMALLEST_WINDOW = 2_048
 _TRUSTED = 60  # seconds; a model can be loaded again with another window

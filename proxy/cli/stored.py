@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ..settings import Settings, SettingsError
-from ..store import Store, make_store
+from ..settings import Settings
+from ..store import Store
 from ..store.sqlite import FILE
 
 
@@ -26,10 +26,7 @@ def address(settings: Settings) -> str:
 
 @asynccontextmanager
 async def opened(settings: Settings) -> AsyncIterator[Store]:
-    try:
-        store = make_store(settings.state, settings.limits)
-    except ValueError as error:
-        raise SettingsError(str(error)) from None
+    store = settings.store()
     try:
         await store.open()
         yield store

@@ -1,4 +1,4 @@
-"""The only code that knows a wire format. Leadrope never translates between them."""
+"""How each wire format is read and written. Leadrope never translates between them."""
 
 from __future__ import annotations
 
