@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 
 from msgspec.structs import replace
 
 from . import errors, leaks, loops, memory, reports
 from .actions import EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
 from .case import Case, Finding, Policy
-from .purify import PURIFIERS, Context, Earlier, Purifier, purify
+from .purify import PURIFIERS, Context, Earlier, Purified, Purifier, purify
 
 POLICIES: tuple[Policy, ...] = (
     reports.review,
@@ -65,6 +66,11 @@ class Filter:
         saved = alone.saved - sum(map(self.count, decision.notes))
         return replace(decision, text=alone.text, saved=saved, lossy=alone.lossy, needs=())
 
+    def _guarded(self, purifier: Purifier, text: str, context: Context) -> Purified | None:
+        with self.guard("purifier"):
+            return purifier(text, context)
+        return None
+
     def _saved(self, before: str, after: str) -> int:
         return self.saving(before, after) if self.saving else self.count(before) - self.count(after)
 
@@ -84,7 +90,7 @@ class Filter:
             recallable=case.recallable,
             earlier=list(_in_view(case)) if refer and not _follows_failed_edit(case) else (),
         )
-        clean = purify(text, context, self.purifiers)
+        clean = purify(text, context, [partial(self._guarded, each) for each in self.purifiers])
         if clean.text == text or (saved := self._saved(text, clean.text)) <= 0:
             return Decision(kind=clean.kind)
         why = Intervention("excessive_observation", "correct_observation", clean.kind)

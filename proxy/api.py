@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
-from msgspec import to_builtins
 from pydantic import ValidationError
 
 from . import runs
@@ -86,14 +85,14 @@ class Api:
     async def _send(self, request: web.Request) -> Any:
         radio = self._radio(request)
         message = NewMessage.model_validate_json(await receive(request, _LARGEST_BODY))
-        return to_builtins(await radio.send(request.match_info["name"], message))
+        return (await radio.send(request.match_info["name"], message)).shown()
 
     async def _wait(self, request: web.Request) -> Any:
         radio, wait = self._radio(request), _Wait.model_validate(dict(request.query))
         board, new = await radio.wait(wait.agent, wait.timeout)
         if new:
             await self.journal.append_now(radio.log, Handed(wait.agent, tuple(m.id for m in new)))
-        return {"mentions": to_builtins(new), "threads": board.snapshot(wait.agent)}
+        return {"mentions": [m.shown() for m in new], "threads": board.snapshot(wait.agent)}
 
     def _radio(self, request: web.Request) -> Radio:
         scope = self._scope(request)

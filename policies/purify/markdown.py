@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .base import marker
-from .links import commonest_origin, relative, without_tracking
+from .links import commonest_origin, relative
 
 _LINK = re.compile(
     r"\[(?P<label>[^\[\]\n]{0,300}+)\]"
@@ -16,7 +16,7 @@ _MOST_LINKS = 50_000
 
 
 def with_short_links(text: str) -> str:
-    """Without tracking or titles that repeat the label, and relative to the site most linked to."""
+    """Without titles that repeat the label, and relative to the site most linked to."""
     if text.count("[") > _MOST_LINKS:
         return text
     origin = "" if "](/" in text else commonest_origin(text, _TARGET)
@@ -25,7 +25,7 @@ def with_short_links(text: str) -> str:
         label, url, title = link.groups("")
         if title[2:-1].lower() == label.lower():
             title = ""
-        return f"[{label}]({relative(without_tracking(url), origin)}{title})"
+        return f"[{label}]({relative(url, origin)}{title})"
 
     short = _LINK.sub(shortened, text)
     return f"{marker(f'links that start with / are on {origin}')}\n{short}" if origin else short

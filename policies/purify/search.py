@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from .base import Context, Purified
-from .links import without_tracking
 
 _HIT = re.compile(
     r"^(?P<number>\d{1,3}\. |)\[(?P<title>(?!!\[)[^\n]{1,300}?)\]"
@@ -61,7 +60,7 @@ class _Shown:
                 self._note(hit["title"], hit["url"], details, earlier.key)
 
     def add(self, hit: re.Match[str], details: str) -> str:
-        title, url, date = hit["title"], without_tracking(hit["url"]), hit["date"] or ""
+        title, url, date = hit["title"], hit["url"], hit["date"] or ""
         if (site := _SITE.search(title)) and _names(site[1], hit["host"]):
             title = title[: site.start()]
         if dated := _DATE.match(details):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .base import Context, Purified, marker
-from .links import commonest_origin, relative, without_tracking
+from .links import commonest_origin, relative
 from .printed import by_own_code
 
 _HANDLE = re.compile(r"ref=\w|uid=\d")
@@ -177,4 +177,4 @@ def _attributes(element: _Element, origin: str) -> str:
     rest = _ONLY_REF.sub(r" \1", rest)
     if element.role == "RootWebArea" or (rest.startswith(":") and element.role != "/url"):
         return rest
-    return _URL.sub(lambda url: relative(without_tracking(url[0]), origin), rest)
+    return _URL.sub(lambda url: relative(url[0], origin), rest)

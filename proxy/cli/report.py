@@ -67,7 +67,7 @@ def _show_recent(runs: list[Run]) -> None:
         return
     table(
         "Recent runs",
-        ["Run", "Started", "Mode", ">Steps", ">Input tokens", ">Saved", ">Cost"],
+        ["Run", "Started", "Mode", ">Calls", ">Input tokens", ">Saved", ">Cost"],
         map(_listed, runs),
     )
     by_mode = defaultdict(list)
@@ -75,7 +75,7 @@ def _show_recent(runs: list[Run]) -> None:
         by_mode[run["mode"]].append(run)
     table(
         "Mean of a run, by mode",
-        ["Mode", ">Runs", ">Steps", ">Input tokens", ">Cost"],
+        ["Mode", ">Runs", ">Calls", ">Input tokens", ">Cost"],
         (_means(mode, totals) for mode, totals in by_mode.items()),
     )
     print(f"\nA step is a call to the model. {_ESTIMATES}")
@@ -88,12 +88,12 @@ def _listed(run: Run) -> list[object]:
 
 
 def _means(mode: str, totals: list[Run]) -> list[object]:
-    steps, tokens = (
+    calls, tokens = (
         sum(t[name] for t in totals) / len(totals) for name in ("calls", "input_tokens")
     )
     costs = [each["cost"] for each in totals if each["cost"] is not None]
     cost = sum(costs) / len(costs) if costs else None
-    return [mode, len(totals), f"{steps:.1f}", round(tokens), dollars(cost)]
+    return [mode, len(totals), f"{calls:.1f}", round(tokens), dollars(cost)]
 
 
 def _show(run: Run) -> None:

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
+from msgspec.structs import asdict
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from leadrope.policies.actions import Decision
@@ -62,6 +63,10 @@ class Posted(Struct, frozen=True, tag=True):
     mentions: tuple[str, ...]
     at: float
 
+    def shown(self) -> dict[str, Any]:
+        """As the HTTP routes give it."""
+        return asdict(self)
+
 
 class Handed(Struct, frozen=True, tag=True):
     """Messages were given to an agent; by way of a step's decision, only if that decision stood."""
@@ -83,7 +88,11 @@ class Board:
 
     def snapshot(self, agent: str | None = None) -> list[dict[str, Any]]:
         return [
-            {"name": name, "participants": people, "messages": to_builtins(self.posts(name))}
+            {
+                "name": name,
+                "participants": people,
+                "messages": [m.shown() for m in self.posts(name)],
+            }
             for name, people in self.threads.items()
             if agent is None or among(agent, people)
         ]

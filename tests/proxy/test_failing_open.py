@@ -26,8 +26,11 @@ async def test_a_plugin_that_raises_is_passed_over(start, tmp_path, table, part)
     proxy = await start(plugins=[str(plugin)])
     agent = Agent(proxy)
     await agent.step("serch", "Error: no such tool", q="x")
-    assert "nearest name is search" in (await agent.shown())[0]
-    assert proxy.metric("failures_total", part=part) == 1
+    await agent.step("fetch", page(), url="a")
+    noted, shortened = await agent.shown()
+    assert "nearest name is search" in noted
+    assert len(shortened) < 1000
+    assert proxy.metric("failures_total", part=part) == 2
 
 
 async def test_a_store_that_cannot_be_opened_stops_nothing(start, tmp_path):

@@ -13,7 +13,7 @@ def results(*pages, site="Tides"):
 
 def test_a_hit_keeps_its_title_address_date_and_snippet():
     assert purify(results("neap", "spring", "king"), Context()).text.split("\n")[:2] == [
-        "1. On neap https://tides.test/neap (May 4, 2021)",
+        "1. On neap https://tides.test/neap?gclid=1 (May 4, 2021)",
         "A long enough sentence that tells all about the neap tide.",
     ]
 

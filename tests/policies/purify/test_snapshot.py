@@ -26,7 +26,7 @@ def test_wrappers_go_and_states_and_values_stay():
     assert purify(PLAYWRIGHT, Context()).text.split("\n") == [
         "### Page state",
         "list ref=e1",
-        ' link "Home" ref=e2 url=/home',
+        ' link "Home" ref=e2 url=/home?utm_source=x',
         " generic [ref=e3] [cursor=pointer]: Open",
         ' checkbox "Agree" [checked] [ref=e4]',
         ' textbox "Site" [ref=e5]: https://x.test/?utm_source=typed',
