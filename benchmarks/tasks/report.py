@@ -19,7 +19,7 @@ def report(rows: Sequence[Row]) -> str:
 
 def _totals(arms: Arms) -> str:
     head = ["Arm", "Solved", "Steps", "Net tokens", "Of which overhead", "Seconds"]
-    head += ["Interventions", "Valid supervisor decisions"]
+    head += ["Interventions", "Supervisor calls", "Supervisor failures"]
     return table(head, [(arm, *_total(list(runs.values()))) for arm, runs in arms.items()])
 
 
@@ -27,7 +27,6 @@ def _total(runs: Sequence[Row]) -> Sequence[object]:
     def total(key: str) -> int:
         return round(sum(run.get(key, 0) for run in runs))
 
-    asked = total("supervised")
     return (
         f"{total('success')}/{len(runs)}",
         total("steps"),
@@ -35,7 +34,8 @@ def _total(runs: Sequence[Row]) -> Sequence[object]:
         total("overhead"),
         total("seconds"),
         total("interventions"),
-        f"{asked - total('supervisor_failures')}/{asked}" if asked else "",
+        total("supervised"),  # a verification makes several calls for one decision
+        total("supervisor_failures"),
     )
 
 

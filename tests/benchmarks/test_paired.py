@@ -36,6 +36,6 @@ def test_the_report_gives_each_arm_each_pair_and_each_task():
             {**run, "arm": "supervisor", "success": False, "tokens": 1200, **spent},
         ]
     )
-    assert "| supervisor | 0/1 | 2 | 1,200 | 700 | 3 | 1 | 2/3 |" in text
+    assert "| supervisor | 0/1 | 2 | 1,200 | 700 | 3 | 1 | 3 | 1 |" in text
     assert "| supervisor | direct | 1 | 0 | 1 | 1.000 |" in text
     assert "| a | supervisor | no | 2 | 1,200 | 3 |" in text
