@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, TypeVar
@@ -110,6 +111,11 @@ class Journal:
         if self._has_room(data := _encode(entry)):
             self._queue.appends.append((log, data))
             self._unwritten_logs.add(log)
+            if kept := self._cache.get(log):
+                entries, sizes = kept[0]
+                entries.append(entry)
+                sizes.append(len(data))
+                self._cache.put(log, kept, 2 * sum(sizes))
 
     async def append_now(self, log: str, entry: object) -> None:
         """Append, and return only once it is stored. May raise."""
@@ -125,6 +131,19 @@ class Journal:
             await asyncio.sleep(0)
             values += self._decoded(entries[start : start + _DECODED_AT_ONCE], kind)
         return values
+
+    async def recent(self, log: str, count: int, kind: Any) -> list[Any]:
+        """`tail`, for a log that every request reads: from memory, unless replicas share it."""
+        if self.store.shared:
+            return await self.tail(log, count, kind)
+        kept = self._cache.get(log)
+        if not kept or time.monotonic() - kept[1] > _TRUSTED:
+            entries = deque(await self.tail(log, count, kind), count)
+            if log in self._unwritten_logs:  # it grew while it was being read
+                return list(entries)
+            sizes = deque((len(_encode(entry)) for entry in entries), count)
+            self._cache.put(log, kept := ((entries, sizes), time.monotonic()), 2 * sum(sizes))
+        return list(kept[0][0])
 
     async def flush(self) -> bool:
         """Write what is queued; say whether it is all stored."""

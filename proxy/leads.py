@@ -54,10 +54,12 @@ def leave(
 
 async def follow(journal: Journal, caller: Caller, trace: Trace, seat: Seat) -> Link | None:
     try:
-        recent: list[Lead] = await journal.tail(f"leads:{caller.scope}", _RECENT, Lead)
+        recent: list[Lead] = await journal.recent(f"leads:{caller.scope}", _RECENT, Lead)
     except StoreError:
         return None
-    matches = list(_matches(recent, caller, trace, seat)) if recent else []
+    matches = list(_matches(recent, caller, trace, seat))
+    if not matches:
+        return None
     best = _strongest(matches)
     if len({match.lead.run for match in best}) != 1:
         return None
@@ -82,9 +84,11 @@ def _openings(said: Sequence[Output], trace: Trace, *, delegating: bool) -> Iter
 
 def _matches(recent: list[Lead], caller: Caller, trace: Trace, seat: Seat) -> Iterator[_Match]:
     """The open leads that the prompt quotes, or whose task it shares as a peer."""
+    team_task = digest(trace.team_task) if trace.team_task else None
+    if not any(lead.openings or lead.task == team_task for lead in recent):
+        return
     latest_first = (reading.words[:_SEARCHED] for reading in reversed(trace.readings[:20]))
     prompt = _flat(" ".join(latest_first), 2 * _SEARCHED)
-    team_task = digest(trace.team_task) if trace.team_task else None
     taken = {name for lead in recent for name in lead.took}
     now = time.time()
     for lead in {lead.thread: lead for lead in recent}.values():

@@ -51,4 +51,6 @@ def _shown(value: object) -> object:
 
 def configure(log_format: str) -> None:
     """Show warnings. Setting `log` to INFO adds a line for each request."""
+    # The switches that logging documents for speed; no line shows these.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging.basicConfig(handlers=[_Lines(log_format == "json")], level=logging.WARNING, force=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from sqlite3 import Connection
 
 from .base import FORMAT, Limits, NewerFormatError, StoreError, Writes
@@ -18,7 +19,9 @@ SCHEMA = (
     "CREATE INDEX IF NOT EXISTS entries_by_log ON entries (log)",
     f"PRAGMA user_version = {FORMAT}",
 )
-INSERT = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET used = excluded.used"
+CLAIM = "INSERT INTO records VALUES {} ON CONFLICT DO UPDATE SET used = excluded.used"
+PUT = CLAIM + ", value = excluded.value"
+APPEND = "INSERT INTO entries (log, used, value) VALUES {}"
 OLDEST = """
     SELECT used, 'records', rowid, 2 * length(key) + length(value) FROM records UNION ALL
     SELECT used, 'entries', rowid, 2 * length(log) + length(value) FROM entries
@@ -77,19 +80,20 @@ def write(db: Connection, writes: Writes, now: float, limits: Limits) -> dict[st
         while _excess(db, limits) > 0 and _drop_oldest(db, 0, limits):
             pass
         taken = get(db, list(writes.claims))
-        db.executemany(INSERT, [(key, used, value) for key, value in writes.claims.items()])
-        db.executemany(
-            INSERT + ", value = excluded.value",
-            [(key, used, value) for key, value in writes.puts.items()],
-        )
-        db.executemany(
-            "INSERT INTO entries VALUES (NULL, ?, ?, ?)",
-            [(log, used, value) for log, value in writes.appends],
-        )
+        _insert(db, CLAIM, [(key, used, value) for key, value in writes.claims.items()])
+        _insert(db, PUT, [(key, used, value) for key, value in writes.puts.items()])
+        _insert(db, APPEND, [(log, used, value) for log, value in writes.appends])
         db.executemany(
             "UPDATE records SET used = ? WHERE key = ?", [(used, key) for key in writes.touches]
         )
     return taken
+
+
+def _insert(db: Connection, statement: str, rows: Sequence[tuple[str, int, bytes]]) -> None:
+    """Many rows to a statement: `executemany` would fight the event loop for the GIL on each."""
+    for start in range(0, len(rows), BATCH):
+        batch = rows[start : start + BATCH]
+        db.execute(statement.format(",".join(["(?,?,?)"] * len(batch))), [*chain(*batch)])
 
 
 def sweep_some(db: Connection, now: float, limits: Limits) -> bool:
