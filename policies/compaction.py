@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from .actions import UNTOUCHED, Decision, Stub
-from .purify import way_back
+from .purify import Context
 from .trace import Step, Trace
 
 CACHE_LIFETIME = 3_600  # seconds; the longest that providers keep a prefix by default
@@ -101,8 +101,8 @@ class _History:
             size = self._size(step)
             if enough > 0 and size >= _SMALLEST_RESULT and not self.exempt(step.tool):
                 outcome = "failed result" if step.observation.failed else "result"
-                back = way_back(step.ref, self.now.recallable)
-                text = f"[leadrope: this old {outcome} of {step.label} was removed; {back}]"
+                context = Context(ref=step.ref, recallable=self.now.recallable)
+                text = context.cut(f"this old {outcome} of {step.label} was removed")
                 stubs[step.key] = Stub(text, size - self.count(text))
                 enough -= stubs[step.key].saved
         for step in reversed(self.trace.steps if stubs else ()):

@@ -31,7 +31,7 @@ _SHELL_EDIT = re.compile(r"\b(sed -i|git apply|patch -|apply_patch|str_replace)"
 @dataclass(frozen=True)
 class Filter:
     count: Callable[[str], int]  # of tokens
-    saving: Callable[[str, str], int] | None = None  # finer than subtracting two counts
+    saving: Callable[[str, str], int]  # finer than subtracting two counts
     policies: Sequence[Policy] = POLICIES
     purifiers: Sequence[Purifier] = PURIFIERS
     exempt_tools: Sequence[str] = ()
@@ -71,9 +71,6 @@ class Filter:
             return purifier(text, context)
         return None
 
-    def _saved(self, before: str, after: str) -> int:
-        return self.saving(before, after) if self.saving else self.count(before) - self.count(after)
-
     def _shorten(self, case: Case, findings: Sequence[Finding], refer: bool = True) -> Decision:
         step, text = case.step, case.step.observation.text
         if step.observation.peer:
@@ -91,7 +88,7 @@ class Filter:
             earlier=list(_in_view(case)) if refer and not _follows_failed_edit(case) else (),
         )
         clean = purify(text, context, [partial(self._guarded, each) for each in self.purifiers])
-        if clean.text == text or (saved := self._saved(text, clean.text)) <= 0:
+        if clean.text == text or (saved := self.saving(text, clean.text)) <= 0:
             return Decision(kind=clean.kind)
         why = Intervention("excessive_observation", "correct_observation", clean.kind)
         return Decision(clean.text, (), saved, clean.lossy, clean.kind, clean.needs, (why,))

@@ -91,7 +91,12 @@ class Job:
     def hidden(self) -> frozenset[str]:
         """The names of the tools that the proxy answers itself."""
         names = frozenset(tool.name for tool in self.seat.tools) - self.trace.tools.keys()
-        return frozenset(names) if self.trace.tools else frozenset()
+        return names if self.trace.tools else frozenset()
+
+    @property
+    def intercepted(self) -> frozenset[str]:
+        """The hidden tools that were really sent: shadow mode only counts their tokens."""
+        return self.hidden if self.active else frozenset()
 
     @property
     def recallable(self) -> bool:

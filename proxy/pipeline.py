@@ -93,12 +93,9 @@ class Pipeline:
                 self.conversations.anchor(job, step.key)
         return await bounded(len(job.trace.steps) > 1_000, lambda: rewrite.first_request(job))
 
-    def hidden_in(self, job: Job) -> frozenset[str]:
-        return job.hidden if job.active else frozenset()
-
     async def take_round(self, job: Job, reply: Json) -> Round:
         """Note a reply of the upstream, and answer its hidden calls."""
-        dialect, hidden = job.prompt.dialect, self.hidden_in(job)
+        dialect, hidden = job.prompt.dialect, job.intercepted
         calls = dialect.open_calls(reply) if hidden else []
         answers = [
             Answer(position, call, await self._answer(job, call))
@@ -111,7 +108,7 @@ class Pipeline:
 
     def visible(self, job: Job) -> Json | None:
         """The reply as the client may see it, or None if it can have the upstream's own."""
-        dialect, hidden = job.prompt.dialect, self.hidden_in(job)
+        dialect, hidden = job.prompt.dialect, job.intercepted
         replies = [each.reply for each in job.rounds]
         if job.rounds[0].answers or (hidden and dialect.echoes(replies[0], hidden)):
             return dialect.visible(replies, hidden)

@@ -131,8 +131,8 @@ class Relay:
         return None
 
     async def _streamed(self, reply: aiohttp.ClientResponse, warning: str) -> web.StreamResponse:
-        job, pipeline = self.job, self.pipeline
-        stream = job.prompt.dialect.stream(pipeline.hidden_in(job))
+        job = self.job
+        stream = job.prompt.dialect.stream(job.intercepted)
         response = web.StreamResponse(reason=reply.reason, headers=self._headers(reply, warning))
         await response.prepare(self.request)
         try:

@@ -22,7 +22,7 @@ from . import (
     terminal,
     wrapped,
 )
-from .base import SIGNATURE, Context, Earlier, Purified, Purifier, Source, way_back
+from .base import SIGNATURE, Context, Earlier, Purified, Purifier, Source
 from .files import is_file_view, reads_json_file
 
 __all__ = [
@@ -34,7 +34,6 @@ __all__ = [
     "Purifier",
     "Source",
     "purify",
-    "way_back",
 ]
 
 # The first that changes the text without lengthening it wins. None is shown a file or a diff.

@@ -45,7 +45,10 @@ class Context:
 
     @property
     def way_back(self) -> str:
-        return way_back(self.ref, self.recallable)
+        """How the model gets the original of something that was cut."""
+        if self.recallable:
+            return f"leadrope_recall has the original, ref={self.ref}"
+        return f"repeating the call shows everything, ref={self.ref}"
 
     def cut(self, statement: str) -> str:
         """A marker that says what is missing, and how to get it."""
@@ -61,14 +64,6 @@ class Purified:
 
 
 Purifier = Callable[[str, Context], Purified | None]
-
-
-def way_back(ref: str, recallable: bool) -> str:
-    """How the model gets the original of something that was cut."""
-    how = (
-        "leadrope_recall has the original" if recallable else "repeating the call shows everything"
-    )
-    return f"{how}, ref={ref}"
 
 
 def marker(statement: str) -> str:

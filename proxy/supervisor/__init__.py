@@ -15,7 +15,7 @@ from leadrope.policies import frameworks, supervision
 from leadrope.policies.actions import EXEMPT, Action, Decision, Intervention, Trigger, signed
 from leadrope.policies.case import Case, Finding
 from leadrope.policies.messages import clip
-from leadrope.policies.purify import way_back
+from leadrope.policies.purify import Context
 from leadrope.policies.supervision import Prices, Team
 
 from .. import runs, tokens
@@ -195,7 +195,9 @@ def _rewritten(
     if objection := supervision.objection(why.trigger, text, step.observation.text):
         raise Explained(f"a rewrite was rejected: {objection}")
     head, _, tail = frameworks.unwrap(step.observation.text)  # exit codes survive
-    marker = f"[leadrope: shortened by a supervisor model; {way_back(step.ref, case.recallable)}]"
+    marker = Context(ref=step.ref, recallable=case.recallable).cut(
+        "shortened by a supervisor model"
+    )
     rewrite = f"{head}{text.strip()}\n{marker}{tail}"
     if (saved := tokens.saving(shown, rewrite)) <= 0:
         return decision
