@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.launch import Proxy, serve
-from tests.store.server import ValkeyServer
+from tests.support.valkey import ValkeyServer
 
 from .rig import Json, Rig, records, request, step
 

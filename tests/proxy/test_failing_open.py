@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 
 from leadrope.proxy.cache import Cache
-from tests.store.server import ValkeyServer
 from tests.support.agent import Agent, page
 from tests.support.model import Say
+from tests.support.valkey import ValkeyServer
 
 
 @pytest.fixture

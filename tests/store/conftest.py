@@ -1,7 +1,7 @@
 import pytest
 
 from leadrope.proxy.store import Limits, make_store
-from tests.store.server import ValkeyServer
+from tests.support.valkey import ValkeyServer
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import traceback
 import pytest
 
 from leadrope.proxy.store import Limits, StoreError, Writes, make_store
-from tests.store.server import ValkeyServer
+from tests.support.valkey import ValkeyServer
 
 
 async def test_it_reconnects_after_an_outage(connect, server):
