@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .purify import Source
+from .history.lines import Source
 
 Trigger = Literal[
     "report",

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import get_args
 
 from .actions import UNTOUCHED, Decision, Trigger
-from .trace import Step, Trace
+from .history.trace import Step, Trace
 
 LOOKBACK = 200  # steps; keeps the work on a new step level, however long the history
 

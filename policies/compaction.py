@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from .actions import UNTOUCHED, Decision, Stub
+from .history.trace import Step, Trace
 from .purify import Context
-from .trace import Step, Trace
 
 CACHE_LIFETIME = 3_600  # seconds; the longest that providers keep a prefix by default
 SMALLEST_BATCH = 8_000  # tokens

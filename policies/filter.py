@@ -11,18 +11,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from . import errors, leaks, loops, memory, reports
 from .actions import EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
 from .case import Case, Finding, Policy
 from .purify import PURIFIERS, Context, Earlier, Purified, Purifier, purify
+from .rules import POLICIES
 
-POLICIES: tuple[Policy, ...] = (
-    reports.review,
-    leaks.review,
-    errors.review,
-    loops.review,
-    memory.review,
-)
 LARGEST = 2_000_000  # characters; the work on anything larger could not be bounded
 _EDIT = re.compile(r"edit|replace|patch", re.I)
 _SHELL_EDIT = re.compile(r"\b(sed -i|git apply|patch -|apply_patch|str_replace)")

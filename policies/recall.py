@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from .messages import Tool, clip
-from .trace import Trace
+from .history.messages import Tool, clip
+from .history.trace import Trace
 
 _TEXT = {"type": "string"}
 # Every request pays for these words, so they are few.

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import frameworks
 from .actions import REPEATED, Action, Decision, Trigger
 from .case import LOOKBACK, Case, Finding
 from .filter import LARGEST
-from .messages import clip
+from .history import frameworks
+from .history.messages import clip
 from .purify import Context
 from .purify.files import is_file_view
 

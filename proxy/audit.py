@@ -12,11 +12,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from leadrope.policies import handoff, outputs, senders
 from leadrope.policies.actions import Decision, Intervention
 from leadrope.policies.case import Case, Finding
-from leadrope.policies.outputs import LONGEST, Output
-from leadrope.policies.senders import Receipt
+from leadrope.policies.handoff import compare, outputs, senders
+from leadrope.policies.handoff.outputs import LONGEST, Output
+from leadrope.policies.handoff.senders import Receipt
 
 from . import runs, tokens
 from .conversations import Conversations
@@ -138,7 +138,7 @@ class Audit:
         with self.metrics.contain("policy"):
             notes = {*job.seat.restored, *(note for _, new in job.fresh for note in new.notes)}
             for found in await self.handoffs(job):
-                restored = handoff.restoration(found.sender, found.comparison) in notes
+                restored = compare.restoration(found.sender, found.comparison) in notes
                 self.journal.append(job.log("run"), replace(found, restored=restored))
                 self.metrics.handoffs.labels(found.comparison.verdict).inc()
 
@@ -146,7 +146,7 @@ class Audit:
 def _restorations(found: Sequence[Handoff], step: str) -> tuple[str, ...]:
     """A client that compacts its history means to lose text, so that is never given back."""
     lost = [h for h in found if h.step == step and h.comparison.lost and h.kind != "compaction"]
-    notes = dict.fromkeys(handoff.restoration(h.sender, h.comparison) for h in lost)
+    notes = dict.fromkeys(compare.restoration(h.sender, h.comparison) for h in lost)
     return tuple(notes)[-_MOST_RESTORED:]
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from aiohttp import web
 
-from leadrope.policies.messages import digest
+from leadrope.policies.history.messages import digest
 
 SHARED_SCOPE = "shared"
 CREDENTIAL_HEADERS = ("Authorization", "x-api-key", "api-key", "x-goog-api-key")

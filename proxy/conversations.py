@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from leadrope.policies.messages import Tool, digest
-from leadrope.policies.trace import Trace, Turn
+from leadrope.policies.history.messages import Tool, digest
+from leadrope.policies.history.trace import Trace, Turn
 
 from . import leads
 from .caller import Caller

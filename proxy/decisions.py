@@ -12,7 +12,7 @@ from leadrope.policies import compaction
 from leadrope.policies.actions import UNTOUCHED, Decision, Intervention
 from leadrope.policies.case import Case, Finding
 from leadrope.policies.filter import Filter
-from leadrope.policies.trace import Step
+from leadrope.policies.history.trace import Step
 
 from . import tokens
 from .job import Job, bounded

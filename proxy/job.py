@@ -13,7 +13,7 @@ from msgspec import Raw
 
 from leadrope.policies import recall
 from leadrope.policies.actions import Decision, Intervention
-from leadrope.policies.trace import Step, Trace, Turn
+from leadrope.policies.history.trace import Step, Trace, Turn
 
 from .caller import Caller
 from .dialects import Answer, Usage

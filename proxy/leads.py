@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from leadrope.policies import outputs
-from leadrope.policies.messages import digest
-from leadrope.policies.outputs import Output
-from leadrope.policies.trace import Trace, Turn
+from leadrope.policies.handoff import outputs
+from leadrope.policies.handoff.outputs import Output
+from leadrope.policies.history.messages import digest
+from leadrope.policies.history.trace import Trace, Turn
 
 from .caller import Caller
 from .job import Job

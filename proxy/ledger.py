@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from leadrope.policies import leaks
-from leadrope.policies.messages import clip
+from leadrope.policies.history.messages import clip
+from leadrope.policies.rules import leaks
 
 from . import accounts
 from .audit import Audit

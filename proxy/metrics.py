@@ -9,7 +9,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from leadrope.policies.handoff import Verdict
+from leadrope.policies.handoff.compare import Verdict
 
 from .dialects import DIALECTS, Usage
 from .logs import log

@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from leadrope.policies import outputs, trace
-from leadrope.policies.messages import Call, Tool
+from leadrope.policies.handoff import outputs
+from leadrope.policies.history import trace
+from leadrope.policies.history.messages import Call, Tool
 
 from . import chains, leads, rewrite, tokens
 from .audit import Audit

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from msgspec import Raw
 from xxhash import xxh3_128_digest
 
-from leadrope.policies.frameworks import Marker
-from leadrope.policies.messages import Tool
-from leadrope.policies.reading import Reading, read
+from leadrope.policies.history.frameworks import Marker
+from leadrope.policies.history.messages import Tool
+from leadrope.policies.history.reading import Reading, read
 
 from . import tokens
 from .cache import Cache

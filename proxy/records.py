@@ -10,9 +10,9 @@ from typing import Literal
 from msgspec import Raw, Struct
 
 from leadrope.policies.actions import Action, Trigger
-from leadrope.policies.handoff import Comparison
-from leadrope.policies.messages import Tool, digest
-from leadrope.policies.outputs import Output
+from leadrope.policies.handoff.compare import Comparison
+from leadrope.policies.handoff.outputs import Output
+from leadrope.policies.history.messages import Tool, digest
 
 from .dialects import Answer, Usage
 

@@ -12,9 +12,10 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from leadrope.policies import recall
-from leadrope.policies.filter import POLICIES, Filter
-from leadrope.policies.messages import Call
+from leadrope.policies.filter import Filter
+from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import PURIFIERS
+from leadrope.policies.rules import POLICIES
 
 from . import dashboard, plugins, tokens
 from .api import Api

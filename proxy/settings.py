@@ -23,8 +23,8 @@ from pydantic import (
 )
 from yarl import URL
 
-from leadrope.policies.frameworks import MARKERS, Marker
-from leadrope.policies.messages import parse_json
+from leadrope.policies.history.frameworks import MARKERS, Marker
+from leadrope.policies.history.messages import parse_json
 
 from .store import Limits, Store, make_store
 

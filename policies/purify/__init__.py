@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .. import frameworks
+from ..history import frameworks
 from . import (
     echoes,
     gutters,
     hits,
     html,
-    json_data,
+    json,
     listings,
     logs,
     prose,
@@ -22,7 +22,7 @@ from . import (
     terminal,
     wrapped,
 )
-from .base import SIGNATURE, Context, Earlier, Purified, Purifier, Source
+from .base import SIGNATURE, Context, Earlier, Purified, Purifier
 from .files import is_file_view, reads_json_file
 
 __all__ = [
@@ -32,7 +32,6 @@ __all__ = [
     "Earlier",
     "Purified",
     "Purifier",
-    "Source",
     "purify",
 ]
 
@@ -42,7 +41,7 @@ PURIFIERS: tuple[Purifier, ...] = (
     snapshot.purify,
     search.purify,
     logs.purify,
-    json_data.purify,
+    json.purify,
     hits.purify,
     listings.purify,
     prose.purify,

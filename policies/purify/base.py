@@ -4,25 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
-from ..messages import Call
-from .lines import Lines
+from ..history.lines import Source
+from ..history.messages import Call
 
 SIGNATURE = "[leadrope"  # opens every marker, so that one which an agent copies can be found
-
-
-@dataclass(frozen=True)
-class Source:
-    """A text in the model's view. It outlives requests, so indexes of it are cached here."""
-
-    text: str
-
-    @cached_property
-    def fingerprints(self) -> Sequence[int]:
-        """Enough to rule this text out as the origin of a repeat, in eight bytes a line."""
-        return Lines(self.text).fingerprints()
 
 
 class Earlier(NamedTuple):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ..messages import Call
+from ..history.lines import is_diff
+from ..history.messages import Call
 from .base import Context
-from .lines import is_diff
 
 _READER = re.compile(
     r"(?:^|[_.-])(?:read|view|cat|editor|edit|multiedit|diff|patch|blame)(?:$|[_.-])"

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from ..history.lines import MOST_LINES
 from .base import Context, Purified
-from .lines import MOST_LINES
 from .printed import by_own_code
 
 _HIT = re.compile(r"^((?:[A-Z]:)?[^\s:]{1,300}+):\d{1,7}:", re.M)

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
+from ..history.lines import MOST_LINES
 from .base import Context, Purified, marker
 from .files import command_of
-from .lines import MOST_LINES
 from .printed import by_own_code
 
 _FEWEST = 20  # entries; a short listing is cheap, and whole paths are easier to copy

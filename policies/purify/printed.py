@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..frameworks import CODE_TOOL
-from ..messages import Call
+from ..history.frameworks import CODE_TOOL
+from ..history.messages import Call
 from .files import command_of
 
 _CODE_TOOL = re.compile(r"python|jupyter|code_?(?:interpreter|exec)|(?:run|execute)_?code", re.I)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import re
 
-from . import json_tree
 from .base import Context
-from .json_tree import Record, Tree, minified
+from .json import tree as json_tree
+from .json.tree import Record, Tree, minified
 from .printed import by_own_code
 
 _WRAPPER = re.compile(r"""\s{0,20}+(?:["']|(?:\[\s{0,20}+)?\{\s{0,20}+["'])""")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from leadrope.policies.messages import Message, Tool, parse_json
+from leadrope.policies.history.messages import Message, Tool, parse_json
 
 from ..dialects import DIALECTS, Dialect, dialect_of
 from ..dialects.rawjson import Json, objects

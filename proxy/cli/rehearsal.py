@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from leadrope.policies.actions import Decision
-from leadrope.policies.trace import Step
+from leadrope.policies.history.trace import Step
 
 from .. import tokens
 from ..cache import Cache

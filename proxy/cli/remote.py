@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from leadrope.policies.messages import parse_json
+from leadrope.policies.history.messages import parse_json
 
 from ..settings import http_url
 from .terminal import CommandError

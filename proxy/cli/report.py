@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from leadrope.policies.messages import clip
+from leadrope.policies.history.messages import clip
 
 from ..settings import Settings
 from .options import AsJson, Key, with_settings

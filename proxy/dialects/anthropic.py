@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from leadrope.policies.messages import Call, Passage, Result, Tool
+from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from . import rawjson
 from .base import Answer, Dialect, Fields, Located, Usage, located, option, texts, word

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from leadrope.policies.messages import Call, Message, Passage, Result, Role, Tool, digest
+from leadrope.policies.history.messages import Call, Message, Passage, Result, Role, Tool, digest
 
 from . import rawjson
 from .rawjson import Json, Path

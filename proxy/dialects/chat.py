@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from leadrope.policies.messages import Call, Result, Tool, parse_json
+from leadrope.policies.history.messages import Call, Result, Tool, parse_json
 
 from . import rawjson
 from .base import Answer, Dialect, Fields, Located, Usage, located, option, texts, word

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
-from leadrope.policies.messages import Result, digest
+from leadrope.policies.history.messages import Result, digest
 
 from . import rawjson
 from .base import Answer, Fields, Located, Usage, located, option, texts, word

@@ -14,7 +14,7 @@ from msgspec.structs import asdict
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from leadrope.policies.actions import Decision
-from leadrope.policies.messages import digest
+from leadrope.policies.history.messages import digest
 
 from ..journal import Journal
 from ..records import run_log

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from leadrope.policies.actions import Decision, Intervention, signed
 from leadrope.policies.case import Case, Finding
-from leadrope.policies.messages import Call, Tool, clip, digest
+from leadrope.policies.history.messages import Call, Tool, clip, digest
 
 from .. import runs, tokens
 from ..job import Job

@@ -11,10 +11,11 @@ from typing import Any, Literal
 from msgspec.structs import replace
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from leadrope.policies import frameworks, supervision
+from leadrope.policies import supervision
 from leadrope.policies.actions import EXEMPT, Action, Decision, Intervention, Trigger, signed
 from leadrope.policies.case import Case, Finding
-from leadrope.policies.messages import clip
+from leadrope.policies.history import frameworks
+from leadrope.policies.history.messages import clip
 from leadrope.policies.purify import Context
 from leadrope.policies.supervision import Prices, Team
 

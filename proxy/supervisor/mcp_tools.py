@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from leadrope.policies.messages import Call, Tool
+from leadrope.policies.history.messages import Call, Tool
 
 from ..metrics import Explained, Metrics
 from ..settings import McpServer, SettingsError

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from leadrope.policies import recall, supervision
-from leadrope.policies.messages import Call, Tool, clip
+from leadrope.policies.history.messages import Call, Tool, clip
 
 from ..dialects import CHAT, Answer
 from ..dialects.rawjson import Json

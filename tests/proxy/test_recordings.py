@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from leadrope.policies import reading, trace
+from leadrope.policies.history import reading, trace
 from leadrope.proxy.dialects import dialect_of
 from tests.support.agent import page
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from leadrope.policies import handoff, senders
+from leadrope.policies.handoff import compare, senders
 from tests.support.agent import tool
 from tests.support.model import Say, calling
 
@@ -206,7 +206,7 @@ async def test_what_is_restored_is_capped_and_paid_for(start, model, new_team):
     team = new_team(await start(handoff="restore"))
     await team.stage("planner", TASK, PLAN * 200)
     executor = await team.stage("executor", PLAN[:60])
-    assert handoff.MOST_RESTORED < len(task_seen(model)) < handoff.MOST_RESTORED + 250
+    assert compare.MOST_RESTORED < len(task_seen(model)) < compare.MOST_RESTORED + 250
     assert int(executor.reply.headers["X-Leadrope-Tokens-Saved"]) < -500
 
 

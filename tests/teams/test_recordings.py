@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
-from leadrope.policies import handoff, outputs
+from leadrope.policies.handoff import compare, outputs
 from tests.support.model import Say
 
 BROKEN = "langgraph_subgraph_dropped_key"
@@ -90,8 +90,8 @@ def test_no_message_of_a_group_chat_is_cut_or_dropped(histories):
         for index, message in enumerate(messages[1:], 1):
             if len(said := text_of(message)) >= outputs.SHORTEST:
                 window = "\n".join(map(text_of, messages[max(index - 2, 0) : index + 1]))
-                received = handoff.prompt(window)
-                found = handoff.compare(outputs.of(said), received, text_of(messages[0]))
+                received = compare.prompt(window)
+                found = compare.compare(outputs.of(said), received, text_of(messages[0]))
                 verdicts[found and found.verdict] += 1
     print(verdicts)
     assert verdicts["whole"] > 1_000

@@ -5,7 +5,7 @@ import json
 import pytest
 from aiohttp import web
 
-from leadrope.policies.messages import strings
+from leadrope.policies.history.messages import strings
 from tests.support.agent import page
 from tests.support.model import Say
 from tests.wire.clients import Anthropic, Chat, Ollama, Responses, events, recalling

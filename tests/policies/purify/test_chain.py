@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from leadrope.policies.messages import Call
-from leadrope.policies.purify import PURIFIERS, Context, Earlier, Purified, Source, purify
+from leadrope.policies.history.lines import Source
+from leadrope.policies.history.messages import Call
+from leadrope.policies.purify import PURIFIERS, Context, Earlier, Purified, purify
 
 FRAGMENTS = [
     *("\n", "\n", "\r\n", "\r", " ", "\t", "\ud83d", "\0", "é", '"', "\\ud83d", "[leadrope"),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from leadrope.policies.messages import Call
+from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context, purify
 from leadrope.policies.purify.files import is_file_view
 

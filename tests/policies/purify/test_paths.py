@@ -1,6 +1,6 @@
 import json
 
-from leadrope.policies.messages import Call
+from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context, purify
 
 

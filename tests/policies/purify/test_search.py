@@ -1,4 +1,5 @@
-from leadrope.policies.purify import Context, Earlier, Source
+from leadrope.policies.history.lines import Source
+from leadrope.policies.purify import Context, Earlier
 from leadrope.policies.purify.search import purify
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from leadrope.policies.messages import Call
+from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context
 from leadrope.policies.purify.wrapped import unwrap
 

@@ -1,0 +1,1 @@
+"""What one agent produced, compared with what the next one received."""

@@ -1,0 +1,112 @@
+"""What an agent's reply could hand to another agent."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from ..history import frameworks
+from ..history.messages import Call, parse_json, strings
+from ..history.trace import Trace, Turn
+
+SHORTEST = 16  # characters; less than this could match by chance
+LONGEST = 50_000
+_LEAD = 48
+_MOST_FIELDS = 32
+_MOST_CALLS = 24
+_TASK_ARGUMENTS = ("task", "input", "prompt", "request", "instruction", "instructions")
+_LITERAL = re.compile(r'''"""(.{16,8000}?)"""|"([^"\n]{16,})"|'([^'\n]{16,})\'''', re.S)
+_LABEL = re.compile(r"^[#*\- ]{0,5}([A-Za-z][\w ]{1,30}?)\**:\**(?=\s)", re.M)
+_ANSWER = re.compile(r"Final Answer:\s*")
+
+
+class Output(Struct, frozen=True):
+    text: str
+    fields: dict[str, str]  # its labelled parts, where it has any
+
+    @property
+    def is_data(self) -> bool:
+        return bool(self.fields) and self.text.endswith(("}", "```"))
+
+    @property
+    def is_task(self) -> bool:
+        return any(name in self.fields for name in _TASK_ARGUMENTS)
+
+
+def answer(turn: Turn) -> Output | None:
+    """What the agent concluded, if this turn ends its work."""
+    call = turn.calls[-1] if turn.calls else None
+    if call is None:
+        text = _ANSWER.split(turn.output[:LONGEST])[-1]
+    elif call.name == "final_answer":
+        text = "\n".join(strings(call.values))
+    elif call.name == frameworks.CODE_TOOL and "final_answer(" in call.arguments:
+        text = "\n".join(_literals(call.arguments.rpartition("final_answer(")[2]))
+    else:
+        return None
+    return of(text) if len(text.strip()) >= SHORTEST else None
+
+
+def aside(turn: Turn, trace: Trace) -> Output | None:
+    """An answer with a code block in it reads as a call, but no client has run such a call."""
+    written = any(call.name == "bash" and not call.id for call in turn.calls)
+    ever_run = any(step.call and not step.call.id for step in trace.steps[-1:])
+    return of(turn.output) if written and not ever_run and "```" in turn.output else None
+
+
+def of(text: str) -> Output:
+    """White space at the start stays, since a slice counts it."""
+    text = text[:LONGEST].rstrip()
+    return Output(text, dict(islice(_fields(text.lstrip()).items(), _MOST_FIELDS)))
+
+
+def requests(turn: Turn, trace: Trace) -> Iterator[Output]:
+    """For each call, the arguments that could be another agent's task."""
+    for call in turn.calls[:_MOST_CALLS]:
+        fields = {
+            name: text[:LONGEST]
+            for name, text in islice(_arguments(call), _MOST_FIELDS)
+            if len(text) >= SHORTEST and " " in text
+            # A search for the words of a shared task is no delegation.
+            if name in _TASK_ARGUMENTS or text not in trace.task
+        }
+        if any(name in fields for name in _TASK_ARGUMENTS):
+            fields.pop("description", None)  # beside a task, this is a title for people
+        if len(fields) == 1:
+            yield Output("".join(fields.values()), fields)
+        elif fields:
+            yield Output(json.dumps(fields, ensure_ascii=False)[-LONGEST:], fields)
+
+
+def leads(output: Output) -> set[str]:
+    """Openings that a receiver's prompt would hold even if the rest were cut."""
+    texts = (" ".join(text[: _LEAD * 4].split()) for text in (output.text, *output.fields.values()))
+    return {text[:_LEAD] for text in texts if len(text) >= SHORTEST}
+
+
+def _arguments(call: Call) -> Iterator[tuple[str, str]]:
+    if call.name == frameworks.CODE_TOOL:
+        for index, text in enumerate(_literals(call.arguments)):
+            yield f"argument {index + 1}" if index else "task", text
+    else:
+        for name, value in call.values.items():
+            yield name, "\n".join(strings(value)).strip()
+
+
+def _literals(code: str) -> list[str]:
+    found = (next(filter(None, match.groups())) for match in _LITERAL.finditer(code[:LONGEST]))
+    return [text.replace("\\n", "\n").strip() for text in found]
+
+
+def _fields(text: str) -> dict[str, str]:
+    """The members of a JSON object, or the `Label: value` sections of a text."""
+    value = parse_json(text.removeprefix("```json").removesuffix("```"))
+    if isinstance(value, dict):
+        return {key: "\n".join(strings(v)) or str(v) for key, v in value.items() if v}
+    parts = _LABEL.split(text)
+    sections = zip(parts[1::2], parts[2::2], strict=True)
+    return {label: body.strip() for label, body in sections if body.strip()}

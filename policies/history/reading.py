@@ -1,0 +1,148 @@
+"""Tell apart, within one message, the observations, the calls and the speaker's own words."""
+
+from __future__ import annotations
+
+import ast
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from . import frameworks, status
+from .frameworks import Marker
+from .lines import Source
+from .messages import Call, Message, Result, digest, parse_json, strings
+
+_LONGEST_ACTION = 100_000  # characters of a model's text that are searched for calls
+_MOST_MARKED = 200  # observations in one passage; any further ones stay as they are
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Text that came from a tool or a peer, and where it stands in its message."""
+
+    text: str
+    passage: int
+    start: int
+    result: Result
+    peer: str = ""  # set for a named speaker, who may be a person: such words are not purified
+    merged: bool = False  # see `Marker.merged`
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.text, self.result.attachments)
+
+    @cached_property
+    def failed(self) -> bool:
+        if self.result.failed is not None:
+            return self.result.failed
+        return not self.peer and status.failed(self.text)
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.text)
+
+
+@dataclass(frozen=True)
+class Reading:
+    message: Message
+    words: str  # the text that is no observation
+    calls: tuple[Call, ...]
+    observations: tuple[Observation, ...]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(" ".join(self.words.split()))
+
+    @cached_property
+    def key(self) -> str:
+        """Names what `source` holds, for references to it."""
+        return digest(self.digest, *(call.signature for call in self.calls))
+
+    @cached_property
+    def source(self) -> Source:
+        """What the speaker wrote, in prose and in arguments."""
+        written = (text for call in self.message.calls for text in strings(call.values))
+        return Source("\n".join([self.words, *written]))
+
+
+def read(message: Message, markers: Sequence[Marker] = frameworks.MARKERS) -> Reading:
+    observations: list[Observation] = []
+    words: list[str] = []
+    for index, passage in enumerate(message.passages):
+        text = passage.text
+        if passage.result:
+            observations.append(Observation(text, index, 0, passage.result))
+            continue
+        position = 0
+        for start, end, marker in islice(_marked(text, message, markers), _MOST_MARKED):
+            words.append(text[position:start])
+            result = Result(failed=marker.failed)
+            observations.append(
+                Observation(text[start:end], index, start, result, merged=marker.merged)
+            )
+            position = end
+        if not position and message.role == "user" and message.name not in ("", "user"):
+            observations.append(Observation(text, index, 0, Result(), peer=message.name))
+        words.append(text[position:])
+    own = "\n".join(filter(None, words))
+    calls = message.calls or (_written_calls(own) if message.role == "assistant" else ())
+    return Reading(message, own, calls, tuple(observations))
+
+
+def _marked(
+    text: str, message: Message, markers: Sequence[Marker]
+) -> Iterator[tuple[int, int, Marker]]:
+    """The spans of text-form observations, left to right."""
+    usable = [m for m in markers if m.role == message.role and (message.name or not m.named)]
+    hits = [(marker.opening(text, 0), marker) for marker in usable]
+    while opened := [(hit, marker) for hit, marker in hits if hit]:
+        first, marker = min(opened, key=lambda pair: pair[0].start())
+        end = marker.closing(first)
+        yield first.end(), end, marker
+        # A search is made again only once its hit lies behind, so no text is searched twice.
+        hits = [
+            (m.opening(text, end) if not m.hint or (hit and hit.start() < end) else hit, m)
+            for hit, m in hits
+        ]
+
+
+def _written_calls(text: str) -> tuple[Call, ...]:
+    for pattern in frameworks.CALLS:
+        matches = pattern.finditer(text[:_LONGEST_ACTION])
+        if calls := tuple(call for match in matches for call in _calls(match.groupdict())):
+            return calls
+    return ()
+
+
+def _calls(groups: dict[str, str]) -> Iterator[Call]:
+    match groups:
+        case {"command": command}:
+            yield Call("bash", json.dumps({"command": command}, ensure_ascii=False))
+        case {"code": code}:
+            yield _call({"name": frameworks.CODE_TOOL, "arguments": code})
+        case {"name": name, "arguments": arguments}:
+            yield Call(name.strip(), arguments.partition("\nObservation:")[0].strip())
+        case _:
+            value = parse_json(groups["json"]) if "json" in groups else _literal(groups["repr"])
+            for entry in value if isinstance(value, list) else [value]:
+                if isinstance(entry, dict) and isinstance(entry.get("function", entry), dict):
+                    yield _call(entry.get("function", entry) | {"id": entry.get("id", "")})
+
+
+def _call(entry: dict[str, Any]) -> Call:
+    name, arguments = str(entry.get("name", "")), entry.get("arguments", {})
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments, ensure_ascii=False, default=str, skipkeys=True)
+    arguments = arguments.encode(errors="replace").decode().strip()
+    # The client numbers code actions itself, so the model's own reply could never match an id.
+    return Call(name, arguments, "" if name == frameworks.CODE_TOOL else str(entry["id"]))
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None

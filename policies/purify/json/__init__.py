@@ -1,0 +1,124 @@
+"""Shorten JSON, whether it is the whole result or stands among other text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..base import Context, Purified
+from ..printed import by_own_code
+from . import tree as json_tree
+from .cuts import Cuts, may_apply
+from .notation import SHORT_FORM, notation
+from .tree import Tree, minified
+
+_VALUE = r'(?:\{\s{0,200}+"|\[\s{0,200}+(?:[\["{]|-?\d[\d.]{0,30}+,))'
+_FIRST = re.compile(rf"\s{{0,200}}+(?:[\w ]{{1,40}}+: ?)?(?={_VALUE})")
+_LATER = re.compile(rf"\n(?={_VALUE})")
+_NEXT_RECORD = re.compile(r'\r?\n(?=\{\s{0,200}+")')
+_LINE_END = re.compile(r"[ \t\r]{0,200}+(?:\n|\Z)")
+
+_LEAST_GAIN = 0.01
+_LATELY = 40  # texts in view
+_MOST_MISSES = 8  # each failed parse may have read the rest of the text
+_SMALLEST_CUT = 200  # characters; a cut must pay for the words that announce it
+_SHORTEST_NOTATION = 300  # below this, the notation's first line costs what the rest saves
+
+
+class _Found(NamedTuple):
+    start: int
+    end: int
+    values: list[Tree]  # several for JSON Lines
+
+
+def purify(text: str, context: Context) -> Purified | None:
+    found = list(_find(text))
+    if not found:
+        return None
+    among_text = len(found) > 1 or bool((text[: found[0].start] + text[found[0].end :]).strip())
+    if among_text and (context.failed or context.report):
+        return None  # quoted as evidence, where even the layout may be the point
+    keeps_shape = context.report or context.failed or by_own_code(context.call)
+    pieces: list[str] = []
+    position, lossy = 0, False
+    for part in found:
+        before, source = text[position : part.start], text[part.start : part.end]
+        if keeps_shape or before.rstrip().rpartition("\n")[2].startswith("```"):
+            pieces += before, _as_json(part.values)
+        elif cut := _with_cuts(part.values, source, context):
+            pieces += before, cut
+            lossy = True
+        else:
+            pieces += before, _shortest(part.values, source, context)
+        position = part.end
+    short = "".join(pieces) + text[position:]
+    # Where JSON is a small part of a page or a log, their own purifiers have more to gain.
+    if len(short) >= len(text) * (1 - _LEAST_GAIN if among_text else 1):
+        return None
+    return Purified(short, "json", lossy)
+
+
+def _find(text: str) -> Iterator[_Found]:
+    """Objects and arrays that have their lines to themselves."""
+    if text[:200].lstrip()[:14].lower().startswith(("<!doctype", "<html")):
+        return
+    if ("{" not in text and "[" not in text) or not json_tree.affordable(text):
+        return
+    opening = _FIRST.match(text) or _LATER.search(text)
+    misses = 0
+    while opening and misses < _MOST_MISSES:
+        if found := _values_at(text, opening.end()):
+            yield found
+        else:
+            misses += 1
+        opening = _LATER.search(text, found.end if found else opening.end())
+
+
+def _values_at(text: str, start: int) -> _Found | None:
+    values: list[Tree] = []
+    position = end = start
+    while (parsed := json_tree.read(text, position)) and _LINE_END.match(text, parsed[1]):
+        value, end = parsed
+        values.append(value)
+        if not (following := _NEXT_RECORD.match(text, end)):
+            break
+        position = following.end()
+    return _Found(start, end, values) if values else None
+
+
+def _as_json(values: list[Tree]) -> str:
+    return "\n".join(map(minified, values))
+
+
+def _with_cuts(values: list[Tree], source: str, context: Context) -> str | None:
+    # Without recall the way back is to call again, and a call to an API may change something.
+    if (context.call and not context.recallable) or not may_apply(source):
+        return None
+    cuts = Cuts(source, context)
+    kept = cuts.of(values)
+    if not cuts.made or len(minified(values)) - len(minified(kept)) < _SMALLEST_CUT:
+        return None
+    note = f"left out: {', '.join(cuts.made)}; {context.way_back}"
+    tree, title = (kept[0], "JSON") if len(kept) == 1 else (kept, "JSON Lines")
+    return notation(tree, title, introduced=False, cut=note)
+
+
+def _shortest(values: list[Tree], source: str, context: Context) -> str:
+    size = len(source)
+    if size < _SHORTEST_NOTATION:
+        return _as_json(values)
+    if len(values) == 1:
+        short = notation(values[0], "JSON", introduced=_is_introduced(context))
+    else:
+        short = notation(values, "JSON Lines", introduced=False)
+    # Minifying takes out only white space and escapes, so there is often no need to try it.
+    if short and len(short) < size - sum(map(source.count, " \t\r\n")) - 5 * source.count("\\"):
+        return short
+    plain = _as_json(values)
+    return short if short and len(short) < len(plain) else plain
+
+
+def _is_introduced(context: Context) -> bool:
+    """Whether a result has lately been announced as JSON in short form."""
+    return any(SHORT_FORM in earlier.source.text[:40] for earlier in context.earlier[-_LATELY:])

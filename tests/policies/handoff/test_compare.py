@@ -1,0 +1,224 @@
+"""What one agent produced, against what the next one received."""
+
+import json
+import random
+import re
+from collections import Counter
+
+import pytest
+
+from leadrope.policies.handoff import compare as handoff
+from leadrope.policies.handoff import outputs
+
+INCIDENT = (
+    "At 02:10 the checkout service began to time out for most buyers in Europe. Its pool of 10 "
+    "connections was exhausted by a slow query. Raising the limit to 50 ended the errors."
+)
+ASKED = f"Incident report: {INCIDENT}\n\nYou are the planner. Write notes for the executor."
+PLAN = (
+    "Drain the standby replica before anything else happens. Rebuild index orders_by_day on host "
+    "db-7. Afterwards watch the latency graphs for 45 minutes."
+)
+WORDS = re.split(
+    " ",
+    "the a to and of You are check restart pool queue limit index replica drain rotate logs 50 "
+    "v4.1 db-7 /etc/app.conf café slow query worker cache Then Now errors connections it's",
+)
+TEMPLATES = (
+    "{plan}",
+    "Plan: {plan}",
+    "Planner's notes: {plan}\n\nYou are the executor. Write the analysis.",
+    "Incident report: {incident}\n\nPlanner's notes: {plan}\n\nYou are the executor.",
+    "Notes:\n{plan}\n---\nWhat happened: {incident}\nRoot cause:\nFix:",
+    "Follow {plan} and say what came of it. Background: {incident}",
+    "The plan is {plan}. Now carry it out.",
+    'The planner said "{plan}", so go ahead.',
+    "<plan>{plan}</plan>\n<incident>{incident}</incident>",
+    "Plan: {plan}...\n- be brief",
+    "Plan: {stripped}\nIncident: {incident}",
+    '{{"plan": {quoted}, "step": 2}}',
+    "State: {{'plan': {plan!r}}}",
+)
+
+
+def compare(said, received, shared="", **how):
+    return handoff.compare(outputs.of(said), handoff.prompt(received), shared, **how)
+
+
+def verdict(*texts, **how):
+    comparison = compare(*texts, **how)
+    return comparison and comparison.verdict
+
+
+def filled(template, plan):
+    parts = {"stripped": plan.strip(), "quoted": json.dumps(plan), "incident": INCIDENT}
+    return template.format(plan=plan, **parts)
+
+
+def plans(count):
+    """Lists, JSON, labelled lines and prose, some of which open by echoing the incident."""
+    rng = random.Random(6)
+
+    def phrases():
+        return [" ".join(rng.choices(WORDS, k=rng.randint(4, 12))) for _ in range(5)]
+
+    labels = ("Root cause", "Component", "Fix", "Risk", "Owner")
+    shapes = (
+        lambda: ". ".join(phrases()) + ".",
+        lambda: "\n".join(f"{n}. {text}" for n, text in enumerate(phrases(), 1)),
+        lambda: "\n\n".join(f"- {text}." for text in phrases()),
+        lambda: "\n".join(map(": ".join, zip(labels, phrases(), strict=True))),
+        lambda: json.dumps(dict(zip(labels, phrases(), strict=True)), indent=rng.choice([None, 2])),
+        lambda: "\n " + ".\n".join(phrases()),
+        lambda: INCIDENT[: rng.randint(20, len(INCIDENT))] + " " + ". ".join(phrases()),
+        lambda: f"Incident report: {INCIDENT}\n{phrases()[0]}",
+    )
+    return [shapes[n % len(shapes)]() for n in range(count)]
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_a_plan_sliced_to_sixty_characters_is_cut(template):
+    for plan in plans(400):
+        comparison = compare(plan, filled(template, plan[:60]), ASKED)
+        assert comparison and comparison.verdict == "cut", plan
+        # Up to a word of the rest is also the template's next word, and so has arrived.
+        assert comparison.lost.endswith(plan[66:].strip()), plan
+        assert comparison.kept == pytest.approx(60 / len(plan), abs=0.04), plan
+
+
+def test_the_generated_slices_end_at_every_kind_of_boundary():
+    endings = Counter(
+        "line" if "\n" in plan[59:61] else "word" if " " in plan[59:61] else "inside"
+        for plan in plans(400)
+    )
+    assert min(endings[kind] for kind in ("line", "word", "inside")) >= 5
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_the_same_plans_unsliced_are_whole(template):
+    assert {verdict(plan, filled(template, plan), ASKED) for plan in plans(80)} == {"whole"}
+
+
+@pytest.mark.parametrize("label", ["Incident report: ", "What happened:\n", ""])
+def test_an_agent_that_has_only_the_same_task_received_nothing(label):
+    other = f"{label}{INCIDENT}\n\nYou are the auditor."
+    assert {verdict(plan, other, ASKED) for plan in plans(400)} == {None}
+
+
+def test_a_sliced_plan_that_only_repeats_the_task_is_still_cut():
+    assert verdict(INCIDENT, filled(TEMPLATES[3], INCIDENT[:60]), ASKED) == "cut"
+    assert verdict(INCIDENT, f"Audit this: {INCIDENT}", ASKED) is None
+
+
+def test_a_cut_names_the_facts_that_it_lost_and_gives_back_the_broken_word():
+    comparison = compare(PLAN, f"Plan: {PLAN[:77]}\nGo.")
+    assert comparison.lost.startswith("orders_by_day on host")
+    assert comparison.missing == ("orders_by_day", "db-7", "45")
+    assert comparison.is_loss
+
+
+def test_a_missing_middle_or_start_is_cut():
+    middle = compare(PLAN, f"{PLAN[:38]}\n[... truncated ...]\n{PLAN[-52:]}")
+    assert (middle.verdict, middle.lost) == ("cut", PLAN[33:-52].strip())
+    start = compare(PLAN, f"Notes: {PLAN[-60:]}")
+    assert (start.verdict, start.lost) == ("cut", PLAN[:-60].strip())
+
+
+def test_one_sliced_field_is_cut():
+    said = json.dumps({"goal": "Bring the latency back down.", "steps": PLAN})
+    comparison = compare(said, f"Goal: Bring the latency back down.\nSteps: {PLAN[:60]}")
+    assert (comparison.verdict, comparison.lost) == ("cut", PLAN[56:])
+
+
+FIELDS = {"plan": "Sum the rows of the northern store.", "ground_rules": "Use ledger K-204 only."}
+
+
+@pytest.mark.parametrize(
+    "empty",
+    [
+        "Ground rules: ",
+        "Ground rules:\nDeadline: noon",
+        "**ground_rules:** None",
+        '{"ground_rules": ""}',
+        "<ground_rules></ground_rules>",
+    ],
+)
+def test_a_label_with_an_empty_value_is_dropped(empty):
+    comparison = compare(json.dumps(FIELDS), f"Plan: {FIELDS['plan']}\n{empty}")
+    assert comparison.verdict == "dropped"
+    assert comparison.missing == ("ground_rules", "K-204")
+    assert comparison.lost == "ground_rules: Use ledger K-204 only."
+
+
+@pytest.mark.parametrize(
+    ("said", "received"),
+    [
+        (json.dumps(FIELDS), f"Plan: {FIELDS['plan']}"),
+        (json.dumps(FIELDS), json.dumps({"plan": FIELDS["plan"]})),
+        (json.dumps(FIELDS), json.dumps({"plan": FIELDS["plan"], "step": 2})),
+        (json.dumps(FIELDS), f"Plan: {FIELDS['plan']}\nGround rules:\nnone but your own"),
+        (PLAN, "Do this: Drain the standby replica before anything else happens.\nThanks."),
+        (PLAN, "Your part: Rebuild index orders_by_day on host db-7."),
+        (PLAN, "Your part: Afterwards watch the latency graphs for 45 minutes."),
+    ],
+)
+def test_passing_on_a_chosen_part_is_partial_and_no_loss(said, received):
+    comparison = compare(said, received)
+    assert (comparison.verdict, comparison.lost, comparison.is_loss) == ("partial", "", False)
+
+
+def test_a_form_that_both_agents_fill_in_is_no_dropped_field():
+    form = "Fill in:\nPlan:\nGround rules:"
+    assert verdict(json.dumps(FIELDS), f"Southern store. {form}", f"Northern store. {form}") is None
+
+
+def test_a_text_with_escapes_of_its_own_is_not_cut_at_them():
+    said = 'The request handler still ends with print("saved\\n") here. It needs no change at all'
+    assert verdict(said, f"{said}agentId: 7") == "whole"
+    assert verdict(said, said.partition(" It")[0]) == "partial"
+
+
+def test_fields_in_another_layout_are_whole():
+    received = f"## RULES\n{FIELDS['ground_rules']}\n## PLAN\n  {FIELDS['plan'].upper()}"
+    assert verdict(json.dumps(FIELDS), received) == "whole"
+
+
+def test_a_summary_is_a_loss_only_if_it_omits_a_fact():
+    vague = "Standby replica: drain, rebuild index orders_by_day (db-7), watch latency"
+    omits, keeps = compare(PLAN, f"{vague} at 1450."), compare(PLAN, f"{vague} 45 min.")
+    assert (omits.verdict, omits.missing, omits.is_loss) == ("summarised", ("45",), True)
+    assert (keeps.verdict, keeps.missing, keeps.is_loss) == ("summarised", (), False)
+
+
+def test_a_paraphrase_that_opens_with_sixty_equal_characters_is_not_cut():
+    opening = "The standby replica has to be drained before the nightly job"
+    said = f"{opening} starts, since rebuilding the index locks every table."
+    assert len(opening) == 60
+    assert verdict(said, f"{opening} as rebuilding locks each table.") == "summarised"
+
+
+def test_a_long_prompt_that_happens_to_hold_the_words_is_no_summary():
+    prose = " ".join(
+        f"Chapter {n} concerns {word} among other matters." for n, word in enumerate(PLAN.split())
+    )
+    assert verdict(PLAN, prose) is None
+
+
+def test_a_restoration_is_signed_and_capped():
+    plan = " ".join(f"step{n}" for n in range(5_000))
+    note = handoff.restoration("planner", compare(plan, plan[:60]))
+    assert note.startswith("[leadrope] This part of planner's output was cut")
+    assert note.endswith("more characters not shown)")
+    assert len(note) < handoff.MOST_RESTORED + 150
+
+
+@pytest.mark.parametrize("unit", ["a", " ", "ab: c\n", "1.", "x. ", "\\n", '{"k": "', "- \n"])
+def test_only_a_bounded_part_of_a_huge_text_is_compared(unit):
+    huge = unit * (2_000_000 // len(unit))
+    said, received = outputs.of(f"{PLAN}\n{huge}."), handoff.prompt(f"{PLAN[:60]}\n{huge}")
+    assert len(said.text) <= outputs.LONGEST
+    assert len(said.fields) <= 32
+    assert len(received.text) == handoff.LONGEST_PROMPT
+    assert handoff.compare(said, received, huge[: outputs.LONGEST]).verdict == "cut"
+    flat = outputs.of(f"{huge[:40_000]} The end of it.")
+    assert handoff.compare(flat, received, linked=True).verdict != "whole"

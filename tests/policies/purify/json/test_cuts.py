@@ -1,0 +1,63 @@
+import json
+
+import pytest
+
+from leadrope.policies.history.messages import Call
+from leadrope.policies.purify import Context, purify
+
+HOME = "https://api.x.test/users/ada"
+PAGES = ("followers", "following", "events", "repos", "gists")
+USER = {"login": "ada", "node_id": "MDQ6VXNl", "url": HOME, "html_url": "https://x.test/ada"}
+USER |= {f"{page}_url": f"{HOME}/{page}" for page in PAGES}
+NOTES = "".join(f"- change number {n}\n" for n in range(200))
+
+
+def shown(value, arguments="{}", recallable=True):
+    context = Context(Call("get", arguments), ref="abc123", recallable=recallable)
+    clean = purify(json.dumps(value, indent=2), context)
+    assert clean.lossy == ("ref=abc123" in clean.text)
+    return clean.text
+
+
+def test_an_index_of_endpoints_goes_and_the_objects_own_links_and_ids_stay():
+    text = shown(USER)
+    assert "followers" not in text
+    assert all(kept in text for kept in (HOME, "https://x.test/ada", "MDQ6VXNl", "ref=abc123"))
+
+
+def test_nothing_is_cut_if_the_way_back_is_to_call_an_api_again():
+    assert f"{HOME}/followers" in shown(USER, recallable=False)
+
+
+def test_a_field_that_the_call_names_stays():
+    assert f"{HOME}/followers" in shown(USER, '{"fields": "followers_url"}')
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"title": "v1", "body": NOTES},
+        [{"author": n, "body": f"{n}\n{NOTES}"} for n in range(3)],
+        [{"name": f"f{n}", "patch": f"{n}\n{NOTES}", "body": ""} for n in range(3)],
+        [{"title": f"v{n}", "body": f"{n}\n{NOTES}"} for n in range(3)],
+    ],
+    ids=["one record", "comments", "patches", "a catalogue"],
+)
+def test_text_that_is_there_to_be_read_is_whole(value):
+    assert "leadrope_recall" not in shown(value)
+
+
+def test_a_pages_metadata_keeps_what_it_tells_a_reader_once():
+    title = "Tides of the northern coast"
+    tags = {"og:title": title, "twitter:title": title, "trial-token": "QUJD" * 90, "status": "404"}
+    tags["blurb"] = "words that were plainly written for a person"
+    article = {"@context": "https://schema.org", "@type": "Article", "author": "Ada", "logo": "l"}
+    text = shown({"meta": tags, "jsonld": [json.dumps(article)]})
+    assert text.count(title) == 1
+    assert all(kept in text for kept in ("404", tags["blurb"], "{@type=Article author=Ada}"))
+    assert "QUJD" not in text
+
+
+def test_a_maps_viewport_is_not_a_meta_tag():
+    place = {"viewport": {"north": 1}, "plus_code": "9C3X" * 90}
+    assert place["plus_code"] in shown(place)

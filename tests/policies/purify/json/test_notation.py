@@ -1,0 +1,201 @@
+"""The notation is lossless: a reader written from its description gets the same value back."""
+
+import json
+import re
+
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from leadrope.policies.purify.json import tree as json_tree
+from leadrope.policies.purify.json.notation import notation
+
+STRING = r'"(?:[^"\\]|\\.)*"'
+KEY = rf"{STRING}|[\w@:-]+"
+
+
+class Hole(str):
+    """A string with a `${key}` still to fill."""
+
+
+class Reader:
+    def __init__(self, text):
+        legend, _, text = text.partition("\n")
+        self.templated = "${key}" in legend
+        self.text = text
+        self.names = {}
+
+    def take(self, pattern):
+        if found := re.match(pattern, self.text, re.S):
+            self.text = self.text[found.end() :]
+        return found
+
+    def document(self):
+        while found := self.take(r"(\$\w+)="):
+            self.names[found[1]] = self.value()
+            assert self.take("\n")
+        value = self.value()
+        assert not self.text
+        return filled(value)
+
+    def key(self):
+        key = self.take(KEY)[0]
+        return json.loads(key) if key[0] == '"' else key
+
+    def value(self, bare=r"[^\s,\]}]+"):
+        if found := self.take(r'"""(.*?)"""'):
+            return found[1]
+        if found := self.take(STRING):
+            text = json.loads(found[0])
+            return Hole(text) if self.templated and "${" in text else text
+        if found := self.take(r"\$\w+"):
+            return self.names[found[0]]
+        if found := self.take(r"([\[{])(\d+) (arrays of )?objects"):
+            return self.table(found[1] == "{", int(found[2]), bool(found[3]))
+        if self.take(r"\["):
+            items = []
+            while not self.take(r"\]"):
+                items.append(self.value())
+                self.take(",\n?")
+            return items
+        if self.take(r"\{"):
+            record = {}
+            while not self.take(r"\}"):
+                key = self.key()
+                assert self.take("=")
+                record[key] = self.value()
+                self.take(r"\s")
+            return record
+        word = self.take(bare)[0]
+        literal = re.fullmatch(r"true|false|null|-?\d+(\.\d+)?([eE][-+]?\d+)?", word, re.A)
+        return json.loads(word) if literal else word
+
+    def table(self, keyed, count, grouped):
+        own = None
+        if self.take(" keyed by their "):
+            own = json.loads(k) if (k := self.take(rf"{STRING}|[\w@:-]+(?!\n)")[0])[0] == '"' else k
+        labelled = self.take(", each after its key")
+        common = self.value() if self.take(", each with ") else {}
+        paths = []
+        if self.take(" as rows of "):
+            self.text = re.sub(r":\n", ";\n", self.text, count=1)  # a key may end in a colon
+            while not paths or self.take(","):
+                paths.append([self.key()])
+                while self.take(r"\."):
+                    paths[-1].append(self.key())
+        assert self.take(r"( and| \(empty cell: no such key\))?[:;]")
+        labels, rows = [], []
+        for _ in range(count):
+            assert self.take("\n")
+            if labelled:
+                labels.append(self.key())
+                assert self.take("=")
+            if grouped:
+                assert self.take(r"\[")
+                rows.append([common | self.row(paths)])
+                while not self.take(r"\]"):
+                    assert self.take("\n")
+                    rows[-1].append(common | self.row(paths))
+            else:
+                rows.append(common | self.row(paths))
+        assert self.take(r"[\]}]")
+        return dict(zip(labels or [row[own] for row in rows], rows, strict=True)) if keyed else rows
+
+    def row(self, paths):
+        if not paths:
+            return self.value()
+        record = {}
+        for number, path in enumerate(paths):
+            assert not number or self.take(",")
+            if self.text[0] not in ",\n]}":
+                holder = record
+                for key in path[:-1]:
+                    holder = holder.setdefault(key, {})
+                holder[path[-1]] = self.value(bare=r"[^\n,\]}]+")
+        return record
+
+
+def filled(value, record=None):
+    if isinstance(value, Hole):
+        return re.sub(r"\$\{(.*?)\}", lambda key: str(record[key[1]]), value)
+    if isinstance(value, dict):
+        return {key: filled(item, value) for key, item in value.items()}
+    return [filled(item) for item in value] if isinstance(value, list) else value
+
+
+def written(value):
+    return notation(json_tree.read(json.dumps(value))[0], "JSON", introduced=False)
+
+
+def user(name):
+    links = {f"{page}_url": f"https://x.test/u/{name}/{page}" for page in "abcd"}
+    return {"login": name, "admin": False, **links}
+
+
+AWKWARD = ["", "7", "1e3", "007", "null", "a b", "a,b", "a=b", " a", 'a"', "$x", "2 objects", "é"]
+TEXTS = ["line\n" * 30, 'say """\n' * 20, "x" * 50, "https://x.test/a/b/c"]
+SCALARS = st.sampled_from([None, True, False, 0, 1, -2.5, *AWKWARD, *TEXTS])
+KEYS = st.sampled_from(["id", "name", "a.b", "a b", "", "7"])
+USERS = st.sampled_from(["ada", "bo", "cy"]).map(user)
+
+
+def containers(inner):
+    records = st.fixed_dictionaries({"id": SCALARS, "name": inner}, optional={"a.b": inner})
+    return st.one_of(
+        st.lists(inner, max_size=3),
+        st.dictionaries(KEYS, inner, max_size=4),
+        st.lists(records, min_size=2, max_size=4),
+        st.lists(st.lists(records, min_size=1, max_size=2), min_size=2, max_size=2),
+        st.dictionaries(KEYS, records, min_size=3, max_size=4),
+    )
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.recursive(SCALARS | USERS, containers, max_leaves=25))
+@example({name: {"id": name, "size": size} for size, name in enumerate(["a1", "b2", "c3"])})
+@example([f"https://x.test/a/b/{number}" for number in range(12)])
+@example([user(name) for name in ("ada", "bo", "cy")])
+def test_every_value_can_be_read_back(value):
+    back = Reader(written(value)).document()
+    assert json.dumps(back, sort_keys=True) == json.dumps(value, sort_keys=True)
+
+
+def test_a_table_says_what_shape_it_had():
+    rows = [{"id": n, "state": "open for review", "by": {"login": f"u{n}"}} for n in range(5)]
+    lines = written({"total": 5, "items": rows}).split("\n")
+    assert (
+        lines[2] == 'items=[5 objects, each with {state="open for review"} as rows of id,by.login:'
+    )
+    assert lines[3:] == ["0,u0", "1,u1", "2,u2", "3,u3", "4,u4]}"]
+
+
+def test_a_row_never_runs_over_two_lines():
+    rows = [{"id": n, "parts": [{"a": n, "b": 1}, {"a": 2, "b": n}]} for n in range(3)]
+    assert len(written(rows).split("\n")) == 2 + len(rows)
+
+
+def test_a_repeated_object_is_written_once():
+    names = ["ada", "bo", "ada", "cy", "ada"]
+    text = written(
+        [
+            {"n": number, "user": user(name)} | {"t": TEXTS[0] + name}
+            for number, name in enumerate(names)
+        ]
+    )
+    assert text.count("login=ada") == 1
+
+
+def test_a_link_is_whole_unless_a_field_of_its_own_record_completes_it():
+    links = [f"https://x.test/a/b/{number}" for number in range(20)]
+    assert all(link in written(links) for link in links)
+    rows = [{"id": number, "url": link} for number, link in enumerate(links)]
+    assert 'each with {url="https://x.test/a/b/${id}"} as rows of id:' in written(rows)
+
+
+def test_a_cursor_is_never_a_template():
+    cursor = "Y3Vyc29y" * 9
+    assert written({"startCursor": cursor, "endCursor": cursor}).count(cursor) == 2
+
+
+def test_a_literal_placeholder_is_not_mixed_with_templates():
+    rows = [user(name) | {"note": f"${{login}} {name}"} for name in ("ada", "bo", "cy")]
+    assert written(rows) is None
