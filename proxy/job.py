@@ -15,12 +15,12 @@ from leadrope.policies import recall
 from leadrope.policies.actions import Decision, Intervention
 from leadrope.policies.history.trace import Step, Trace, Turn
 
-from .caller import Caller
 from .dialects import Answer, Usage
 from .dialects.base import Fields
+from .dialects.prompt import Prompt
 from .dialects.rawjson import Json
-from .prompt import Prompt
-from .records import Chain, Handoff, Seat, run_log
+from .store.records import Chain, Handoff, Seat, run_log
+from .values import Caller
 
 T = TypeVar("T")
 

@@ -17,26 +17,28 @@ from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import PURIFIERS
 from leadrope.policies.rules import POLICIES
 
-from . import dashboard, plugins, tokens
-from .api import Api
-from .audit import Audit
-from .budget import Budget
-from .conversations import Conversations
-from .decisions import Decider, Refiner
-from .gateway import Gateway
+from . import plugins
+from .dialects.prompt import Reader
+from .features import radio as radio_tools
+from .features.budget import Budget
+from .features.handoff import Audit
+from .features.supervisor import Supervisor
+from .features.window import Windows
 from .job import Job
-from .journal import Journal
-from .ledger import Ledger
-from .metrics import Metrics
-from .pipeline import HiddenTool, Pipeline
-from .prices import price_of
-from .prompt import Reader
-from .radio import tools as radio_tools
+from .pipeline.decide import Decider, Refiner
+from .pipeline.flow import HiddenTool, Pipeline
+from .pipeline.ledger import Ledger
 from .settings import Settings, SettingsError
+from .state.conversations import Conversations
 from .store import NewerFormatError, StoreError
-from .supervisor import Supervisor
+from .store.cached import Journal
+from .support import tokens
+from .support.metrics import Metrics
+from .support.prices import price_of
 from .upstream import LONGEST_HEADER, Upstream
-from .window import Windows
+from .web import dashboard
+from .web.api import Api
+from .web.gateway import Gateway
 
 
 @dataclass

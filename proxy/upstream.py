@@ -11,7 +11,7 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from .caller import Refusal
+from .values import Refusal
 
 LONGEST_HEADER = 1 << 17
 _HOP_BY_HOP = frozenset(

@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from .. import logs
 from ..settings import Settings
+from ..support import logs
 from . import terminal
 from .demo_script import MOVES, PARAMETERS, RECALL_QUERY, TASK
 from .process import run_loop

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from .. import logs
 from ..settings import Settings, load, misspelt_variables
+from ..support import logs
 
 Command = Callable[..., None]
 

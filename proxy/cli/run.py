@@ -21,7 +21,7 @@ from .options import all_but, with_settings
 from .terminal import CommandError, counted, dollars, percent, tell
 
 if TYPE_CHECKING:
-    from ..metrics import Metrics
+    from ..support.metrics import Metrics
 
 # Each variable, and what its clients expect at the end of a base URL.
 _BASE_URLS = {

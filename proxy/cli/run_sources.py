@@ -27,8 +27,8 @@ class Stored:
             raise CommandError(f"nothing is stored {self.place}; give the proxy's --state or --url")
 
     async def named(self, run: str) -> list[Run]:
-        from .. import runs
-        from ..journal import Journal
+        from ..state import runs
+        from ..store.cached import Journal
 
         async with stored.opened(self._settings) as store:
             journal = Journal(store, _warn)
@@ -36,9 +36,9 @@ class Stored:
         return list(filter(None, found))
 
     async def recent(self) -> list[Run]:
-        from .. import runs
-        from ..journal import Journal
-        from ..records import ALL_EXCHANGES, Exchange
+        from ..state import runs
+        from ..store.cached import Journal
+        from ..store.records import ALL_EXCHANGES, Exchange
 
         async with stored.opened(self._settings) as store:
             exchanges = await Journal(store, _warn).tail(ALL_EXCHANGES, _SEARCHED, Exchange)

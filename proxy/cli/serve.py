@@ -6,8 +6,8 @@ import asyncio
 import logging
 import signal
 
-from .. import logs
 from ..settings import Settings
+from ..support import logs
 from . import process
 from .options import FLAGS, with_settings
 

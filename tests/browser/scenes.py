@@ -1,6 +1,6 @@
 """Scripted traffic that gives the dashboard something of every kind to show."""
 
-from leadrope.proxy import tokens
+from leadrope.proxy.support import tokens
 from tests.support.agent import Agent, page, passing_log
 from tests.support.model import Say
 

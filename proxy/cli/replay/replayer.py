@@ -1,0 +1,115 @@
+"""Take recorded requests through the pipeline, and keep the accounts that a provider would."""
+
+from __future__ import annotations
+
+import heapq
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from leadrope.policies.actions import Decision
+from leadrope.policies.history.trace import Step
+
+from ...dialects import Dialect, Usage, rawjson
+from ...dialects.prompt import Prompt
+from ...dialects.rawjson import Json
+from ...job import Job
+from ...pipeline.flow import Pipeline
+from ...support import tokens
+from ...support.cache import Cache
+from ...support.prices import Price, price_of
+from ...values import SHARED_SCOPE, Caller
+
+_CALLER = Caller(SHARED_SCOPE, "")
+
+
+@dataclass
+class Meter:
+    """Bills input as a provider does whose cache holds every prefix that it has been sent."""
+
+    tokens: int = 0
+    dollars: float = 0
+    _cached: set[int] = field(default_factory=set)
+
+    def charge(self, prompt: Prompt, price: Price) -> None:
+        toolset = prompt.toolset
+        parts = [(hash((prompt.model, *toolset.tools)), toolset.tokens)]
+        parts += [(hash(item.reading.message), item.tokens) for item in prompt.items]
+        prefix = cached = 0
+        for part, size in parts:
+            prefix = hash((prefix, part))
+            cached += size if prefix in self._cached else 0
+            self._cached.add(prefix)
+        self.tokens += prompt.tokens
+        self.dollars += price.of(Usage(prompt.tokens, 0, cached, prompt.tokens - cached))
+
+
+@dataclass
+class Kind:
+    """The observations with one kind of content, each counted once."""
+
+    results: int = 0
+    shortened: int = 0
+    before: int = 0  # tokens
+    after: int = 0
+
+
+class Example(NamedTuple):
+    saved: int
+    title: str
+    before: str
+    after: str
+
+
+class Rehearsal:
+    def __init__(self, pipeline: Pipeline, fallback_model: str, examples: int) -> None:
+        self._pipeline = pipeline
+        self._fallback_model = fallback_model
+        self._most_examples = examples
+        self._latest: Cache[str, Job] = Cache(64 << 20)  # of each conversation
+        self.direct, self.proxied = Meter(), Meter()
+        self.kinds: defaultdict[str, Kind] = defaultdict(Kind)
+        self.examples: list[Example] = []
+        self.requests = self.unpriced = self.notes = 0
+
+    async def replay(self, dialect: Dialect, request: Json, place: str) -> None:
+        """Raises `Unreadable` for a request that the proxy would pass on untouched."""
+        if not (price := price_of(str(request.get("model")))):
+            request = request | {"model": self._fallback_model}
+        body = json.dumps(request).encode()
+        job = await self._read(dialect, body)
+        forwarded = job.prompt
+        if rewritten := await self._pipeline.prepare(job):
+            fields = rawjson.fields(rewritten)
+            forwarded = self._pipeline.reader.prompt(dialect, SHARED_SCOPE, fields, (), {})
+        self.requests += 1
+        self.unpriced += price is None
+        if price := price or price_of(self._fallback_model):
+            self.direct.charge(job.prompt, price)
+            self.proxied.charge(forwarded, price)
+        for step, decision in job.fresh:
+            self._count(step, decision, place)
+
+    async def _read(self, dialect: Dialect, body: bytes) -> Job:
+        job = await self._pipeline.read(_CALLER, dialect, {}, "", body)
+        lineage, turns = job.place.lineage, job.trace.turns
+        # No reply was seen, so the one to the request before is learnt from this request.
+        if (earlier := self._latest.get(lineage)) and len(turns) > len(earlier.trace.turns):
+            self._pipeline.conversations.remember(earlier, turns[-1], None)
+            job = await self._pipeline.read(_CALLER, dialect, {}, "", body)
+        self._latest.put(lineage, job, len(body))
+        return job
+
+    def _count(self, step: Step, decision: Decision, place: str) -> None:
+        original = step.observation.text
+        kind, size = self.kinds[decision.kind or "text"], tokens.count(original)
+        kind.results += 1
+        kind.shortened += decision.text is not None
+        kind.before += size
+        kind.after += size - decision.saved - sum(map(tokens.count, decision.notes))
+        self.notes += len(decision.notes)
+        if decision.text is not None:
+            title = f"{place}, {step.label}: {decision.kind}, {decision.saved:,} tokens saved"
+            example = Example(decision.saved, title, original, decision.shown(original))
+            self.examples = heapq.nlargest(self._most_examples, [*self.examples, example])

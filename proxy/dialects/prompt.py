@@ -1,0 +1,128 @@
+"""A request's body, read into messages and written back with the least possible change."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Raw
+from xxhash import xxh3_128_digest
+
+from leadrope.policies.history.frameworks import Marker
+from leadrope.policies.history.messages import Tool
+from leadrope.policies.history.reading import Reading, read
+
+from ..support import tokens
+from ..support.cache import Cache
+from . import Dialect, rawjson
+from .base import Fields, option, word
+from .rawjson import Path
+
+_MESSAGE_FRAME = 4  # tokens around each message
+
+
+class Edit(NamedTuple):
+    """Put `text` in the place of a passage's characters from `start` to `end`."""
+
+    passage: int
+    start: int
+    end: int
+    text: str | None  # None keeps them
+    notes: tuple[str, ...]
+
+
+@dataclass
+class Item:
+    """One element of a history. Agents resend it many times, so all work on it is kept."""
+
+    reading: Reading
+    paths: tuple[Path, ...]
+    _edited: tuple[list[Edit], Raw] | None = None
+
+    @cached_property
+    def tokens(self) -> int:
+        reading = self.reading
+        texts = [reading.words, *(observation.text for observation in reading.observations)]
+        texts += [call.name + call.arguments for call in reading.message.calls]
+        return _MESSAGE_FRAME + sum(map(tokens.count, texts))
+
+    def edited(self, data: Raw, edits: list[Edit]) -> Raw:
+        if (known := self._edited) and known[0] == edits:
+            return known[1]
+        texts: dict[int, str] = {}
+        for passage, start, end, text, notes in sorted(edits, key=lambda e: e[:3], reverse=True):
+            whole = texts.get(passage, self.reading.message.passages[passage].text)
+            shown = "\n\n".join((whole[start:end] if text is None else text, *notes))
+            texts[passage] = whole[:start] + shown + whole[end:]
+        for passage, whole in texts.items():
+            data = rawjson.replace(data, self.paths[passage], whole)
+        self._edited = edits, data
+        return data
+
+
+@dataclass(frozen=True)
+class Toolset:
+    tools: dict[str, Tool] = field(default_factory=dict)
+    tokens: int = 0
+
+
+@dataclass
+class Prompt:
+    """A whole conversation: first what the request does not carry in its history, then the rest."""
+
+    dialect: Dialect
+    fields: Fields
+    items: list[Item]
+    data: list[Raw]  # each item's JSON
+    sent_from: int  # the first item that stands in the request's own history
+    toolset: Toolset
+
+    @cached_property
+    def model(self) -> str:
+        return word(option(self.fields, "model"))[:200]
+
+    @cached_property
+    def tokens(self) -> int:
+        return self.toolset.tokens + sum(item.tokens for item in self.items)
+
+
+class Reader:
+    def __init__(self, markers: Sequence[Marker], capacity: int = 48 << 20) -> None:
+        self._markers = markers
+        self._items: Cache[tuple[str, str, bytes], Item] = Cache(capacity)
+        self._toolsets: Cache[tuple[str, str, bytes], Toolset] = Cache(capacity // 8)
+
+    def prompt(
+        self, dialect: Dialect, scope: str, fields: Fields, stored: Sequence[Raw], kept: Fields
+    ) -> Prompt:
+        """Read a request. `stored` and `kept` are the items and fields that the upstream holds."""
+        known = kept | fields
+        data = list(stored)
+        if dialect.system in known:
+            data.insert(0, rawjson.raw({"role": "system", "content": known[dialect.system]}))
+        sent_from = len(data)
+        data += dialect.items(fields)
+        items = [self._item(dialect, scope, each) for each in data]
+        toolset = self._toolset(dialect, scope, known["tools"]) if "tools" in known else Toolset()
+        return Prompt(dialect, fields, items, data, sent_from, toolset)
+
+    def read(self, dialect: Dialect, data: Raw) -> Item:
+        message, paths = dialect.read(rawjson.decode(data))
+        return Item(read(message, self._markers), paths)
+
+    def _item(self, dialect: Dialect, scope: str, data: Raw) -> Item:
+        key = dialect.name, scope, xxh3_128_digest(data)
+        if (item := self._items.get(key)) is None:
+            item = self.read(dialect, data)
+            self._items.put(key, item, 3 * len(data) + 1_500)  # the text, its rewrite, its index
+        return item
+
+    def _toolset(self, dialect: Dialect, scope: str, data: Raw) -> Toolset:
+        key = dialect.name, scope, xxh3_128_digest(data)
+        if (toolset := self._toolsets.get(key)) is None:
+            tools = map(dialect.read_tool, rawjson.objects(rawjson.decode(data)))
+            toolset = Toolset({t.name: t for t in tools}, tokens.count(bytes(data).decode()))
+            self._toolsets.put(key, toolset, 8 * len(data))
+        return toolset

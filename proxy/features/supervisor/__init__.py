@@ -1,0 +1,206 @@
+"""The supervisor model, for the cases that rules cannot take. If it fails, the rules stand."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal
+
+from msgspec.structs import replace
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from leadrope.policies import supervision
+from leadrope.policies.actions import EXEMPT, Action, Decision, Intervention, Trigger, signed
+from leadrope.policies.case import Case, Finding
+from leadrope.policies.history import frameworks
+from leadrope.policies.history.messages import clip
+from leadrope.policies.purify import Context
+from leadrope.policies.supervision import Prices, Team
+
+from ...dialects import CHAT
+from ...job import Job
+from ...settings import Settings
+from ...state import runs
+from ...store.cached import Journal
+from ...store.records import Exchange
+from ...support import tokens
+from ...support.metrics import Explained, Metrics
+from ...support.prices import price_of
+from ...upstream import Upstream
+from ...values import Refusal
+from ..handoff import Audit
+from .mcp_tools import McpTools
+from .model import Endpoint, OverBudget, Session
+from .verifier import Original, verify
+
+_LONGEST_ORIGINAL = 200_000
+_ORIGINALS = 100
+
+
+class Ruling(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
+
+    reason: str  # first, so that the model thinks before it chooses
+    action: Action
+    text: str
+
+
+@cache
+def _ruling_for(kind: Trigger) -> type[Ruling]:
+    allowed: Any = Literal[supervision.ALLOWED[kind]]
+    return create_model("Ruling", __base__=Ruling, action=(allowed, ...))
+
+
+class Supervisor:
+    def __init__(
+        self,
+        settings: Settings,
+        upstream: Upstream,
+        journal: Journal,
+        metrics: Metrics,
+        audit: Audit,
+    ) -> None:
+        self._settings = settings
+        self._journal = journal
+        self._metrics = metrics
+        self._audit = audit
+        self._mcp = McpTools(settings.mcp_servers, metrics)
+        self._endpoint = Endpoint(settings, upstream)
+
+    async def __aenter__(self) -> Supervisor:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._mcp.close()
+        if self._endpoint.own:
+            await self._endpoint.own.close()
+
+    async def refine(
+        self, job: Job, case: Case, decision: Decision, findings: Sequence[Finding]
+    ) -> Decision:
+        step = case.step
+        if decision.kind == EXEMPT:
+            return decision
+        original = Original(
+            f"{job.seat.agent}, {step.label}", step.observation.text[:_LONGEST_ORIGINAL]
+        )
+        self._journal.append(job.log("originals"), original)
+        if job.supervisor_is_late:
+            return decision
+        if any(found.step == step.key for found in await self._audit.handoffs(job)):
+            findings = [*findings, Finding("report")]
+        if kind := supervision.trigger(
+            case, decision, findings, self._may_rewrite(job, case, decision)
+        ):
+            with self._metrics.contain("supervisor"), contextlib.suppress(OverBudget):
+                try:
+                    return await self._consult(job, case, decision, kind)
+                except Refusal as error:
+                    raise Explained(str(error)) from error
+        return decision
+
+    def _may_rewrite(self, job: Job, case: Case, decision: Decision) -> bool:
+        text = case.step.observation.text
+        if not supervision.may_rewrite(case, decision):
+            return False
+        agent, own = price_of(job.prompt.model), price_of(self._settings.supervisor_model or "")
+        prices = (
+            Prices(agent.cache_write, agent.cache_read, own.input, own.output)
+            if agent and own
+            else Prices()
+        )
+        return supervision.rewrite_pays(
+            tokens.count(decision.text or text), len(job.trace.turns), prices
+        )
+
+    async def _consult(self, job: Job, case: Case, decision: Decision, kind: Trigger) -> Decision:
+        exchanges = await runs.exchanges(self._journal, job)
+        session = Session(self._endpoint, job, sum(each.supervisor_tokens for each in exchanges))
+        shown = case.step.observation.text if decision.text is None else decision.text
+        context = supervision.context(kind, case, shown, _team(job, exchanges))
+        longest = tokens.count(shown) // 2 + 100 if kind in supervision.REWRITES else 250
+        ruling = await _rule(session, kind, context, longest)
+        why = Intervention(kind, ruling.action, f"supervisor: {clip(ruling.reason, 200)}")
+        if kind in supervision.REWRITES:
+            return _rewritten(case, decision, shown, ruling.text, why)
+        decision = _without_notes(decision)
+        if ruling.action == "approve":
+            return decision.having(why)
+        if ruling.action == "run_verification":
+            finding = await self._verify(
+                session, f"{context}\nCheck this: {clip(ruling.text, 400)}"
+            )
+            question = supervision.plain_note(ruling.text, 200)
+            note = f"A verifier model checked: {question}\nFinding: {finding}"
+        elif ruling.action == "correct_observation":  # of an error, whose own text must stay
+            if objection := supervision.objection(kind, ruling.text, context):
+                raise Explained(f"a rewrite was rejected: {objection}")
+            note = f"A supervisor model reads this as: {supervision.plain_note(ruling.text, 600)}"
+        else:
+            note = f"A supervisor model notes: {supervision.plain_note(ruling.text, 400)}"
+        return decision.with_note(signed(note), tokens.count(signed(note)), why)
+
+    async def _verify(self, session: Session, question: str) -> str:
+        with contextlib.suppress(TimeoutError):  # a server that is slow to start joins later
+            await asyncio.wait_for(self._mcp.start(), self._settings.supervisor_timeout)
+        job = session.job
+        stored = await self._journal.tail(job.log("originals"), _ORIGINALS, Original)
+        own = [
+            Original(f"{job.seat.agent}, {s.label}", s.observation.text) for s in job.trace.steps
+        ]
+        return await verify(session, self._mcp, list(dict.fromkeys([*stored, *own])), question)
+
+
+async def _rule(session: Session, kind: Trigger, context: str, longest: int) -> Ruling:
+    shape = _ruling_for(kind)
+    schema = {"name": "ruling", "strict": True, "schema": shape.model_json_schema()}
+    messages = [
+        {"role": "system", "content": supervision.instructions(kind)},
+        {"role": "user", "content": context},
+    ]
+    reply = await session.ask(
+        messages, longest, response_format={"type": "json_schema", "json_schema": schema}
+    )
+    text = "".join(passage.text for passage in CHAT.read(reply)[0].passages)
+    try:
+        ruling = shape.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+    except ValidationError:
+        raise Explained("the answer was not a valid ruling") from None
+    if ruling.action != "approve" and not ruling.text.strip():
+        raise Explained("the ruling had no text")
+    return ruling
+
+
+def _team(job: Job, exchanges: Sequence[Exchange]) -> Team:
+    task = next((each.task for each in exchanges if each.task), "")
+    others = any(each.thread != job.seat.thread for each in exchanges)  # else it is the local trace
+    steps = [f"{each.agent}: {each.latest}" for each in exchanges if each.latest and others]
+    return Team(job.seat.agent, task, steps)
+
+
+def _without_notes(decision: Decision) -> Decision:
+    """The model's ruling takes the place of the rules' guidance."""
+    return replace(
+        decision,
+        notes=(),
+        saved=decision.saved + sum(map(tokens.count, decision.notes)),
+        interventions=tuple(i for i in decision.interventions if i.action != "provide_guidance"),
+    )
+
+
+def _rewritten(
+    case: Case, decision: Decision, shown: str, text: str, why: Intervention
+) -> Decision:
+    step = case.step
+    if objection := supervision.objection(why.trigger, text, step.observation.text):
+        raise Explained(f"a rewrite was rejected: {objection}")
+    head, _, tail = frameworks.unwrap(step.observation.text)  # exit codes survive
+    marker = Context(ref=step.ref, recallable=case.recallable).cut(
+        "shortened by a supervisor model"
+    )
+    rewrite = f"{head}{text.strip()}\n{marker}{tail}"
+    if (saved := tokens.saving(shown, rewrite)) <= 0:
+        return decision
+    return replace(decision, text=rewrite, saved=decision.saved + saved, lossy=True).having(why)

@@ -1,1 +1,0 @@
-"""Messages between teammates: one implementation, reached by tools, HTTP and the shell."""

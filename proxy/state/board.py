@@ -1,0 +1,201 @@
+"""A run's threads and messages, kept as a log of events so that replicas agree on them."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+from pydantic import BaseModel, Field, StringConstraints, ValidationError
+
+from leadrope.policies.actions import Decision
+from leadrope.policies.history.messages import digest
+
+from ..store.cached import Journal
+from ..store.records import run_log
+
+LONGEST_WAIT = 300  # seconds
+_MOST_EVENTS = 20_000
+_POLL = 0.1
+
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=128, pattern=r"^[^\n\r]+$"),
+]
+
+
+class NewThread(BaseModel, extra="forbid"):
+    name: Name
+    participants: list[Name] = Field(min_length=1, max_length=100)
+
+
+class NewMessage(BaseModel, extra="forbid"):
+    sender: Name
+    content: str = Field(min_length=1, max_length=4_000)
+    mentions: list[Name] = Field([], max_length=100)
+
+
+class Wait(BaseModel):
+    timeout: float = Field(30, ge=0)
+
+
+class RadioError(Exception):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Created(Struct, frozen=True, tag=True):
+    name: str
+    participants: tuple[str, ...]
+
+
+class Posted(Struct, frozen=True, tag=True):
+    id: str
+    thread: str
+    sender: str
+    content: str
+    mentions: tuple[str, ...]
+    at: float
+
+    def shown(self) -> dict[str, Any]:
+        """As the HTTP routes give it."""
+        return asdict(self)
+
+
+class Handed(Struct, frozen=True, tag=True):
+    """Messages were given to an agent; by way of a step's decision, only if that decision stood."""
+
+    agent: str
+    ids: tuple[str, ...]
+    record: str = ""
+    attempt: str = ""  # names the request whose wait returned them, so that its retry gets them too
+
+
+Event = Created | Posted | Handed
+
+
+@dataclass
+class Board:
+    threads: dict[str, list[str]] = field(default_factory=dict)  # and their participants
+    messages: dict[str, Posted] = field(default_factory=dict)
+    handed: list[Handed] = field(default_factory=list)
+
+    def snapshot(self, agent: str | None = None) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": name,
+                "participants": people,
+                "messages": [m.shown() for m in self.posts(name)],
+            }
+            for name, people in self.threads.items()
+            if agent is None or among(agent, people)
+        ]
+
+    def admit(self, thread: str, names: Iterable[str]) -> None:
+        people = self.threads.setdefault(thread, [])
+        for name in names:
+            if not among(name, people):
+                people.append(name)
+
+    def spelled(self, thread: str, names: Sequence[str]) -> tuple[str, ...]:
+        """The names as the thread has them. `RadioError` lists what is known instead."""
+        if thread not in self.threads:
+            known = _listed(self.threads)
+            raise RadioError(f"There is no thread named {thread!r}. Known threads: {known}.", 404)
+        people = {_key(person): person for person in self.threads[thread]}
+        for name in names:
+            if _key(name) not in people:
+                known = _listed(people.values())
+                raise RadioError(f"{name!r} is not in {thread!r}. Known names: {known}.", 400)
+        return tuple(dict.fromkeys(people[_key(name)] for name in names))
+
+    def posts(self, thread: str) -> list[Posted]:
+        return [message for message in self.messages.values() if message.thread == thread]
+
+
+@dataclass(frozen=True)
+class Radio:
+    """Every method may raise `StoreError`. One that returns has been stored."""
+
+    journal: Journal
+    run: str
+    scope: str
+
+    @property
+    def log(self) -> str:
+        return run_log("radio", self.run, self.scope)
+
+    async def board(self) -> Board:
+        board = Board()
+        for event in await self.journal.tail(self.log, _MOST_EVENTS, Event):
+            match event:
+                case Created(name, participants):
+                    board.admit(name, participants)
+                case Posted():
+                    board.messages.setdefault(event.id, event)
+                case Handed():
+                    board.handed.append(event)
+        return board
+
+    async def create(self, thread: NewThread) -> list[str]:
+        """Create a thread, or add people to one; teammates often race to create the same."""
+        await self.journal.append_now(self.log, Created(thread.name, tuple(thread.participants)))
+        return (await self.board()).threads.get(thread.name, thread.participants)
+
+    async def send(self, thread: str, message: NewMessage, attempt: str = "") -> Posted:
+        """Post a message. Equal messages of one `attempt` are one message, so a retry is safe."""
+        mentions = (await self.board()).spelled(thread, message.mentions)
+        name = digest(attempt or os.urandom(8).hex(), thread, message.content, *mentions)[:12]
+        posted = Posted(name, thread, message.sender, message.content, mentions, time.time())
+        await self.journal.append_now(self.log, posted)
+        return posted
+
+    async def unheard(self, board: Board, agent: str, attempt: str = "") -> list[Posted]:
+        mentions = [post for post in board.messages.values() if among(agent, post.mentions)]
+        own = [each for each in board.handed if among(agent, [each.agent])]
+        own = [each for each in own if not (attempt and each.attempt == attempt)]
+        decisions = await self.journal.get({each.record for each in own if each.record}, Decision)
+        heard = {name for each in own if not each.record for name in each.ids}
+        heard.update(*(decision.delivered for decision in decisions.values()))
+        return [post for post in mentions if post.id not in heard]
+
+    async def wait(
+        self, agent: str, timeout: float, ignoring: Sequence[str] = (), attempt: str = ""
+    ) -> tuple[Board, list[Posted]]:
+        deadline = time.monotonic() + min(timeout, LONGEST_WAIT)
+        while True:
+            latest, board = await self._latest(), await self.board()
+            new = [m for m in await self.unheard(board, agent, attempt) if m.id not in ignoring]
+            if new or time.monotonic() >= deadline:
+                return board, new
+            # The sender may be on another replica, so the store is the only place to listen.
+            while time.monotonic() < deadline and await self._latest() == latest:
+                await asyncio.sleep(_POLL)
+
+    async def _latest(self) -> list[Event]:
+        """More than the last event, since the same one can be appended twice."""
+        return await self.journal.tail(self.log, 8, Event)
+
+
+def among(name: str, names: Iterable[str]) -> bool:
+    return _key(name) in map(_key, names)
+
+
+def _key(name: str) -> str:
+    """Models write a name in any case, and with or without an @."""
+    return name.removeprefix("@").casefold()
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(names) or "none"
+
+
+def complaint(error: ValidationError) -> str:
+    cause = error.errors()[0]
+    return f"{'.'.join(map(str, cause['loc'])) or 'body'}: {cause['msg']}"

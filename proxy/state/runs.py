@@ -1,0 +1,96 @@
+"""A run as people and programs read it: totals, agents, handoffs and radio threads."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import to_builtins
+
+from ..job import Job
+from ..store.cached import Journal
+from ..store.records import Exchange, Handoff, RunEvent, run_log
+from .board import Board, Radio
+
+_LONGEST_RUN = 20_000  # events
+
+
+async def exchanges(journal: Journal, job: Job) -> list[Exchange]:
+    events = await journal.tail(job.log("run"), _LONGEST_RUN, RunEvent)
+    return [event for event in events if isinstance(event, Exchange)]
+
+
+async def scopes(journal: Journal, run: str) -> list[str]:
+    """Every caller that has a run with this id."""
+    prefix = run_log("run", run, "")
+    return sorted(name.removeprefix(prefix) for name in await journal.store.logs(prefix))
+
+
+async def describe(journal: Journal, run: str, scope: str) -> dict[str, Any] | None:
+    events = await journal.tail(run_log("run", run, scope), _LONGEST_RUN, RunEvent)
+    board = await Radio(journal, run, scope).board()
+    if not events and not board.threads:
+        return None
+    return await asyncio.to_thread(_described, run, events, board)
+
+
+def _described(run: str, events: list[RunEvent], board: Board) -> dict[str, Any]:
+    events.sort(key=lambda event: event.at)
+    calls = [event for event in events if isinstance(event, Exchange)]
+    names = {each.thread: each.agent for each in reversed(calls)}
+    agents: dict[str, list[Exchange]] = {}
+    for each in calls:
+        agents.setdefault(each.agent, []).append(each)
+    return {
+        "run": run,
+        "mode": calls[-1].mode if calls else None,
+        "task": next((each.task for each in calls if each.task), ""),
+        "totals": totals(calls),
+        "agents": [
+            {"name": name, "parent": names.get(own[0].parent), "output": own[-1].reply}
+            | totals(own)
+            for name, own in agents.items()
+        ],
+        "handoffs": [_handoff(event) for event in events if isinstance(event, Handoff)],
+        "threads": board.snapshot(),
+        "exchanges": [_exchange(each) for each in calls],
+    }
+
+
+def totals(calls: Sequence[Exchange]) -> dict[str, Any]:
+    priced = [each for each in calls if each.cost is not None]
+    summed = ("received", "forwarded", "overhead", "saved", "would_save", "supervised")
+    return {
+        "calls": len(calls),
+        **{name: sum(getattr(each, name) for each in calls) for name in summed},
+        "input_tokens": sum(each.usage.input for each in calls),
+        "output_tokens": sum(each.usage.output for each in calls),
+        "usage_reported": all(each.reported for each in calls if each.received),
+        "cost": sum(each.cost or 0 for each in priced) if priced else None,
+        "dollars_saved": sum(each.dollars_saved or 0 for each in priced) if priced else None,
+        "seconds": round(sum(each.seconds for each in calls), 3),
+    }
+
+
+def _exchange(exchange: Exchange) -> dict[str, Any]:
+    shown = {
+        name: getattr(exchange, name) for name in exchange.__struct_fields__ if name != "scope"
+    }
+    return dict(to_builtins(shown | {"saved": exchange.saved}))
+
+
+def _handoff(handoff: Handoff) -> dict[str, Any]:
+    comparison = handoff.comparison
+    return {
+        "from": handoff.sender,
+        "to": handoff.receiver,
+        "verdict": comparison.verdict,
+        "kind": handoff.kind,
+        "kept": comparison.kept,
+        "missing": list(comparison.missing),
+        "lost": comparison.lost,
+        "loss": comparison.is_loss,
+        "restored": handoff.restored,
+        "at": handoff.at,
+    }

@@ -1,0 +1,146 @@
+"""What is stored, besides `policies.actions.Decision` and the radio's events.
+
+Later releases must read all of it: add fields with defaults, and never rename or remove one.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Raw, Struct
+
+from leadrope.policies.actions import Action, Trigger
+from leadrope.policies.handoff.compare import Comparison
+from leadrope.policies.handoff.outputs import Output
+from leadrope.policies.history.messages import Tool, digest
+
+from ..dialects import Answer, Usage
+
+Mode = Literal["active", "shadow", "holdout"]
+
+
+class Detour(Struct, frozen=True):
+    """What the upstream really said in a turn that had hidden calls."""
+
+    items: tuple[Raw, ...]
+    answers: tuple[Answer, ...]  # to the last round's hidden calls, which go beside the client's
+    tokens: int  # beyond what the client's own version of the turn takes
+
+
+class Seat(Struct, frozen=True, omit_defaults=True):
+    """A conversation's place and terms, handed on from each of its turns to the next."""
+
+    run: str
+    thread: str  # names this conversation
+    agent: str
+    task: str  # digest; it changes when the client compacts its history
+    mode: Mode = "active"
+    parent: str = ""  # the thread that delegated this one
+    tools: tuple[Tool, ...] = ()  # in full, since an upgrade must not reword them
+    restored: tuple[str, ...] = ()  # notes on the task
+    guessed: bool = False  # made up for a history whose own records could not be had
+    at: float = 0
+    detour: Detour | None = None
+
+
+class Chain(Struct, frozen=True):
+    """A history that the upstream keeps, as the client knows it."""
+
+    upstream_id: str
+    items: tuple[str, ...]  # keys of their JSON
+    fields: dict[str, Raw]  # that a later request inherits
+    answers: tuple[Answer, ...]  # that the upstream is still waiting for
+
+
+class Lead(Struct, frozen=True, omit_defaults=True):
+    """The traces by which a new conversation can be tied to a thread's latest reply."""
+
+    run: str
+    thread: str
+    agent: str
+    task: str
+    at: float
+    delegating: bool = False
+    openings: tuple[str, ...] = ()
+    took: tuple[str, ...] = ()  # the leads by which this thread joined its run
+
+
+class Said(Struct, frozen=True):
+    """What a reply could hand on, kept for the handoff audit."""
+
+    thread: str
+    parent: str
+    agent: str
+    at: float
+    output: Output
+    prompt: str = ""  # what the speaker was given, and others may share
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    trigger: Trigger
+    action: Action
+    reason: str
+    tool: str = ""
+    saved: int = 0
+    diff: str = ""  # key of its `Diff`
+
+
+class Diff(Struct, frozen=True):
+    before: str
+    after: str
+
+
+class Exchange(Struct, frozen=True, omit_defaults=True, tag=True):
+    """One request and its reply. Tokens are estimates, but for `usage` where it is `reported`."""
+
+    at: float
+    run: str
+    scope: str
+    thread: str
+    parent: str
+    agent: str
+    model: str
+    dialect: str
+    mode: Mode
+    status: int  # 0 if the reply was broken off
+    seconds: float
+    received: int = 0
+    forwarded: int = 0
+    overhead: int = 0
+    would_save: int = 0  # in shadow mode and in held-out runs
+    usage: Usage = Usage()  # of all rounds, and of the supervisor
+    reported: bool = False
+    cost: float | None = None
+    dollars_saved: float | None = None
+    supervised: int = 0  # calls to the supervisor model
+    supervisor_tokens: int = 0
+    over_budget: bool = False
+    changes: tuple[Change, ...] = ()
+    left_whole: tuple[str, ...] = ()  # the kinds of the new large results that were not shortened
+    observations: int = 0  # recognised in the whole history
+    task: str = ""  # of a new conversation
+    latest: str = ""  # the newest step, in a line
+    reply: str = ""  # its start
+
+    @property
+    def saved(self) -> int:
+        return self.received - self.forwarded - self.overhead
+
+
+class Handoff(Struct, frozen=True, tag=True):
+    at: float
+    kind: Literal["pipeline", "delegation", "report", "compaction"]
+    sender: str
+    receiver: str
+    comparison: Comparison
+    step: str = ""  # key of the step in which it arrived; empty for the task
+    restored: bool = False
+
+
+RunEvent = Exchange | Handoff
+ALL_EXCHANGES = "exchanges"
+
+
+def run_log(kind: str, run: str, scope: str) -> str:
+    """The name of one of a run's logs. With an empty scope, the prefix of every caller's."""
+    return f"{kind}:{digest(run)}:{scope}"

@@ -1,0 +1,103 @@
+import asyncio
+import json
+import os
+import pty
+import re
+import select
+import signal
+import sys
+
+import pytest
+
+from tests.proxy.cli.conftest import LEADROPE, PATIENCE
+from tests.support.agent import TOOLS, page
+
+AGENT = """
+import json, os, sys, urllib.request
+request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions")
+urllib.request.urlopen(request, sys.stdin.buffer.read()).read()
+print(json.dumps({"arguments": sys.argv[1:]} | dict(os.environ)))
+sys.exit(7)
+"""
+CALL = {"id": "1", "type": "function", "function": {"name": "fetch", "arguments": "{}"}}
+MESSAGES = [
+    {"role": "user", "content": "Find the revenue."},
+    {"role": "assistant", "tool_calls": [CALL]},
+    {"role": "tool", "tool_call_id": "1", "content": page()},
+]
+BODY = json.dumps({"model": "gpt-5", "messages": MESSAGES, "tools": TOOLS}).encode()
+
+
+async def test_a_command_runs_behind_the_proxy_and_the_saving_is_told(leadrope, model, state):
+    flags = "--upstream", model.url, "--state", state
+    done = await leadrope("run", *flags, sys.executable, "-c", AGENT, "--mode", given=BODY)
+    seen = done.json
+    base = f"{seen['LEADROPE_URL']}/run/{seen['LEADROPE_RUN']}"
+    assert seen["OPENAI_BASE_URL"] == seen["OPENAI_API_BASE"] == f"{base}/v1"
+    assert seen["ANTHROPIC_BASE_URL"] == seen["OLLAMA_HOST"] == base
+    assert (done.code, seen["arguments"]) == (7, ["--mode"])
+    assert len(model.requests[0].body) < len(BODY) / 5
+
+    report = await leadrope("report", seen["LEADROPE_RUN"], "--state", state, "--json")
+    assert f"saved an estimated {report.json['totals']['saved']:,} of" in done.err
+
+
+async def test_the_base_url_already_set_is_the_upstream_and_no_key_changes_provider(
+    leadrope, model, new_model, state
+):
+    other = await new_model()
+    had = {"OPENAI_BASE_URL": f"{model.url}/v1", "ANTHROPIC_BASE_URL": other.url}
+    had |= {"OLLAMA_HOST": model.url.removeprefix("http://"), "http_proxy": other.url}
+    command = "--", sys.executable, "-c", AGENT
+    done = await leadrope("run", "--state", state, "--mode", "shadow", *command, given=BODY, **had)
+    assert [(each.path, each.body) for each in model.requests] == [("/v1/chat/completions", BODY)]
+    assert done.json["ANTHROPIC_BASE_URL"] == other.url
+    assert done.json["OLLAMA_HOST"].startswith(done.json["LEADROPE_URL"])
+    assert "ANTHROPIC_BASE_URL names another server" in done.err
+    assert "would have saved an estimated" in done.err
+
+
+async def test_signals_are_passed_on_and_death_by_one_is_reported(spawn, finish, model, state):
+    script = "trap 'echo poked' USR1; echo ready; while :; do sleep 0.05; done"
+    process = await spawn("run", "--upstream", model.url, "--state", state, "sh", "-c", script)
+    async with asyncio.timeout(60):
+        assert await process.stdout.readline() == b"ready\n"
+        process.send_signal(signal.SIGUSR1)
+        assert await process.stdout.readline() == b"poked\n"
+    process.terminate()
+    done = await finish(process)
+    assert done.code == 128 + signal.SIGTERM
+    assert "no request arrived" in done.err
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+async def test_ctrl_c_in_a_terminal_reaches_the_command_once(model, state):
+    script = (
+        "import signal, time\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])\n"
+        "time.sleep(0.3); print('ready', flush=True); signal.sigwait([signal.SIGINT])\n"
+        "time.sleep(0.5); print('again:', signal.SIGINT in signal.sigpending())"
+    )
+    arguments = "run", "--upstream", model.url, "--state", state, sys.executable, "-c", script
+    pid, terminal = pty.fork()
+    if not pid:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.execv(LEADROPE, [LEADROPE, *arguments])
+
+    def read_until(pattern):
+        text = ""
+        while not (found := re.search(pattern, text)):
+            assert select.select([terminal], [], [], PATIENCE)[0], text
+            text += os.read(terminal, 1_000).decode()
+        return found[0]
+
+    read_until("ready")
+    os.write(terminal, b"\x03")
+    assert read_until("again: (True|False)") == "again: False"
+    assert os.waitpid(pid, 0)[1] == 0
+    os.close(terminal)
+
+
+async def test_a_command_that_is_not_found_gets_one_line(leadrope, model, state):
+    done = await leadrope("run", "--upstream", model.url, "--state", state, "--", "no-such-agent")
+    assert (done.code, done.cause) == (127, "leadrope: no-such-agent: command not found")

@@ -1,0 +1,91 @@
+"""Where a request goes: to the upstream's own path, and never to another host."""
+
+import asyncio
+import json
+
+import pytest
+from aiohttp import web
+from yarl import URL
+
+from tests.support.clients import Chat
+
+CHAT = "/chat/completions"
+AZURE = "/openai/deployments/gpt"
+PATHS = [  # the upstream's base, the client's path, and the path that is called
+    ("", f"/v1{CHAT}", f"/v1{CHAT}"),  # vLLM, llama.cpp and Ollama
+    ("/", CHAT, CHAT),
+    ("/v1", f"/v1{CHAT}", f"/v1{CHAT}"),
+    ("/v1/", CHAT, f"/v1{CHAT}"),
+    ("", "/api/chat", "/api/chat"),
+    ("/v1", "/api/chat", "/api/chat"),
+    ("/ollama/v1", "/api/chat", "/ollama/api/chat"),
+    ("/v1", "/v1/messages?beta=true", "/v1/messages?beta=true"),
+    ("/anthropic", "/v1/messages", "/anthropic/v1/messages"),
+    ("/v1", f"/run/r/agent/a/v1{CHAT}", f"/v1{CHAT}"),
+    ("", f"{AZURE}{CHAT}?api-version=1", f"{AZURE}{CHAT}?api-version=1"),
+    (f"{AZURE}?api-version=1", f"/v1{CHAT}", f"{AZURE}{CHAT}?api-version=1"),
+    (f"{AZURE}?api-version=1", f"{AZURE}{CHAT}?api-version=2", f"{AZURE}{CHAT}?api-version=2"),
+    ("/openai/v1/", "/v1/responses", "/openai/v1/responses"),
+    ("/openai/v1", f"{AZURE}{CHAT}", f"{AZURE}{CHAT}"),
+    ("/api/v1", f"/v1{CHAT}", f"/api/v1{CHAT}"),  # OpenRouter
+    ("/api/v1", f"/api/v1{CHAT}", f"/api/v1{CHAT}"),
+    ("/api", f"/v1{CHAT}", f"/api/v1{CHAT}"),
+    ("/v1beta/openai/", f"/v1{CHAT}", f"/v1beta/openai{CHAT}"),  # Gemini
+    ("/v1beta/openai/", CHAT, f"/v1beta/openai{CHAT}"),
+    ("/v1beta/openai", f"/v1beta/openai{CHAT}", f"/v1beta/openai{CHAT}"),
+    ("", f"/a%2Fb/v1{CHAT}?q=%7e+a&q", f"/a%2Fb/v1{CHAT}?q=%7e+a&q"),
+]
+
+
+@pytest.mark.parametrize(("base", "path", "called"), PATHS)
+async def test_a_providers_path_is_reached_and_supervised(start, model, base, path, called):
+    proxy = await start(upstream=model.url + base)
+    url = URL(proxy.url + path, encoded=True)
+    async with proxy.session.post(url, json=Chat(proxy).body) as reply:
+        assert "X-Leadrope-Run" in reply.headers
+    assert [seen.path for seen in model.requests] == [called]
+
+
+async def status_of(proxy, method, target, host):
+    """Send a request line as it is written, which no HTTP client would."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", URL(proxy.url).port)
+    body = json.dumps(Chat(proxy).body) if method == "POST" else ""
+    head = f"Host: {host}\r\nX-Forwarded-Host: {host}\r\nContent-Length: {len(body)}"
+    writer.write(f"{method} {target} HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+    line = await asyncio.wait_for(reader.readline(), 10)
+    writer.close()
+    return int(line.split()[1])
+
+
+@pytest.mark.parametrize("base", ["", "/v1"])
+async def test_no_request_can_change_which_host_is_called(start, model, new_model, base):
+    other = await new_model()
+    host = other.url.removeprefix("http://")
+    proxy = await start(upstream=model.url + base)
+    forwarded = ["", f"//{host}", f"///{host}", other.url, f"/@{host}", f"/\\{host}"]
+    forwarded += [f"/{other.url}", f"/run/r//{host}", f"/%2F{host}"]
+    for prefix in forwarded:
+        for method, path in (("POST", f"/v1{CHAT}"), ("GET", "/v1/models")):
+            assert await status_of(proxy, method, prefix + path, host) == 200
+    for method, target in (("POST", f"@{host}{CHAT}"), ("CONNECT", host)):
+        assert 400 <= await status_of(proxy, method, target, host) < 500
+    assert other.requests == []
+    hosts = [seen.headers["Host"] for seen in model.requests]
+    assert hosts == [model.url.removeprefix("http://")] * 2 * len(forwarded)
+
+
+@pytest.mark.parametrize("path", ["/../admin", "/v1/./a", "/%2e%2E/admin", "/run/r/../a", "/v1/.."])
+async def test_dot_segments_are_refused(start, model, path):
+    proxy = await start(upstream=model.url + "/tenant/v1")
+    assert await status_of(proxy, "GET", path, "localhost") == 400
+    assert model.requests == []
+
+
+@pytest.mark.parametrize("path", [f"/v1{CHAT}", "/v1/embeddings"])
+async def test_a_redirect_is_the_clients_to_follow(proxy, model, new_model, path):
+    other = await new_model()
+    model.will(web.Response(status=307, headers={"Location": other.url}))
+    body = Chat(proxy).body
+    async with proxy.session.post(proxy.url + path, json=body, allow_redirects=False) as reply:
+        assert (reply.status, reply.headers["Location"]) == (307, other.url)
+    assert other.requests == []
