@@ -113,10 +113,10 @@ def _shortest(values: list[Tree], source: str, context: Context) -> str:
     else:
         short = notation(values, "JSON Lines", introduced=False)
     # Minifying takes out only white space and escapes, so there is often no need to try it.
-    if short and len(short) < size - sum(map(source.count, " \t\r\n")) - 5 * source.count("\\"):
+    if len(short) < size - sum(map(source.count, " \t\r\n")) - 5 * source.count("\\"):
         return short
     plain = _as_json(values)
-    return short if short and len(short) < len(plain) else plain
+    return short if len(short) < len(plain) else plain
 
 
 def _is_introduced(context: Context) -> bool:

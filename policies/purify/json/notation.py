@@ -15,7 +15,7 @@ from collections import Counter
 from itertools import chain, islice
 
 from ..base import marker
-from .shared import ABSENT, Columns, Repeats, Template, columns_of, common_fields
+from .shared import ABSENT, Columns, Repeats, columns_of, common_fields
 from .tree import Record, Tree, minified, quoted
 
 SHORT_FORM = "in short form"
@@ -36,17 +36,13 @@ _LONGEST_CELL = 250
 _LINE = 100  # a longer field gets its own line, so that a later result can refer to the unchanged
 
 
-def notation(tree: Tree, title: str, *, introduced: bool, cut: str = "") -> str | None:
+def notation(tree: Tree, title: str, *, introduced: bool, cut: str = "") -> str:
     """Once the notation has been `introduced` to the model, only its rarer parts are announced."""
     writer = _Writer(Repeats(tree))
     body = writer.value(tree)
-    if writer.templated and "${" in minified(tree):
-        return None  # its own placeholders could not be told from ours
     legend = [f"{title} {SHORT_FORM}"]
     if writer.definitions:
         legend.append("each $name is defined first")
-    if writer.templated:
-        legend.append("in a link, ${key} stands for that object's value of key")
     if cut:
         legend.append(cut)
     if introduced and len(legend) == 1:
@@ -67,7 +63,6 @@ def depends_on(line: str) -> float:
 class _Writer:
     def __init__(self, repeats: Repeats) -> None:
         self.definitions: list[str] = []
-        self.templated = False
         self._repeats = repeats
         self._names: dict[object, str] = {}
         self._numbers: Counter[str] = Counter()
@@ -77,9 +72,6 @@ class _Writer:
             return _string(tree)
         if type(tree) is list:
             return self._array(tree)
-        if type(tree) is Template:
-            self.templated = True
-            return quoted(str(tree))
         if type(tree) is not dict:
             return minified(tree)
         if (identity := self._repeats.identity(tree)) is None:

@@ -13,15 +13,9 @@ STRING = r'"(?:[^"\\]|\\.)*"'
 KEY = rf"{STRING}|[\w@:-]+"
 
 
-class Hole(str):
-    """A string with a `${key}` still to fill."""
-
-
 class Reader:
     def __init__(self, text):
-        legend, _, text = text.partition("\n")
-        self.templated = "${key}" in legend
-        self.text = text
+        self.text = text.partition("\n")[2]
         self.names = {}
 
     def take(self, pattern):
@@ -35,7 +29,7 @@ class Reader:
             assert self.take("\n")
         value = self.value()
         assert not self.text
-        return filled(value)
+        return value
 
     def key(self):
         key = self.take(KEY)[0]
@@ -45,8 +39,7 @@ class Reader:
         if found := self.take(r'"""(.*?)"""'):
             return found[1]
         if found := self.take(STRING):
-            text = json.loads(found[0])
-            return Hole(text) if self.templated and "${" in text else text
+            return json.loads(found[0])
         if found := self.take(r"\$\w+"):
             return self.names[found[0]]
         if found := self.take(r"([\[{])(\d+) (arrays of )?objects"):
@@ -114,14 +107,6 @@ class Reader:
         return record
 
 
-def filled(value, record=None):
-    if isinstance(value, Hole):
-        return re.sub(r"\$\{(.*?)\}", lambda key: str(record[key[1]]), value)
-    if isinstance(value, dict):
-        return {key: filled(item, value) for key, item in value.items()}
-    return [filled(item) for item in value] if isinstance(value, list) else value
-
-
 def written(value):
     return notation(json_tree.read(json.dumps(value))[0], "JSON", introduced=False)
 
@@ -184,18 +169,7 @@ def test_a_repeated_object_is_written_once():
     assert text.count("login=ada") == 1
 
 
-def test_a_link_is_whole_unless_a_field_of_its_own_record_completes_it():
+def test_a_link_is_whole_even_where_a_field_of_its_record_would_complete_it():
     links = [f"https://x.test/a/b/{number}" for number in range(20)]
-    assert all(link in written(links) for link in links)
     rows = [{"id": number, "url": link} for number, link in enumerate(links)]
-    assert 'each with {url="https://x.test/a/b/${id}"} as rows of id:' in written(rows)
-
-
-def test_a_cursor_is_never_a_template():
-    cursor = "Y3Vyc29y" * 9
-    assert written({"startCursor": cursor, "endCursor": cursor}).count(cursor) == 2
-
-
-def test_a_literal_placeholder_is_not_mixed_with_templates():
-    rows = [user(name) | {"note": f"${{login}} {name}"} for name in ("ada", "bo", "cy")]
-    assert written(rows) is None
+    assert all(link in written(rows) for link in links)
