@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import get_args
+
+from propcache import cached_property
 
 from .actions import UNTOUCHED, Decision, Trigger
 from .history.trace import Step, Trace

@@ -6,10 +6,10 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TypeVar
 
 from msgspec import Raw
+from propcache import cached_property
 
 from leadrope.policies import recall
 from leadrope.policies.actions import Decision, Intervention

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
+from propcache import cached_property
 
 from ..actions import signed
 from . import slices

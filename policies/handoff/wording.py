@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import filterfalse, islice
+
+from propcache import cached_property
 
 _WORD = re.compile(r"\w+")
 _ESCAPE = re.compile(r"""\\u([0-9a-fA-F]{4})|\\([nrt"'\\])""")

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+
+from propcache import cached_property
 
 
 @dataclass(frozen=True)

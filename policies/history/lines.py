@@ -7,7 +7,8 @@ from array import array
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+
+from propcache import cached_property
 
 MOST_LINES = 50_000  # longer texts are not compared line by line
 DISTINCTIVE = 24  # characters; shorter lines recur by chance

@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
+from propcache import cached_property
 
 Role = Literal["system", "user", "assistant", "tool"]
 

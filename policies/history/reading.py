@@ -6,9 +6,10 @@ import ast
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from typing import Any
+
+from propcache import cached_property
 
 from . import frameworks, status
 from .frameworks import Marker

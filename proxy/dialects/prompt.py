@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Raw
+from propcache import cached_property
 from xxhash import xxh3_128_digest
 
 from leadrope.policies.history.frameworks import Marker

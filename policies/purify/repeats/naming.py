@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+
+from propcache import cached_property
 
 from ...history.messages import Call, clip
 from ..base import SIGNATURE, Earlier
