@@ -70,6 +70,10 @@ class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
     def having(self, intervention: Intervention) -> Decision:
         return replace(self, interventions=(*self.interventions, intervention))
 
+    def replaced_by(self, stub: Stub) -> Decision:
+        saved = self.saved + stub.saved
+        return replace(self, text=stub.text, saved=saved, lossy=True, needs=(), kind="compacted")
+
     def with_note(self, note: str, tokens: int, why: Intervention) -> Decision:
         noted = replace(self, notes=(*self.notes, note), saved=self.saved - tokens)
         return noted.having(why)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from .actions import UNTOUCHED, Decision, Stub
 from .history.trace import Step, Trace
 from .purify import Context
@@ -33,11 +31,6 @@ class Batch:
     stubs: dict[str, Stub]
     reason: str
     uncached: int  # tokens that would otherwise have been read from the cache
-
-
-def retired(decision: Decision, stub: Stub) -> Decision:
-    saved = decision.saved + stub.saved
-    return replace(decision, text=stub.text, saved=saved, lossy=True, needs=(), kind="compacted")
 
 
 def plan(

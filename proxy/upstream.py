@@ -1,9 +1,11 @@
-"""The one host that requests are forwarded to."""
+"""One host that requests are forwarded to, and the context windows that it reports."""
 
 from __future__ import annotations
 
+import asyncio
 import io
 import re
+import time
 from collections.abc import Mapping
 from urllib.request import getproxies, proxy_bypass
 
@@ -11,9 +13,12 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from .values import Refusal
+from .dialects import rawjson
+from .support.errors import Refusal
 
 LONGEST_HEADER = 1 << 17
+_TRUSTED = 60  # seconds; a model can be loaded again with another window
+_RETRY = 2
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
     | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
@@ -43,6 +48,9 @@ class Upstream:
         self._origin = str(url.origin())
         self._base = url.raw_path.rstrip("/")
         self._query = url.raw_query_string.split("&")
+        self._windows: dict[str, int] = {}
+        self._windows_asked = -float(_TRUSTED)
+        self.reports_windows = True  # until it shows that it is no Ollama
         self._login = aiohttp.BasicAuth.from_url(url)
         # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
         proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
@@ -93,6 +101,31 @@ class Upstream:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self.unreachable(error) from error
 
+    def window(self, model: str) -> int | None:
+        """The context window with which the model was last seen loaded."""
+        return self._windows.get(model) or self._windows.get(f"{model}:latest")
+
+    async def refresh_windows(self, *, known: bool) -> None:
+        """Ask which models are loaded; more often while the wanted window is not `known`."""
+        if time.monotonic() - self._windows_asked <= (_TRUSTED if known else _RETRY):
+            return
+        self._windows_asked = time.monotonic()
+        try:
+            async with (
+                asyncio.timeout(1),
+                await self.send(
+                    "GET", self.url("/api/ps"), CIMultiDict(), b"", decode=True
+                ) as reply,
+            ):
+                if reply.status >= 500:  # says nothing about what kind of server this is
+                    reply.raise_for_status()
+                models = rawjson.decode(await reply.read())["models"]
+            self._windows = {m["name"]: int(m.get("context_length") or 0) for m in models}
+        except (Refusal, aiohttp.ClientError, TimeoutError):
+            self._windows_asked += _TRUSTED
+        except (ValueError, LookupError, TypeError):
+            self.reports_windows = False
+
     def unreachable(self, error: Exception) -> Refusal:
         if isinstance(error, aiohttp.ClientSSLError):
             fix = "Its TLS handshake failed; check the scheme and the certificate."
@@ -105,7 +138,10 @@ class Upstream:
         message = f"Leadrope got no answer from the upstream at {self.address}. {fix}"
         return Refusal(502, "upstream_unreachable", message)
 
-    async def close(self) -> None:
+    async def __aenter__(self) -> Upstream:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
 

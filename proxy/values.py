@@ -1,60 +1,198 @@
-"""Who is calling, as far as the request says."""
+"""What the phases of a request hand on. Each value is frozen, and holds the one before it."""
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
-from urllib.parse import unquote
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from aiohttp import web
+from propcache import cached_property
 
-from leadrope.policies.history.messages import digest
+from leadrope.policies import recall
+from leadrope.policies.actions import Decision, Intervention, Stub
+from leadrope.policies.handoff import outputs
+from leadrope.policies.handoff.outputs import Output
+from leadrope.policies.history.trace import Step, Trace, Turn
+
+from .dialects import Answer, Outgoing
+from .dialects.prompt import Prompt
+from .dialects.rawjson import Json
+from .store import keys
+from .store.records import ConversationRecord, StoredHistory
+from .support.usage import Usage
+from .upstream import Upstream
 
 SHARED_SCOPE = "shared"
 CREDENTIAL_HEADERS = ("Authorization", "x-api-key", "api-key", "x-goog-api-key")
-_IDENTITY = re.compile(r"(?:/run/([^/]+))?(?:/agent/([^/]+))?(/.*)")
-_DOT_SEGMENT = re.compile(r"/(?:\.|%2e){1,2}(?:/|$)", re.I)
 
 
-class Refusal(Exception):
-    """A request that the proxy answers itself, with an error in the caller's dialect."""
-
-    def __init__(self, status: int, code: str, message: str) -> None:
-        super().__init__(message)
-        self.status, self.code = status, code
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Caller:
+    """Who is calling, as far as the request's path and headers say."""
+
     scope: str  # a hash of the credential; no state crosses it
-    path: str  # without the identity prefix, still percent-encoded
+    path: str  # without Leadrope's prefixes, still percent-encoded
+    query: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
     run: str = ""
     agent: str = ""
     mode: str = ""
 
 
-def identify(request: web.Request, shared: bool) -> Caller:
-    parts = _IDENTITY.fullmatch(request.rel_url.raw_path)
-    if not parts or _DOT_SEGMENT.search(parts[3]):
-        raise Refusal(400, "bad_path", "The path must start with / and hold no . or .. segment.")
-    headers = request.headers
-    run = headers.get("X-Leadrope-Run") or unquote(parts[1] or "")
-    agent = headers.get("X-Leadrope-Agent") or unquote(parts[2] or "")
-    if not (run.isascii() and (run + agent).isprintable() and max(len(run), len(agent)) <= 128):
-        message = "A run id takes up to 128 printable ASCII characters, and an agent's name 128."
-        raise Refusal(400, "bad_identity", message)
-    mode = headers.get("X-Leadrope-Mode", "").lower()
-    if mode not in ("", "active", "shadow", "off"):
-        raise Refusal(400, "bad_mode", "X-Leadrope-Mode must be off or shadow.")
-    return Caller(scope_of(request, shared), parts[3], run, agent, mode)
+@dataclass(frozen=True)
+class Conversation:
+    """Where a request stands among those that came before it."""
+
+    lineage: str  # what the keys of its records have in common
+    record: ConversationRecord
+    turns: Mapping[str, ConversationRecord] = field(default_factory=dict)  # earlier ones, by key
+    previous: ConversationRecord | None = None  # of its latest turn
+    is_new: bool = False
+    starts_run: bool = False
+    took: tuple[str, ...] = ()  # the hints by which it joined its run
+    task_changes: tuple[Intervention, ...] = ()  # why this request adds notes to the task
 
 
-def scope_of(request: web.Request, shared: bool) -> str:
-    if shared:
-        return SHARED_SCOPE
-    given = [request.headers.get(name, "") for name in CREDENTIAL_HEADERS]
-    if request.rel_url.raw_query_string:
-        given.append(request.query.get("key", ""))
-    # The same key is the same caller, whichever header its SDK puts it in.
-    keys = sorted({value.rpartition(" ")[2] for value in given if value})
-    return digest(*keys) if keys else SHARED_SCOPE
+@dataclass(frozen=True)
+class Request:
+    """From phase 1, `read`: what the client sent, and what is known of its conversation."""
+
+    caller: Caller
+    upstream: Upstream
+    prompt: Prompt
+    trace: Trace
+    conversation: Conversation
+    stored: StoredHistory | None  # the part of the history that the upstream keeps
+    size: int  # of the body, in bytes
+    started: float
+
+    @property
+    def record(self) -> ConversationRecord:
+        return self.conversation.record
+
+    @property
+    def active(self) -> bool:
+        return self.conversation.record.mode == "active"
+
+    @property
+    def window(self) -> int | None:
+        """The context window that the request asks for, or that the upstream has reported."""
+        prompt = self.prompt
+        return prompt.dialect.window(prompt.fields) or self.upstream.window(prompt.model)
+
+    @cached_property
+    def hidden(self) -> frozenset[str]:
+        """The names of the tools that the proxy adds, and answers itself."""
+        names = frozenset(tool.name for tool in self.record.tools) - self.trace.tools.keys()
+        return names if self.trace.tools else frozenset()
+
+    @property
+    def intercepted(self) -> frozenset[str]:
+        """The hidden tools that were really sent: shadow mode only counts their tokens."""
+        return self.hidden if self.active else frozenset()
+
+    @property
+    def hidden_tokens(self) -> int:
+        """What the hidden rounds of earlier turns add to the history."""
+        turns = self.conversation.turns.values()
+        return sum(each.hidden_rounds.tokens for each in turns if each.hidden_rounds)
+
+    @property
+    def recallable(self) -> bool:
+        return recall.TOOL.name in self.hidden
+
+    def log(self, kind: str) -> str:
+        """The name of one of its run's logs."""
+        return keys.run_log(kind, self.record.run, self.caller.scope)
+
+    def key_of(self, step: Step) -> str:
+        """Where a step's decision is usually stored."""
+        return keys.step(self.conversation.lineage, step.key, active=self.active)
+
+
+class FreshStep(NamedTuple):
+    step: Step
+    decision: Decision
+    key: str  # under which it is stored
+
+
+class Retirement(NamedTuple):
+    """Stubs that take the place of old results, from this request on."""
+
+    stubs: dict[str, Stub]  # by the steps' keys
+    why: Intervention
+    uncached: int  # tokens that would otherwise have been read from the provider's cache
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """From phase 2, `decide`: the form in which the model sees each step."""
+
+    by_step: Mapping[str, Decision] = field(default_factory=dict)
+    fresh: Sequence[FreshStep] = ()  # decided by this request
+    retirement: Retirement | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """From phase 3, `rewrite`: what goes upstream."""
+
+    request: Request
+    decisions: Decisions
+    saved: int  # tokens, between the client's request and the one that active mode forwards
+    outgoing: Outgoing
+
+    @property
+    def interventions(self) -> list[Intervention]:
+        """Those that this request is the first to carry."""
+        decisions = self.decisions
+        return [
+            *self.request.conversation.task_changes,
+            *(each for fresh in decisions.fresh for each in fresh.decision.interventions),
+            *([decisions.retirement.why] if decisions.retirement else []),
+        ]
+
+
+@dataclass(frozen=True)
+class Round:
+    """One reply of the upstream."""
+
+    reply: Json
+    usage: Usage
+    answers: tuple[Answer, ...]  # to its hidden calls
+    continues: bool  # they were its only calls, so the model goes on
+
+
+@dataclass(frozen=True)
+class Reply:
+    """From phase 4, `rounds`: what the upstream has said so far."""
+
+    plan: Plan
+    rounds: tuple[Round, ...] = ()
+    turn: Turn | None = None  # the whole reply as the client saw it, once it has ended
+
+    @cached_property
+    def answer(self) -> Output | None:
+        """What the agent concluded, if this reply ends its work."""
+        return outputs.answer(self.turn) if self.turn else None
+
+    @cached_property
+    def delegations(self) -> list[Output]:
+        """The arguments of its calls that could be another agent's task."""
+        return list(outputs.requests(self.turn, self.plan.request.trace)) if self.turn else []
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """For phase 5, `ledger`: how a request ended, with as much of the other values as exists."""
+
+    method: str
+    path: str
+    dialect: str
+    status: int  # 0 if the reply was broken off
+    bypass: str  # why it was not supervised
+    seconds: float
+    added: float | None  # seconds from its last byte until it was sent upstream
+    request: Request | None
+    plan: Plan | None
+    reply: Reply | None  # exists from when the request was sent upstream

@@ -57,7 +57,7 @@ class Rig:
 
     def metric(self, name, **labels):
         return (
-            self.server.gateway.metrics.registry.get_sample_value(f"leadrope_{name}", labels) or 0
+            self.server.services.metrics.registry.get_sample_value(f"leadrope_{name}", labels) or 0
         )
 
 

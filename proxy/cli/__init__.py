@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..settings import SettingsError
-from ..store import StoreError
+from ..support.errors import StoreError
 from . import demo, forget, radio, replay, report, run, serve
 from .terminal import CommandError, tell
 

@@ -66,13 +66,13 @@ async def _run(settings: Settings, command: list[str], run: str, elsewhere: list
         signals = process.catch(*_signals_to_pass_on())
         child = _spawn(command, _environment(proxy.url, run, elsewhere))
         process.tune()  # only now, so that the child has the limits that it would have had
-        tell(f"forwarding to {proxy.gateway.upstream.address}; dashboard at {proxy.url}/_leadrope/")
+        tell(f"forwarding to {proxy.upstream.address}; dashboard at {proxy.url}/_leadrope/")
         for name in elsewhere:
             tell(f"{name} names another server, so its requests do not pass through Leadrope")
         passing_on = asyncio.create_task(_pass_on(signals, child))
         status = await asyncio.to_thread(child.wait)
         passing_on.cancel()
-    tell(_summary(proxy.gateway.metrics, _report_command(settings, run)))
+    tell(_summary(proxy.services.metrics, _report_command(settings, run)))
     return status if status >= 0 else 128 - status  # as a shell reports death by a signal
 
 

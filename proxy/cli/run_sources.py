@@ -28,20 +28,21 @@ class Stored:
 
     async def named(self, run: str) -> list[Run]:
         from ..state import runs
-        from ..store.cached import Journal
+        from ..store.cached import CachedStore
 
-        async with stored.opened(self._settings) as store:
-            journal = Journal(store, _warn)
-            found = [await runs.describe(journal, run, s) for s in await runs.scopes(journal, run)]
+        async with stored.opened(self._settings) as backend:
+            store = CachedStore(backend, _warn)
+            found = [await runs.describe(store, run, s) for s in await runs.scopes(store, run)]
         return list(filter(None, found))
 
     async def recent(self) -> list[Run]:
         from ..state import runs
-        from ..store.cached import Journal
-        from ..store.records import ALL_EXCHANGES, Exchange
+        from ..store.cached import CachedStore
+        from ..store.keys import ALL_EXCHANGES
+        from ..store.records import Exchange
 
-        async with stored.opened(self._settings) as store:
-            exchanges = await Journal(store, _warn).tail(ALL_EXCHANGES, _SEARCHED, Exchange)
+        async with stored.opened(self._settings) as backend:
+            exchanges = await CachedStore(backend, _warn).tail(ALL_EXCHANGES, _SEARCHED, Exchange)
         by_run = defaultdict(list)
         for each in reversed(exchanges):
             by_run[each.run, each.scope].append(each)

@@ -28,7 +28,7 @@ async def _serve(settings: Settings) -> None:
     signals = process.catch(signal.SIGINT, signal.SIGTERM)
     async with serving(settings) as proxy:
         process.tune()
-        print(f"Leadrope forwards to {proxy.gateway.upstream.address}")
+        print(f"Leadrope forwards to {proxy.upstream.address}")
         print(f"Dashboard: {proxy.url}/_leadrope/")
         print(f"export OPENAI_BASE_URL={proxy.url}/v1", flush=True)
         await signals.get()

@@ -10,8 +10,9 @@ from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
+from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Dialect, Fields, Located, Usage, located, option, texts, word
+from .base import Answer, Dialect, Fields, Located, located, option, texts, word
 from .rawjson import Json, Path, mapping, objects
 from .stream import NamedStream, Stream, fold
 
@@ -60,7 +61,7 @@ class Anthropic(Dialect):
     def takes_tools(self, request: Fields) -> bool:
         # A thread that began without the proxy may hold thinking that is bound to its tools.
         free = mapping(option(request, "tool_choice")).get("type") in (None, "auto")
-        return free and not self.continues(request)
+        return "tools" in request and free and not self.continues(request)
 
     def continues(self, request: Fields) -> str:
         return word(mapping(option(request, "thread")).get("previous_message_id"))
@@ -102,7 +103,7 @@ class Anthropic(Dialect):
     def write_result(self, answer: Answer) -> Json:
         return {"type": "tool_result", "tool_use_id": answer.call.id, "content": answer.text}
 
-    def answered(self, following: list[Raw], answers: Sequence[Answer]) -> list[Raw]:
+    def answered(self, following: Sequence[Raw], answers: Sequence[Answer]) -> list[Raw]:
         """All the results of a turn must open one user message."""
 
         def merged(content: Raw) -> list[Any]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
 
 from leadrope.policies.history.messages import Call, Message, Passage, Result, Role, Tool, digest
 
+from ..support.usage import Usage
 from . import rawjson
 from .rawjson import Json, Path
 from .stream import Stream
@@ -18,28 +19,19 @@ Fields = dict[str, Raw]  # a request's top level
 Located = tuple[Message, tuple[Path, ...]]  # a message, and where each passage stands in its JSON
 
 
-class Usage(Struct, frozen=True, omit_defaults=True):
-    """A provider's own count. `input` includes `cached` and `cache_write`."""
-
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-    cache_write: int = 0
-
-    @classmethod
-    def of(cls, *counts: Any) -> Usage:
-        return cls(*(n if isinstance(n, int) and 0 < n < 1 << 40 else 0 for n in counts))
-
-    def __add__(self, other: Usage) -> Usage:
-        return Usage(*(getattr(self, f) + getattr(other, f) for f in self.__struct_fields__))
-
-
 class Answer(Struct, frozen=True):
     """The proxy's result for a call that the client never saw."""
 
     position: int  # of the call, among all the calls of its turn
     call: Call
     text: str
+
+
+class Outgoing(NamedTuple):
+    """A request on its way upstream. `history` takes the place of that field."""
+
+    fields: Fields
+    history: Sequence[Raw]
 
 
 def option(request: Fields, name: str) -> Any:
@@ -55,8 +47,35 @@ class Dialect(ABC):
 
     # Requests
 
+    def matches(self, path: str) -> bool:
+        """By suffix, since every provider has its own prefix."""
+        return path.endswith(self.suffix)
+
+    def model(self, path: str, request: Fields) -> str:
+        return word(option(request, "model"))
+
+    def streams(self, path: str, request: Fields) -> bool:
+        return bool(option(request, "stream"))
+
+    def instructions(self, request: Fields) -> Raw | None:
+        """The instructions as an item, where they stand outside the history."""
+        if self.system not in request:
+            return None
+        return rawjson.raw({"role": "system", "content": request[self.system]})
+
     def items(self, request: Fields) -> list[Raw]:
         return rawjson.elements(request[self.history])
+
+    def tools(self, request: Fields) -> Raw | None:
+        """The list of the client's tools."""
+        return request.get("tools")
+
+    def with_tools(self, outgoing: Outgoing, tools: Sequence[Tool]) -> Outgoing:
+        fields = outgoing.fields
+        if "tools" not in fields:  # a stored history has them already
+            return outgoing
+        listed = [*rawjson.elements(fields["tools"]), *map(self.write_tool, tools)]
+        return outgoing._replace(fields=fields | {"tools": rawjson.raw(listed)})
 
     @abstractmethod
     def read(self, item: Json) -> Located: ...
@@ -69,7 +88,7 @@ class Dialect(ABC):
 
     def takes_tools(self, request: Fields) -> bool:
         """Whether the model is free to call a tool that the proxy adds and answers."""
-        return option(request, "tool_choice") in (None, "auto")
+        return "tools" in request and option(request, "tool_choice") in (None, "auto")
 
     def window(self, request: Fields) -> int | None:
         """The context length that the request itself asks for."""
@@ -122,7 +141,7 @@ class Dialect(ABC):
     @abstractmethod
     def write_result(self, answer: Answer) -> Json: ...
 
-    def answered(self, following: list[Raw], answers: Sequence[Answer]) -> list[Raw]:
+    def answered(self, following: Sequence[Raw], answers: Sequence[Answer]) -> list[Raw]:
         """The items that follow a turn, with the proxy's results among the client's."""
         merged = list(following)
         results = 0

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from leadrope.policies.history.messages import Call, Result, Tool, parse_json
 
+from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Dialect, Fields, Located, Usage, located, option, texts, word
+from .base import Answer, Dialect, Fields, Located, located, option, texts, word
 from .rawjson import Json, mapping, objects
 from .stream import Stream, fold
 

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 
 from leadrope.policies.history.messages import Result, digest
 
+from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Fields, Located, Usage, located, option, texts, word
+from .base import Answer, Fields, Located, located, option, texts, word
 from .chat import Chat, call_name, joined_message, read_call
 from .rawjson import Json, mapping, objects
 from .stream import Stream, fold

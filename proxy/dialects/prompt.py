@@ -16,8 +16,8 @@ from leadrope.policies.history.reading import Reading, read
 
 from ..support import tokens
 from ..support.cache import Cache
-from . import Dialect, rawjson
-from .base import Fields, option, word
+from . import rawjson
+from .base import Dialect, Fields, Outgoing
 from .rawjson import Path
 
 _MESSAGE_FRAME = 4  # tokens around each message
@@ -68,11 +68,12 @@ class Toolset:
     tokens: int = 0
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Prompt:
     """A whole conversation: first what the request does not carry in its history, then the rest."""
 
     dialect: Dialect
+    model: str
     fields: Fields
     items: list[Item]
     data: list[Raw]  # each item's JSON
@@ -80,33 +81,41 @@ class Prompt:
     toolset: Toolset
 
     @cached_property
-    def model(self) -> str:
-        return word(option(self.fields, "model"))[:200]
+    def as_sent(self) -> Outgoing:
+        return Outgoing(self.fields, self.data[self.sent_from :])
 
     @cached_property
     def tokens(self) -> int:
         return self.toolset.tokens + sum(item.tokens for item in self.items)
 
 
-class Reader:
+class PromptReader:
     def __init__(self, markers: Sequence[Marker], capacity: int = 48 << 20) -> None:
         self._markers = markers
         self._items: Cache[tuple[str, str, bytes], Item] = Cache(capacity)
         self._toolsets: Cache[tuple[str, str, bytes], Toolset] = Cache(capacity // 8)
 
     def prompt(
-        self, dialect: Dialect, scope: str, fields: Fields, stored: Sequence[Raw], kept: Fields
+        self,
+        dialect: Dialect,
+        scope: str,
+        path: str,
+        fields: Fields,
+        stored: Sequence[Raw],
+        kept: Fields,
     ) -> Prompt:
         """Read a request. `stored` and `kept` are the items and fields that the upstream holds."""
         known = kept | fields
         data = list(stored)
-        if dialect.system in known:
-            data.insert(0, rawjson.raw({"role": "system", "content": known[dialect.system]}))
+        if instructions := dialect.instructions(known):
+            data.insert(0, instructions)
         sent_from = len(data)
         data += dialect.items(fields)
         items = [self._item(dialect, scope, each) for each in data]
-        toolset = self._toolset(dialect, scope, known["tools"]) if "tools" in known else Toolset()
-        return Prompt(dialect, fields, items, data, sent_from, toolset)
+        tools = dialect.tools(known)
+        toolset = self._toolset(dialect, scope, tools) if tools else Toolset()
+        model = dialect.model(path, fields)[:200]
+        return Prompt(dialect, model, fields, items, data, sent_from, toolset)
 
     def read(self, dialect: Dialect, data: Raw) -> Item:
         message, paths = dialect.read(rawjson.decode(data))

@@ -9,8 +9,9 @@ from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
+from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Dialect, Fields, Located, Usage, located, option, texts, word
+from .base import Answer, Dialect, Fields, Located, located, option, texts, word
 from .rawjson import Json, Path, mapping, objects
 from .stream import NamedStream, Stream
 

@@ -3,68 +3,79 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
+
+from prometheus_client import Counter
 
 from leadrope.policies.actions import Decision, Intervention, signed
-from leadrope.policies.case import Case, Finding
 
-from ..job import Job
+from ..seam import Draft, Factory, Feature, Meter, Note, Services
 from ..state import runs
-from ..store import StoreError
-from ..store.cached import Journal
 from ..store.records import Exchange
-from ..support import tokens
-from ..support.metrics import Metrics
-from ..values import Refusal
+from ..support.errors import Refusal, StoreError
+from ..values import Request
 
 _WARN_AT = 0.8
 
 
-@dataclass
-class Budget:
-    journal: Journal
-    metrics: Metrics
-    most_tokens: int | None
-    most_cost: float | None
+@asynccontextmanager
+async def start(services: Services) -> AsyncIterator[Factory | None]:
+    refusals = services.metrics.counter("budget_refusals", "Requests refused for a spent budget")
+    capped = services.settings.run_token_budget or services.settings.run_cost_budget
+    yield partial(Budget, services, refusals) if capped else None
 
-    async def enforce(self, job: Job) -> None:
-        if not (self.most_tokens or self.most_cost) or job.place.starts_run:
-            return
-        if job.seat.mode == "shadow":
-            return
+
+@dataclass
+class Budget(Feature):
+    services: Services
+    refusals: Counter
+    meter: Meter
+    untold_share: float = 0  # of the run's cap that is spent, until the agent has been told
+
+    async def admit(self, request: Request) -> Sequence[Note]:
+        if request.conversation.starts_run or request.record.mode == "shadow":
+            return ()
         try:
-            exchanges = await runs.exchanges(self.journal, job)
+            exchanges = await runs.exchanges(self.services.store, request)
         except StoreError:
-            return
+            return ()
         share = self._share(exchanges)
         warnings = [e for e in exchanges if any(c.trigger == "budget" for c in e.changes)]
-        if share >= 1 and not _last_chance(job, exchanges, warnings):
-            self.metrics.refusals.inc()
+        if share >= 1 and not _last_chance(request, exchanges, warnings):
+            self.refusals.inc()
             # Not 429, which agents retry; and no figures, since some look for "429" in the text.
             message = "This run has spent its Leadrope budget. Raise the cap, or start a new run."
             raise Refusal(403, "budget_exceeded", message)
-        if share >= 1 or all(each.thread != job.seat.thread for each in warnings):
-            job.budget_share = share
+        if share >= 1 or all(each.thread != request.record.thread for each in warnings):
+            self.untold_share = share
+        self.meter.record(over_budget=share >= 1)
+        return ()
+
+    async def refine(self, request: Request, draft: Draft) -> Decision:
+        if self.untold_share < _WARN_AT or not draft.case.is_last:
+            return draft.decision
+        reason = f"This run has used {self.untold_share:.0%} of its budget."
+        text = signed(f"{reason} Once it is spent, further requests will be refused.")
+        return Note(text, Intervention("budget", "warn", reason)).added_to(draft.decision)
 
     def _share(self, exchanges: Sequence[Exchange]) -> float:
+        settings = self.services.settings
         used = sum(each.usage.input + each.usage.output for each in exchanges)
         cost = sum(each.cost or 0 for each in exchanges)
-        return max(used / (self.most_tokens or math.inf), cost / (self.most_cost or math.inf))
-
-    async def warn(
-        self, job: Job, case: Case, decision: Decision, _: Sequence[Finding]
-    ) -> Decision:
-        if job.budget_share < _WARN_AT or not case.is_last:
-            return decision
-        reason = f"This run has used {job.budget_share:.0%} of its budget."
-        note = signed(f"{reason} Once it is spent, further requests will be refused.")
-        return decision.with_note(note, tokens.count(note), Intervention("budget", "warn", reason))
+        return max(
+            used / (settings.run_token_budget or math.inf),
+            cost / (settings.run_cost_budget or math.inf),
+        )
 
 
-def _last_chance(job: Job, exchanges: Sequence[Exchange], warnings: Sequence[Exchange]) -> bool:
+def _last_chance(
+    request: Request, exchanges: Sequence[Exchange], warnings: Sequence[Exchange]
+) -> bool:
     """A run that leaps past its cap gets one more answered request, to be told so."""
-    steps = job.trace.steps
+    steps = request.trace.steps
     since = warnings[0].at if warnings else math.inf
     told = any(e.status == 200 and (e.at >= since or e.over_budget) for e in exchanges)
-    return job.active and bool(steps) and job.trace.is_latest(steps[-1]) and not told
+    return request.active and bool(steps) and request.trace.is_latest(steps[-1]) and not told

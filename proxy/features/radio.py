@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,26 +12,16 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from leadrope.policies.actions import Decision, Intervention, signed
-from leadrope.policies.case import Case, Finding
 from leadrope.policies.history.messages import Call, Tool, clip, digest
 
-from ..job import Job
+from ..seam import Draft, Factory, Feature, Note, Services
 from ..state import runs
-from ..state.board import (
-    Board,
-    Handed,
-    NewMessage,
-    NewThread,
-    Posted,
-    Radio,
-    RadioError,
-    Wait,
-    among,
-    complaint,
-)
-from ..store import StoreError
-from ..store.cached import Journal
+from ..state.board import Board, NewMessage, NewThread, Radio, RadioError, Wait, among, complaint
+from ..store.cached import CachedStore
+from ..store.records import Handed, Posted
 from ..support import tokens
+from ..support.errors import StoreError
+from ..values import Plan, Reply, Request
 
 STEP_CAP = 400  # tokens of messages in one step; the rest wait, and one message always fits
 _CONTEXT = 2  # earlier messages of the thread that come with a mention
@@ -67,14 +57,29 @@ TOOLS = (
 )
 
 
-@dataclass
-class RadioTools:
-    journal: Journal
+@asynccontextmanager
+async def start(services: Services) -> AsyncIterator[Factory]:
+    yield lambda _: RadioTools(services.store, offered=services.settings.radio)
 
-    async def answer(self, job: Job, call: Call) -> str:
+
+@dataclass
+class RadioTools(Feature):
+    store: CachedStore
+    offered: bool
+    heard: list[str] = field(default_factory=list)  # the messages that a wait has returned
+    tools = TOOLS
+
+    async def refine(self, request: Request, draft: Draft) -> Decision:
+        # While the store is down, mentions stay queued for a later step.
+        with suppress(StoreError):
+            if self.offered and draft.case.is_last:
+                return await self._with_mentions(request, draft)
+        return draft.decision
+
+    async def answer(self, plan: Plan, call: Call) -> str:
         operations = {"create_thread": self._create, "send_message": self._send}
         try:
-            return await operations.get(call.name, self._wait)(job, dict(call.values))
+            return await operations.get(call.name, self._wait)(plan.request, dict(call.values))
         except ValidationError as error:
             return f"Error: {complaint(error)}"
         except RadioError as error:
@@ -82,67 +87,63 @@ class RadioTools:
         except StoreError:
             return "Error: the radio is down, so this call did nothing."
 
-    def confirm(self, job: Job) -> None:
+    def replied(self, reply: Reply) -> None:
         """Count what a wait returned as heard, now that the reply has reached its end."""
-        if job.heard:
-            handed = Handed(job.seat.agent, tuple(job.heard), attempt=_attempt(job))
-            self.journal.append(self._radio(job).log, handed)
+        if self.heard:
+            request = reply.plan.request
+            handed = Handed(request.record.agent, tuple(self.heard), attempt=_attempt(request))
+            self.store.append(self._radio(request).log, handed)
 
-    async def deliver(
-        self, job: Job, case: Case, decision: Decision, _: Sequence[Finding]
-    ) -> Decision:
-        # While the store is down, mentions stay queued for a later step.
-        with suppress(StoreError):
-            if case.is_last:
-                return await self._with_mentions(job, case, decision)
-        return decision
-
-    async def _with_mentions(self, job: Job, case: Case, decision: Decision) -> Decision:
-        radio, agent = self._radio(job), job.seat.agent
+    async def _with_mentions(self, request: Request, draft: Draft) -> Decision:
+        radio, agent, decision = self._radio(request), request.record.agent, draft.decision
         board = await radio.board()
         notes = _within_cap(await radio.unheard(board, agent), partial(_delivery, board, agent))
         if not notes:
             return decision
         ids = tuple(message.id for message in notes)
-        await self.journal.append_now(radio.log, Handed(agent, ids, job.step_record(case.step)))
-        for message, note in notes.items():
+        await self.store.append_now(radio.log, Handed(agent, ids, draft.key))
+        for message, text in notes.items():
             why = Intervention("radio", "deliver", f"from {message.sender} in {message.thread}")
-            decision = decision.with_note(note, tokens.count(note), why)
+            decision = Note(text, why).added_to(decision)
         return replace(decision, delivered=ids)
 
-    async def _create(self, job: Job, given: dict[str, Any]) -> str:
-        agent, thread = job.seat.agent, NewThread.model_validate(given)
-        seen = {each.agent for each in await runs.exchanges(self.journal, job)} | {agent}
+    async def _create(self, request: Request, given: dict[str, Any]) -> str:
+        agent, thread = request.record.agent, NewThread.model_validate(given)
+        seen = {each.agent for each in await runs.exchanges(self.store, request)} | {agent}
         thread.participants.append(agent)
-        people = await self._radio(job).create(thread)
+        people = await self._radio(request).create(thread)
         answer = f"Thread {thread.name!r} is open for {', '.join(people)}. You are {agent}."
         if unseen := [name for name in people if not among(name, seen)]:
             answer += f" Not yet seen in this run: {', '.join(unseen)}."
             answer += f" Known names: {', '.join(sorted(seen))}."
         return answer
 
-    async def _send(self, job: Job, given: dict[str, Any]) -> str:
+    async def _send(self, request: Request, given: dict[str, Any]) -> str:
         thread = str(given.pop("thread", "")).strip()
-        message = NewMessage.model_validate(given | {"sender": job.seat.agent})
-        posted = await self._radio(job).send(thread, message, _attempt(job))
+        message = NewMessage.model_validate(given | {"sender": request.record.agent})
+        posted = await self._radio(request).send(thread, message, _attempt(request))
         return f"Sent to {', '.join(posted.mentions) or 'the thread, mentioning nobody'}."
 
-    async def _wait(self, job: Job, given: dict[str, Any]) -> str:
-        agent, timeout = job.seat.agent, Wait.model_validate(given).timeout
-        board, unheard = await self._radio(job).wait(agent, timeout, job.heard, _attempt(job))
+    async def _wait(self, request: Request, given: dict[str, Any]) -> str:
+        agent, timeout = request.record.agent, Wait.model_validate(given).timeout
+        board, unheard = await self._radio(request).wait(
+            agent, timeout, self.heard, _attempt(request)
+        )
         new = _within_cap(unheard, lambda post: f"- NEW {post.sender}: {post.content}")
-        job.heard += [message.id for message in new]
+        self.heard += [message.id for message in new]
         return _snapshot(board, agent, new, queued=unheard[len(new) :])
 
-    def _radio(self, job: Job) -> Radio:
-        return Radio(self.journal, job.seat.run, job.caller.scope)
+    def _radio(self, request: Request) -> Radio:
+        return Radio(self.store, request.record.run, request.caller.scope)
 
 
-def _attempt(job: Job) -> str:
+def _attempt(request: Request) -> str:
     """Equal for a request and its retries."""
-    trace = job.trace
+    trace = request.trace
     latest = [turn.key for turn in trace.turns[-1:]]
-    return digest(job.place.lineage, job.seat.agent, str(len(trace.readings)), *latest)
+    return digest(
+        request.conversation.lineage, request.record.agent, str(len(trace.readings)), *latest
+    )
 
 
 def _within_cap(messages: Sequence[Posted], word: Callable[[Posted], str]) -> dict[Posted, str]:

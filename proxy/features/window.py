@@ -2,73 +2,48 @@
 
 from __future__ import annotations
 
-import asyncio
-import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
-import aiohttp
-from multidict import CIMultiDict
+from prometheus_client import Counter
 
-from ..dialects import rawjson
-from ..job import Job
+from ..seam import Factory, Feature, Services
 from ..support.logs import log
-from ..support.metrics import Metrics
-from ..upstream import Upstream
-from ..values import Refusal
+from ..values import Plan
 
 _SMALLEST_WINDOW = 2_048
-_TRUSTED = 60  # seconds; a model can be loaded again with another window
-_RETRY = 2
 
 
-class Windows:
-    def __init__(self, upstream: Upstream, metrics: Metrics) -> None:
-        self._upstream = upstream
-        self._metrics = metrics
-        self._loaded: dict[str, int] = {}
-        self._asked = -float(_TRUSTED)
-        self._is_ollama = True  # until it shows otherwise
+@asynccontextmanager
+async def start(services: Services) -> AsyncIterator[Factory]:
+    meaning = "Prompts larger than Ollama's window"
+    feature = Window(services.metrics.counter("window_overflows", meaning))
+    yield lambda _: feature
 
-    def known(self, job: Job) -> int | None:
-        model = job.prompt.model
-        loaded = self._loaded.get(model) or self._loaded.get(f"{model}:latest")
-        return job.prompt.dialect.window(job.prompt.fields) or loaded
 
-    async def warning(self, job: Job) -> str:
-        """Call once the upstream has answered, since only then is the model sure to be loaded."""
-        if not (self._is_ollama or job.prompt.dialect.name == "ollama"):
-            return ""
-        if not job.chain and job.size <= min(self.known(job) or _SMALLEST_WINDOW, _SMALLEST_WINDOW):
-            return ""  # a token is at least a byte, so the reply need not wait for a count
-        size = job.prompt.tokens - (job.saved if job.active else 0)
-        window = self.known(job)
-        waited = time.monotonic() - self._asked
-        if size > _SMALLEST_WINDOW * 0.75 and waited > (_TRUSTED if window else _RETRY):
-            await self._ask()
-            window = self.known(job)
-        if not window or size <= window:
-            return ""
+@dataclass
+class Window(Feature):
+    overflows: Counter
+
+    async def headers(self, plan: Plan) -> Mapping[str, str]:
+        """Only once the upstream has answered is the model sure to be loaded."""
+        request = plan.request
+        if not (request.upstream.reports_windows or request.prompt.dialect.name == "ollama"):
+            return {}
+        smallest = min(request.window or _SMALLEST_WINDOW, _SMALLEST_WINDOW)
+        if not request.stored and request.size <= smallest:
+            return {}  # a token is at least a byte, so the reply need not wait for a count
+        size = request.prompt.tokens - (plan.saved if request.active else 0)
+        if size > _SMALLEST_WINDOW * 0.75:
+            await request.upstream.refresh_windows(known=bool(request.window))
+        if not request.window or size <= request.window:
+            return {}
         warning = (
-            f"The prompt has about {size} tokens and the model's context window is {window}, so "
-            "Ollama may drop the oldest messages. Start Ollama with a larger "
+            f"The prompt has about {size} tokens and the model's context window is "
+            f"{request.window}, so Ollama may drop the oldest messages. Start Ollama with a larger "
             "OLLAMA_CONTEXT_LENGTH, or set num_ctx."
         )
-        self._metrics.overflows.inc()
-        log.warning(warning, extra={"fields": {"run": job.seat.run}})
-        return warning
-
-    async def _ask(self) -> None:
-        self._asked = time.monotonic()
-        url = self._upstream.url("/api/ps")
-        try:
-            async with (
-                asyncio.timeout(1),
-                await self._upstream.send("GET", url, CIMultiDict(), b"", decode=True) as reply,
-            ):
-                if reply.status >= 500:  # says nothing about what kind of server this is
-                    reply.raise_for_status()
-                models = rawjson.decode(await reply.read())["models"]
-            self._loaded = {m["name"]: int(m.get("context_length") or 0) for m in models}
-        except (Refusal, aiohttp.ClientError, TimeoutError):
-            self._asked += _TRUSTED
-        except (ValueError, LookupError, TypeError):
-            self._is_ollama = False
+        self.overflows.inc()
+        log.warning(warning, extra={"fields": {"run": request.record.run}})
+        return {"X-Leadrope-Warning": warning}

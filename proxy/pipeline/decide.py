@@ -1,177 +1,167 @@
-"""Decide each step once, record it, and replay it ever after."""
+"""Phase 2: decide each step once, record it, and replay it ever after."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from leadrope.policies import compaction
-from leadrope.policies.actions import UNTOUCHED, Decision, Intervention
-from leadrope.policies.case import Case, Finding
-from leadrope.policies.filter import Filter
+from leadrope.policies.actions import UNTOUCHED, Decision
+from leadrope.policies.case import Case
 from leadrope.policies.history.trace import Step
 
-from ..job import Job, bounded
-from ..store import StoreError
-from ..store.cached import Journal
-from ..support import tokens
-from ..support.metrics import Metrics
-from ..support.prices import price_of
-
-# Adds to a step that the model has not yet answered. Unlike a rule, it may do I/O, so its work
-# cannot be made again and is sent only once it is recorded.
-Refiner = Callable[[Job, Case, Decision, Sequence[Finding]], Awaitable[Decision]]
+from ..seam import Draft, Services
+from ..store import keys
+from ..support.errors import StoreError
+from ..support.threads import off_loop_if
+from ..values import Decisions, FreshStep, Request, Retirement
+from .hooks import Hooks
 
 _HEAVY = 40_000  # characters
 _DECIDED_AT_ONCE = 8  # steps decided before other requests get a turn
 
 
+class _Unrecorded(NamedTuple):
+    decision: Decision
+    by_rules: Decision  # can be made again, and so is sent even if it cannot be recorded
+    is_first_sight: bool = True
+
+
 class Decider:
-    def __init__(
-        self,
-        journal: Journal,
-        metrics: Metrics,
-        rules: Filter,
-        refiners: Sequence[Refiner],
-        slow: bool,
-    ) -> None:
-        self._journal = journal
-        self._metrics = metrics
-        self._rules = rules
-        self._refiners = refiners
-        self._slow = slow  # a refiner asks a model
-        self._busy: dict[str, asyncio.Task[None]] = {}
+    """One request's walk over its steps, oldest first, since each builds on those before it."""
 
-    async def decide(self, job: Job) -> None:
-        """Fill in `job.decisions` and `job.fresh`."""
-        if not self._slow:
-            await self._decide(job)
-            return
-        # A retry waits for the first attempt, which goes on even if its client has left.
-        key = job.step_record(job.trace.steps[-1])
-        while attempt := self._busy.get(key):
-            await asyncio.wait([attempt])
-        job.deciding = self._busy[key] = asyncio.create_task(self._decide(job))
-        job.deciding.add_done_callback(lambda _: self._busy.pop(key))
-        await asyncio.shield(job.deciding)
+    def __init__(self, services: Services, hooks: Hooks, request: Request) -> None:
+        self._store, self._rules = services.store, services.rules
+        self._hooks = hooks
+        self._request = request
+        self._steps = request.trace.steps
+        self._keys = [request.key_of(step) for step in self._steps]
+        self._recorded: dict[str, Decision] = {}  # by the store's keys
+        self._unrecorded: dict[str, _Unrecorded] = {}
+        self._standing: dict[str, Decision] = {}  # by the steps' keys
 
-    async def _decide(self, job: Job) -> None:
-        trace = job.trace
-        keys = [job.step_record(step) for step in trace.steps]
-        known = await self._journal.get(keys, Decision)
+    async def decide(self) -> Decisions:
+        await self._walk()
+        fresh = await self._record() if self._unrecorded else []
+        decisions = Decisions(self._standing, fresh)
+        retirement = self._hooks.retire(self._request, decisions)
+        if retirement and await self._record_retirement(retirement):
+            return Decisions(self._replayed(), fresh, retirement)
+        return decisions
+
+    async def _walk(self) -> None:
+        trace = self._request.trace
+        self._recorded = await self._store.get(self._keys, Decision)
         in_view = {step.key for step in trace.steps}
         in_view.update(r.key for r in trace.readings if r.message.role == "assistant")
-        bound = _bound_before(job)
-        ruled: dict[str, Decision] = {}
-        made: dict[str, Decision] = {}
-        for index, (step, key) in enumerate(zip(trace.steps, keys, strict=True)):
-            decision = known.get(key)
-            if decision and _is_anothers(job, decision):
-                decision = await self._own_version(job, step, decision)
-                keys[index] = key = job.step_record(step)
-                known |= {key: decision} if decision else {}
+        bound = _bound_before(self._request)
+        for index, step in enumerate(self._steps):
+            decision = self._recorded.get(self._keys[index])
+            if decision and decision.thread:
+                decision = await self._own_version(index, decision)
             if decision and decision.needs and not in_view.issuperset(decision.needs):
-                keys[index] = key = f"{key}:alone"
-                if not (alone := await self._journal.one(key, Decision)):
-                    remake = partial(self._rules.standing_alone, _case(job, index), decision)
-                    alone = ruled[key] = made[key] = await bounded(True, remake)
-                decision = known[key] = alone
+                decision = await self._standing_alone(index, decision)
             elif decision is None and step.message >= bound:
-                ruled[key], made[key] = await self._first_sight(job, _case(job, index))
-                decision = made[key] = _claimed_by(job, step, made[key])
-                if len(made) % _DECIDED_AT_ONCE == 0:
-                    await asyncio.sleep(0)
-            _apply(job, step, decision or UNTOUCHED)
-        if made:
-            standing = await self._record(made, ruled)
-            job.decisions = {}
-            for step, key in zip(trace.steps, keys, strict=True):
-                decision = standing.get(key) or known.get(key, UNTOUCHED)
-                _apply(job, step, decision)
-                if key not in known and key in made and decision in (made[key], ruled[key]):
-                    job.fresh.append((step, decision))
+                decision = await self._first_sight(index)
+            _apply(self._standing, step, decision or UNTOUCHED)
 
-    async def _own_version(self, job: Job, step: Step, others: Decision) -> Decision | None:
+    async def _own_version(self, index: int, decision: Decision) -> Decision | None:
         """Without call ids, two runs of a task can take the same step, but not share its notes."""
-        job.own_steps.add(step.key)
-        own = await self._journal.one(job.step_record(step), Decision)
-        return own or (None if job.trace.is_latest(step) else others)
-
-    async def _first_sight(self, job: Job, case: Case) -> tuple[Decision, Decision]:
-        """What the rules decide, and what that becomes once refined."""
-        heavy = len(case.step.observation.text) > _HEAVY
-        ruled, findings = await bounded(heavy, partial(self._rules.decide, case))
-        decision = ruled
-        if not job.trace.is_latest(case.step):
-            return ruled, decision
-        for refine in self._refiners if job.active else ():
-            with self._metrics.contain("policy"):
-                decision = await refine(job, case, decision, findings)
-        if case.is_last and not job.prompt.dialect.continues(job.prompt.fields):
-            with self._metrics.contain("policy"):
-                decision = self._compacting(job, case.step, decision)
-        return ruled, decision
-
-    def _compacting(self, job: Job, step: Step, decision: Decision) -> Decision:
-        decisions = job.decisions | {step.key: decision}
-        price, previous = price_of(job.prompt.model), job.place.previous
-        ratio = price.cache_write / price.cache_read if price and price.cache_read else None
-        hidden = sum(seat.detour.tokens for seat in job.place.seats.values() if seat.detour)
-        conditions = compaction.Conditions(
-            tokens=job.prompt.tokens + hidden - sum(each.saved for each in decisions.values()),
-            window=job.window or (price.window if price else None),
-            write_to_read=ratio,
-            idle=job.started - previous.at if previous else 0,
-            recallable=job.recallable,
-        )
-        batch = compaction.plan(job.trace, decisions, conditions, tokens.count, self._rules.exempts)
-        if batch is None:
+        record = self._request.record
+        if decision.thread == record.thread or record.guessed:
             return decision
-        reason = f"{len(batch.stubs)} old results became stubs: {batch.reason}"
-        return replace(decision, retires=batch.stubs, uncached=batch.uncached).having(
-            Intervention("history", "compact", reason)
-        )
+        self._keys[index] = key = keys.of_thread(self._keys[index], record.thread)
+        own = await self._store.one(key, Decision)
+        if not own and self._request.trace.is_latest(self._steps[index]):
+            return None
+        self._recorded[key] = own or decision
+        return self._recorded[key]
 
-    async def _record(
-        self, made: dict[str, Decision], ruled: dict[str, Decision]
-    ) -> dict[str, Decision]:
+    async def _standing_alone(self, index: int, decision: Decision) -> Decision:
+        """The client has removed what the decision refers to."""
+        self._keys[index] = key = keys.standing_alone(self._keys[index])
+        if alone := await self._store.one(key, Decision):
+            self._recorded[key] = alone
+            return alone
+        alone = await asyncio.to_thread(self._rules.standing_alone, self._case(index), decision)
+        self._unrecorded[key] = _Unrecorded(alone, alone, is_first_sight=False)
+        return alone
+
+    async def _first_sight(self, index: int) -> Decision:
+        request, case, key = self._request, self._case(index), self._keys[index]
+        heavy = len(case.step.observation.text) > _HEAVY
+        by_rules, findings = await off_loop_if(heavy, partial(self._rules.decide, case))
+        decision = by_rules
+        if request.active and request.trace.is_latest(case.step):
+            decision = await self._hooks.refine(request, Draft(case, findings, key, decision))
+        self._unrecorded[key] = _Unrecorded(self._owned(case.step, decision), by_rules)
+        if len(self._unrecorded) % _DECIDED_AT_ONCE == 0:
+            await asyncio.sleep(0)
+        return self._unrecorded[key].decision
+
+    async def _record(self) -> list[FreshStep]:
+        """Where another request has recorded a step first, its decision stands."""
+        made = self._unrecorded
         try:
-            return await self._journal.claim(made, Decision)
+            claims = {key: each.decision for key, each in made.items()}
+            self._recorded |= await self._store.claim(claims, Decision)
         except StoreError:
-            for key, decision in ruled.items():
-                self._journal.offer(key, decision)
-            return ruled
+            for key, each in made.items():
+                self._recorded[key] = each.by_rules
+                self._store.offer(key, each.by_rules)
+        self._standing = self._replayed()
+        return [
+            FreshStep(step, self._recorded[key], key)
+            for step, key in zip(self._steps, self._keys, strict=True)
+            if (own := made.get(key)) and own.is_first_sight
+            if self._recorded[key] in (own.decision, own.by_rules)
+        ]
+
+    async def _record_retirement(self, retirement: Retirement) -> bool:
+        """The stubs ride on the latest step's decision, and so hold wherever that step is sent."""
+        key = self._keys[-1]
+        before = self._recorded.get(key, UNTOUCHED)
+        after = replace(
+            before, retires=before.retires | retirement.stubs, uncached=retirement.uncached
+        )
+        after = self._owned(self._steps[-1], after.having(retirement.why))
+        self._store.put(key, after)
+        if stored := await self._store.flush():
+            self._recorded[key] = after
+        else:
+            self._store.put(key, before)
+        return stored
+
+    def _replayed(self) -> dict[str, Decision]:
+        standing: dict[str, Decision] = {}
+        for step, key in zip(self._steps, self._keys, strict=True):
+            _apply(standing, step, self._recorded.get(key, UNTOUCHED))
+        return standing
+
+    def _case(self, index: int) -> Case:
+        return Case(self._request.trace, index, self._standing, self._request.recallable)
+
+    def _owned(self, step: Step, decision: Decision) -> Decision:
+        """Name the conversation that a decision is true of, where no call id does."""
+        has_id = step.observation.result.call_id or (step.call and step.call.id)
+        personal = (decision.notes or decision.retires) and not has_id
+        return replace(decision, thread=self._request.record.thread) if personal else decision
 
 
-def _case(job: Job, index: int) -> Case:
-    return Case(job.trace, index, job.decisions, job.recallable)
-
-
-def _claimed_by(job: Job, step: Step, decision: Decision) -> Decision:
-    has_id = step.observation.result.call_id or (step.call and step.call.id)
-    personal = (decision.notes or decision.retires) and not has_id
-    return replace(decision, thread=job.seat.thread) if personal else decision
-
-
-def _is_anothers(job: Job, decision: Decision) -> bool:
-    return decision.thread not in ("", job.seat.thread) and not job.seat.guessed
-
-
-def _apply(job: Job, step: Step, decision: Decision) -> None:
-    job.decisions[step.key] = decision
+def _apply(standing: dict[str, Decision], step: Step, decision: Decision) -> None:
+    standing[step.key] = decision
     for key, stub in decision.retires.items():
-        if key in job.decisions:
-            job.decisions[key] = compaction.retired(job.decisions[key], stub)
+        if key in standing:
+            standing[key] = standing[key].replaced_by(stub)
 
 
-def _bound_before(job: Job) -> int:
+def _bound_before(request: Request) -> int:
     """The first message that may still change. The upstream has earlier ones as they were."""
-    trace, seats = job.trace, job.place.seats
+    trace, known = request.trace, request.conversation.turns
     for turn in reversed(trace.turns if trace.last_signed >= 0 else ()):
         signed = any(r.message.signed for r in trace.readings[turn.first : turn.last + 1])
-        if signed and (turn.key not in seats or seats[turn.key].mode != "active"):
-            return max(turn.last, job.prompt.sent_from)
-    return job.prompt.sent_from
+        if signed and (turn.key not in known or known[turn.key].mode != "active"):
+            return max(turn.last, request.prompt.sent_from)
+    return request.prompt.sent_from

@@ -1,159 +1,154 @@
-"""The phases of a supervised request: prepare it, take each round of its reply, conclude it."""
+"""Take a request through the five phases. Only here does anything hold its changing state.
+
+read -> decide -> rewrite -> (upstream) -> rounds -> ledger
+"""
 
 from __future__ import annotations
 
+import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Coroutine, Sequence
+from typing import Any
 
-from leadrope.policies.handoff import outputs
-from leadrope.policies.history import trace
-from leadrope.policies.history.messages import Call, Tool
-
-from ..dialects import Answer, Dialect, rawjson
-from ..dialects.prompt import Prompt, Reader
+from ..dialects import Dialect, Outgoing
+from ..dialects.prompt import PromptReader
 from ..dialects.rawjson import Json
-from ..features.budget import Budget
-from ..features.handoff import Audit
-from ..features.radio import RadioTools
-from ..features.window import Windows
-from ..job import Job, Round, bounded
-from ..state import histories, linking
+from ..seam import Factory, Services
 from ..state.conversations import Conversations
-from ..store.cached import Journal
-from ..store.records import Detour
-from ..support import tokens
-from ..support.metrics import Metrics
-from ..values import Caller
-from ..web.intake import Unreadable
-from . import rewrite
+from ..support.threads import off_loop_if
+from ..upstream import Upstream
+from ..values import Caller, Decisions, Outcome, Plan, Reply, Request
+from . import ledger, rewrite, rounds
 from .decide import Decider
+from .hooks import Hooks
+from .read import Reader
 
-MOST_ROUNDS = 6  # of hidden calls, in one reply
-_HEAVY = 1 << 20  # bytes
-_ENOUGH = (
-    "Not run: these tools can be used only a few times in a row. They work again after an answer "
-    "or a call to another tool."
-)
+_MANY_STEPS = 1_000
 
 
-class HiddenTool(NamedTuple):
-    spec: Tool
-    answer: Callable[[Job, Call], Awaitable[str]]
-
-
-@dataclass
 class Pipeline:
-    journal: Journal
-    metrics: Metrics
-    reader: Reader
-    conversations: Conversations
-    decider: Decider
-    audit: Audit
-    budget: Budget
-    windows: Windows
-    radio: RadioTools
-    hidden_tools: Mapping[str, HiddenTool]
+    """What the flows of one proxy share."""
 
-    async def read(
-        self, caller: Caller, dialect: Dialect, headers: Mapping[str, str], query: str, body: bytes
-    ) -> Job:
-        started, heavy = time.time(), len(body) > _HEAVY
-        try:
-            fields = await bounded(heavy, lambda: rawjson.fields(body))
-            stored_id = dialect.continues(fields)
-            chain, stored = (
-                await histories.load(self.journal, caller.scope, stored_id)
-                if stored_id
-                else (None, [])
-            )
+    def __init__(self, services: Services, features: Sequence[Factory]) -> None:
+        store, prompts = services.store, PromptReader(services.settings.all_markers)
+        self.services = services
+        self.features = features
+        self.conversations = Conversations(store, services.settings)
+        self.reader = Reader(store, prompts, self.conversations)
+        self.rounds = rounds.Rounds(store, prompts, self.conversations)
+        self.ledger = ledger.Ledger(store, services.metrics)
+        self.planning: dict[str, asyncio.Task[Plan]] = {}  # with a slow feature, by latest step
+        self._background: set[asyncio.Task[None]] = set()
+        for feature in Hooks(features, services.metrics).features:
+            for tool in feature.tools:
+                services.metrics.hidden_calls.labels(tool.name)
 
-            def parse() -> tuple[Prompt, trace.Trace]:
-                kept = chain.fields if chain else {}
-                prompt = self.reader.prompt(dialect, caller.scope, fields, stored, kept)
-                if heavy:
-                    _ = prompt.tokens  # counted here, while off the event loop
-                readings = [item.reading for item in prompt.items]
-                return prompt, trace.build(readings, prompt.toolset.tools)
+    def in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        self._background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background.discard)
 
-            prompt, history = await bounded(heavy, parse)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise Unreadable from error
-        place = await self.conversations.place(caller, prompt, history)
-        return Job(caller, headers, query, prompt, history, place, chain, len(body), started)
+    async def settled(self) -> None:
+        """Wait until the accounts of every finished request are stored."""
+        if self._background:
+            await asyncio.wait(self._background)
+        await self.services.store.flush()
 
-    async def prepare(self, job: Job) -> bytes | None:
-        """The body to forward, or None for the client's own bytes. May refuse."""
-        await self.budget.enforce(job)
-        if self.audit.restores(job):
-            with self.metrics.contain("policy"):
-                await self.audit.restore_task(job)
-        if job.trace.steps:
-            job.window = self.windows.known(job)
-            await self.decider.decide(job)
-            for step, _ in job.fresh:
-                self.conversations.anchor(job, step.key)
-        return await bounded(len(job.trace.steps) > 1_000, lambda: rewrite.first_request(job))
 
-    async def take_round(self, job: Job, reply: Json) -> Round:
-        """Note a reply of the upstream, and answer its hidden calls."""
-        dialect, hidden = job.prompt.dialect, job.intercepted
-        calls = dialect.open_calls(reply) if hidden else []
-        answers = [
-            Answer(position, call, await self._answer(job, call))
-            for position, call in enumerate(calls)
-            if call.name in hidden
-        ]
-        continues = 0 < len(answers) == len(calls) and len(job.rounds) <= MOST_ROUNDS
-        job.rounds.append(Round(reply, dialect.usage(reply), answers, continues))
-        return job.rounds[-1]
+class Flow:
+    """One request. Call `prepare`, then `take` for each round, and `end` whatever happens."""
 
-    def visible(self, job: Job) -> Json | None:
-        """The reply as the client may see it, or None if it can have the upstream's own."""
-        dialect, hidden = job.prompt.dialect, job.intercepted
-        replies = [each.reply for each in job.rounds]
-        if job.rounds[0].answers or (hidden and dialect.echoes(replies[0], hidden)):
-            return dialect.visible(replies, hidden)
+    def __init__(self, pipeline: Pipeline, method: str, path: str, dialect: Dialect | None) -> None:
+        self._pipeline = pipeline
+        self._metrics = pipeline.services.metrics
+        self._hooks = Hooks(pipeline.features, self._metrics)
+        self._route = method, path, dialect.name if dialect else "other"
+        self._started = time.perf_counter()
+        self._bypass = ""
+        self._added: float | None = None
+        self._request: Request | None = None
+        self._planning: asyncio.Task[Plan] | None = None
+        self._plan: Plan | None = None
+        self._reply: Reply | None = None
+        self._sent: Outgoing | None = None
+
+    @property
+    def reply(self) -> Reply:
+        assert self._reply, "the request has not been prepared"
+        return self._reply
+
+    async def prepare(
+        self, caller: Caller, upstream: Upstream, dialect: Dialect, body: bytes
+    ) -> bytes | None:
+        """Phases 1 to 3: the body to forward, or None for the client's own. May refuse."""
+        reader, hooks, received = self._pipeline.reader, self._hooks, time.perf_counter()
+        self._request = request = await reader.read(caller, upstream, dialect, body, hooks.offered)
+        self._request = request = await reader.with_task_notes(request, await hooks.admit(request))
+        slow = hooks.slow and request.trace.steps
+        plan = await (self._plan_once(request) if slow else self._make_plan(request))
+        forwarded = self._body(plan, plan.outgoing)
+        self._reply, self._added = Reply(plan), time.perf_counter() - received
+        return forwarded
+
+    async def take(self, said: Json) -> bytes | None:
+        """Phase 4: take in a round. Returns the body of the next, if the model is to go on."""
+        reply = self._reply = await self._pipeline.rounds.take(self.reply, said, self._hooks)
+        plan, latest = reply.plan, reply.rounds[-1]
+        if latest.continues:
+            sent = self._sent or plan.outgoing
+            self._sent = rewrite.following(plan.request.prompt, sent, latest)
+            return self._body(plan, self._sent)
+        with self._metrics.contain("pipeline"):
+            self._reply = await self._pipeline.rounds.conclude(reply, self._hooks)
         return None
 
-    async def conclude(self, job: Job) -> None:
-        """Record what the next request will need, before the client can send it."""
-        with self.metrics.contain("pipeline"):
-            dialect = job.prompt.dialect
-            reply = self.visible(job) or job.rounds[0].reply
-            seen = [rawjson.raw(item) for item in dialect.reply_items(reply)]
-            readings = [self.reader.read(dialect, item).reading for item in seen]
-            detour = _detour(job) if job.rounds[0].answers else None
-            if readings:
-                self._remember(job, job.trace.next_turn(readings), detour)
-            chained = histories.save(self.journal, job, seen, job.rounds[-1].answers)
-            signed = any(reading.message.signed for reading in readings)
-            if detour or chained or signed or self.journal.store.shared:
-                await self.journal.flush()
+    async def headers(self) -> dict[str, str]:
+        """What Leadrope adds to the reply's headers."""
+        own = ledger.headers(self.reply, self._hooks.meter)
+        return own | await self._hooks.headers(self.reply.plan)
 
-    def _remember(self, job: Job, turn: trace.Turn, detour: Detour | None) -> None:
-        job.turn = turn
-        self.conversations.remember(job, turn, detour)
-        answer, requests = outputs.answer(turn), list(outputs.requests(turn, job.trace))
-        linking.leave(self.journal, job, turn, answer, requests)
-        self.audit.note(job, answer, requests)
-        self.radio.confirm(job)
+    def bypass(self, reason: str) -> None:
+        """The request is passed on, or turned away, without supervision."""
+        self._bypass = reason
+        self._request = self._plan = self._reply = None
 
-    async def _answer(self, job: Job, call: Call) -> str:
-        if len(job.rounds) >= MOST_ROUNDS:
-            return _ENOUGH
-        with self.metrics.contain("policy"):
-            tool = self.hidden_tools[call.name]
-            self.metrics.hidden_calls.labels(call.name).inc()
-            return await tool.answer(job, call)
-        return f"{call.name} failed inside the proxy. Going on without it is safe."
+    def end(self, status: int) -> None:
+        """Phase 5. The status is 0 if the reply was broken off."""
+        if self._planning and not self._planning.done():
+            # The client has left, but a slow feature's tokens are still being spent.
+            self._planning.add_done_callback(lambda _: self.end(status))
+            return
+        outcome = Outcome(
+            *self._route,
+            status=status,
+            bypass=self._bypass,
+            seconds=time.perf_counter() - self._started,
+            added=self._added,
+            request=self._request,
+            plan=self._plan,
+            reply=self._reply,
+        )
+        exchange = self._pipeline.ledger.close(outcome, self._hooks.meter)
+        self._pipeline.in_background(self._hooks.finished(outcome, exchange))
 
+    async def _make_plan(self, request: Request) -> Plan:
+        pipeline, steps = self._pipeline, request.trace.steps
+        decisions = Decisions()
+        if steps:
+            decisions = await Decider(pipeline.services, self._hooks, request).decide()
+        for fresh in decisions.fresh:
+            pipeline.conversations.anchor(request, fresh.step.key)
+        heavy = len(steps) > _MANY_STEPS
+        self._plan = await off_loop_if(heavy, lambda: rewrite.plan(request, decisions))
+        return self._plan
 
-def _detour(job: Job) -> Detour:
-    items = [item for each in job.rounds for item in rewrite.round_items(job, each)]
-    answers = [answer for each in job.rounds for answer in each.answers]
-    extra = sum(
-        tokens.count(a.call.name + a.call.arguments) + tokens.count(a.text) for a in answers
-    )
-    return Detour(tuple(items), tuple(job.rounds[-1].answers), extra)
+    async def _plan_once(self, request: Request) -> Plan:
+        """A retry waits for the first attempt, which goes on even if its client has left."""
+        planning, key = self._pipeline.planning, request.key_of(request.trace.steps[-1])
+        while attempt := planning.get(key):
+            await asyncio.wait([attempt])
+        self._planning = planning[key] = asyncio.create_task(self._make_plan(request))
+        self._planning.add_done_callback(lambda _: planning.pop(key))
+        return await asyncio.shield(self._planning)
+
+    def _body(self, plan: Plan, outgoing: Outgoing) -> bytes | None:
+        return rewrite.body(plan.request.prompt, self._hooks.amend(plan, outgoing))

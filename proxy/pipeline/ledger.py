@@ -1,22 +1,23 @@
-"""Enter each finished request in the metrics, the log and its run."""
+"""Phase 5: enter each finished request in the metrics, the log and its run."""
 
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from leadrope.policies.history.messages import clip
-from leadrope.policies.rules import leaks
+from leadrope.policies.history.trace import Turn
 
-from ..dialects import Dialect
-from ..features.handoff import Audit
-from ..job import Job
-from ..store.cached import Journal
-from ..store.records import ALL_EXCHANGES, Change, Diff, Exchange
+from ..seam import Meter
+from ..store import keys
+from ..store.cached import CachedStore
+from ..store.records import Change, Diff, Exchange
 from ..support.logs import log
 from ..support.metrics import Metrics
+from ..values import Decisions, Outcome, Reply, Request
 from . import cost
 
 _LARGE = 3_000  # characters; a larger result that stays whole has its reason recorded
@@ -24,129 +25,85 @@ _LONGEST_DIFF = 30_000
 _MOST_DIFFS = 10  # for one request, so that joining a long history stays cheap
 
 
-@dataclass(slots=True)
-class Outcome:
-    method: str
-    path: str
-    dialect: Dialect | None
-    started: float = field(default_factory=time.perf_counter)
-    status: int = 0  # stays 0 if the reply is broken off
-    added: float | None = None
-    bypass: str = ""
-    job: Job | None = None
-
-
-def reply_headers(job: Job) -> dict[str, str]:
-    actions = dict.fromkeys(each.action for each in job.interventions) if job.active else {}
-    headers = {
-        "X-Leadrope-Run": job.seat.run,
-        "X-Leadrope-Tokens-Saved": str(cost.net_saving(job)),
+def headers(reply: Reply, meter: Meter) -> dict[str, str]:
+    plan, request = reply.plan, reply.plan.request
+    actions = dict.fromkeys(each.action for each in plan.interventions) if request.active else {}
+    return {
+        "X-Leadrope-Run": request.record.run,
+        "X-Leadrope-Tokens-Saved": str(cost.net_saving(reply, meter)),
         "X-Leadrope-Actions": ",".join(actions),
-    }
-    return headers if job.active else headers | {"X-Leadrope-Shadow-Tokens-Saved": str(job.saved)}
+    } | ({} if request.active else {"X-Leadrope-Shadow-Tokens-Saved": str(plan.saved)})
 
 
-@dataclass
+@dataclass(frozen=True)
 class Ledger:
-    journal: Journal
+    store: CachedStore
     metrics: Metrics
-    audit: Audit
-    supervisor_model: str | None = None
 
-    def close(self, outcome: Outcome) -> None:
-        job = outcome.job
-        if job and job.deciding and not job.deciding.done():
-            # The client has left, but the supervisor's tokens are still being spent.
-            job.deciding.add_done_callback(lambda _: self.close(outcome))
-            return
-        metrics, status = self.metrics, outcome.status
-        dialect = outcome.dialect.name if outcome.dialect else "other"
-        metrics.requests[dialect, f"{status // 100}xx" if 200 <= status < 600 else "aborted"].inc()
-        line: dict[str, object] = {
-            "method": outcome.method,
-            "path": outcome.path[:200],
-            "status": status,
-            "ms": round(1000 * (time.perf_counter() - outcome.started)),
-        }
+    def close(self, outcome: Outcome, meter: Meter) -> Exchange | None:
+        """The record of the request, if it was supervised."""
+        metrics, status, exchange = self.metrics, outcome.status, None
+        kind = f"{status // 100}xx" if 200 <= status < 600 else "aborted"
+        metrics.requests[outcome.dialect, kind].inc()
         if outcome.added is not None:
             metrics.added_latency.observe(outcome.added)
         if outcome.bypass:
             metrics.bypasses.labels(outcome.bypass).inc()
-            line["bypass"] = outcome.bypass
-        if job:
+        if request := outcome.request:
             with metrics.contain("pipeline"):
-                line |= self._enter(job, status)
-        log.info("request", extra={"fields": line})
+                exchange = self._exchange(request, outcome, meter)
+                self._count(exchange)
+                self.store.append(request.log("run"), exchange)
+                brief = replace(exchange, task=exchange.task[:120], latest="", reply="")
+                self.store.append(keys.ALL_EXCHANGES, brief)
+        log.info("request", extra={"fields": dict(_log_fields(outcome, exchange))})
+        return exchange
 
-    def _enter(self, job: Job, status: int) -> dict[str, object]:
-        exchange = self._exchange(job, status)
-        self._count(exchange)
-        self.journal.append(job.log("run"), exchange)
-        self.journal.append(
-            ALL_EXCHANGES, replace(exchange, task=exchange.task[:120], latest="", reply="")
-        )
-        if job.turn:
-            self.audit.finish(job)
-            for call in filter(leaks.leaks, job.turn.calls):
-                self.metrics.leaks.inc()
-                fields = {"run": exchange.run, "tool": call.name[:80]}
-                log.warning("a tool call's arguments hold a marker", extra={"fields": fields})
-        actions = ",".join(dict.fromkeys(change.action for change in exchange.changes))
-        saving = {"saved": exchange.saved} if job.active else {"would_save": exchange.would_save}
-        return {
-            "run": exchange.run,
-            "model": exchange.model,
-            "tokens": exchange.received,
-            **saving,
-        } | ({"actions": actions} if actions else {})
-
-    def _exchange(self, job: Job, status: int) -> Exchange:
-        seat, trace = job.seat, job.trace
+    def _exchange(self, request: Request, outcome: Outcome, meter: Meter) -> Exchange:
+        record, trace, reply = request.record, request.trace, outcome.reply
+        decisions = outcome.plan.decisions if outcome.plan else Decisions()
+        billed = reply and (reply.rounds or outcome.status in (0, 200))
         return Exchange(
-            at=job.started,
-            run=seat.run,
-            scope=job.caller.scope,
-            thread=seat.thread,
-            parent=seat.parent,
-            agent=seat.agent,
-            model=job.prompt.model,
-            dialect=job.prompt.dialect.name,
-            mode=seat.mode,
-            status=status,
-            seconds=round(time.time() - job.started, 4),
-            **cost.account(job, status, self.supervisor_model)._asdict(),
-            supervised=len(job.supervisor_calls),
-            supervisor_tokens=cost.total(job.supervisor_calls),
-            over_budget=job.budget_share >= 1,
-            changes=self._changes(job),
+            at=request.started,
+            run=record.run,
+            scope=request.caller.scope,
+            thread=record.thread,
+            parent=record.parent,
+            agent=record.agent,
+            model=request.prompt.model,
+            dialect=outcome.dialect,
+            mode=record.mode,
+            status=outcome.status,
+            seconds=round(time.time() - request.started, 4),
+            **cost.account(request.prompt.model, reply if billed else None, meter)._asdict(),
+            **meter.fields,
+            changes=tuple(self._changes(request, decisions)),
             left_whole=tuple(
                 decision.kind
-                for step, decision in job.fresh
+                for step, decision, _ in decisions.fresh
                 if decision.text is None and len(step.observation.text) > _LARGE
             ),
             observations=len(trace.steps),
-            task=trace.task[:4_000] if job.place.is_new else "",
-            latest=trace.steps[-1].summary if job.fresh else "",
-            reply=_reply(job),
+            task=trace.task[:4_000] if request.conversation.is_new else "",
+            latest=trace.steps[-1].summary if decisions.fresh else "",
+            reply=_start_of(reply.turn) if reply and reply.turn else "",
         )
 
-    def _changes(self, job: Job) -> tuple[Change, ...]:
-        changes = [Change(i.trigger, i.action, i.reason) for i in job.task_interventions]
-        changed = [(step, decision) for step, decision in job.fresh if decision.interventions]
-        for index, (step, decision) in enumerate(changed):
-            key, original = "", step.observation.text
+    def _changes(self, request: Request, decisions: Decisions) -> Iterator[Change]:
+        for why in request.conversation.task_changes:
+            yield Change(why.trigger, why.action, why.reason)
+        changed = [fresh for fresh in decisions.fresh if fresh.decision.interventions]
+        for index, (step, decision, key) in enumerate(changed):
+            diff, original, saved = "", step.observation.text, decision.saved
             if index >= len(changed) - _MOST_DIFFS:
-                key = f"diff:{job.step_record(step)}"
-                self.journal.put(
-                    key, Diff(_abridged(original), _abridged(decision.shown(original)))
-                )
-            saved = decision.saved + sum(stub.saved for stub in decision.retires.values())
-            for each in decision.interventions:
-                changes.append(
-                    Change(each.trigger, each.action, each.reason, step.tool, saved, key)
-                )
+                diff = keys.diff(key)
+                self.store.put(diff, Diff(_abridged(original), _abridged(decision.shown(original))))
+            for why in decision.interventions:
+                yield Change(why.trigger, why.action, why.reason, step.tool, saved, diff)
                 saved = 0  # a step's saving is entered once
-        return tuple(changes)
+        if retirement := decisions.retirement:
+            why, saved = retirement.why, sum(stub.saved for stub in retirement.stubs.values())
+            yield Change(why.trigger, why.action, why.reason, saved=saved)
 
     def _count(self, exchange: Exchange) -> None:
         metrics = self.metrics
@@ -168,11 +125,25 @@ class Ledger:
             metrics.interventions.labels(change.trigger, change.action).inc()
 
 
-def _reply(job: Job) -> str:
-    turn = job.turn
-    return (
-        clip(" ".join([turn.output[:4_000], *(c.label for c in turn.calls)]), 500) if turn else ""
-    )
+def _log_fields(outcome: Outcome, exchange: Exchange | None) -> Iterator[tuple[str, object]]:
+    yield "method", outcome.method
+    yield "path", outcome.path[:200]
+    yield "status", outcome.status
+    yield "ms", round(1000 * outcome.seconds)
+    if outcome.bypass:
+        yield "bypass", outcome.bypass
+    if exchange:
+        yield "run", exchange.run
+        yield "model", exchange.model
+        yield "tokens", exchange.received
+        active = exchange.mode == "active"
+        yield ("saved", exchange.saved) if active else ("would_save", exchange.would_save)
+        if exchange.changes:
+            yield "actions", ",".join(dict.fromkeys(change.action for change in exchange.changes))
+
+
+def _start_of(turn: Turn) -> str:
+    return clip(" ".join([turn.output[:4_000], *(call.label for call in turn.calls)]), 500)
 
 
 def _abridged(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Turn a job's decisions into the request that goes upstream."""
+"""Phase 3: turn the decisions into what goes upstream."""
 
 from __future__ import annotations
 
@@ -7,90 +7,89 @@ from operator import is_
 
 from msgspec import Raw
 
-from ..dialects import rawjson
-from ..dialects.base import Fields
-from ..dialects.prompt import Edit
-from ..job import Job, Round
+from ..dialects import Outgoing, rawjson
+from ..dialects.prompt import Edit, Prompt
 from ..support import tokens
+from ..values import Decisions, Plan, Request, Round
 
 
-def first_request(job: Job) -> bytes | None:
-    """The body to forward, or None where the client's own bytes are right."""
-    prompt = job.prompt
-    dialect, sent = prompt.dialect, prompt.data[prompt.sent_from :]
-    job.saved = sum(decision.saved for decision in job.decisions.values())
-    history, fields = _with_detours(job, _edited(job)), _with_tools(job)
-    job.history, job.fields = (history, fields) if job.active else (sent, prompt.fields)
-    # In any mode: the upstream refuses a stored history whose hidden calls go unanswered.
-    if chain := job.chain:
-        if chain.upstream_id != dialect.continues(prompt.fields):
-            job.fields = dialect.continuing(job.fields, chain.upstream_id)
-        if chain.answers:
-            job.history = dialect.answered(job.history, chain.answers)
-    same_history = len(sent) == len(job.history) and all(map(is_, sent, job.history))
-    if same_history and job.fields == prompt.fields:
-        return None
-    return rawjson.encode(job.fields | ({} if same_history else {dialect.history: job.history}))
+def plan(request: Request, decisions: Decisions) -> Plan:
+    prompt = request.prompt
+    dialect, outgoing = prompt.dialect, prompt.as_sent
+    tools = [tool for tool in request.record.tools if tool.name in request.hidden]
+    if request.active:
+        history = _with_hidden_rounds(request, _edited(request, decisions))
+        outgoing = Outgoing(prompt.fields, history)
+        outgoing = dialect.with_tools(outgoing, tools) if tools else outgoing
+    saved = sum(decision.saved for decision in decisions.by_step.values())
+    saved -= tokens.count(rawjson.text([*map(dialect.write_tool, tools)])) if tools else 0
+    saved -= sum(map(tokens.count, request.record.task_notes)) + request.hidden_tokens
+    return Plan(request, decisions, saved, _continuing_stored_history(request, outgoing))
 
 
-def next_request(job: Job) -> bytes:
-    """The body that answers the hidden calls of the latest round."""
-    dialect, latest = job.prompt.dialect, job.rounds[-1]
-    stored = dialect.continues(job.fields) and dialect.stored_as(job.fields, latest.reply)
-    if stored:
-        job.fields = dialect.continuing(job.fields, stored)
-        job.history = dialect.answered([], latest.answers)
-    else:
-        job.history += round_items(job, latest)
-    return rawjson.encode(job.fields | {dialect.history: job.history})
+def following(prompt: Prompt, sent: Outgoing, latest: Round) -> Outgoing:
+    """The request that answers the hidden calls of the latest round."""
+    dialect = prompt.dialect
+    if stored := dialect.continues(sent.fields) and dialect.stored_as(sent.fields, latest.reply):
+        return Outgoing(
+            dialect.continuing(sent.fields, stored), dialect.answered([], latest.answers)
+        )
+    return Outgoing(sent.fields, [*sent.history, *as_history(prompt, latest)])
 
 
-def round_items(job: Job, each: Round) -> list[Raw]:
-    """A round as history: the model's items and, if it went on from there, the results."""
-    dialect = job.prompt.dialect
-    items = [rawjson.raw(item) for item in dialect.reply_items(each.reply)]
-    return items + dialect.answered([], each.answers) if each.continues else items
+def as_history(prompt: Prompt, each: Round) -> list[Raw]:
+    """A round's items and, if the model went on from there, the results of its calls."""
+    items = [rawjson.raw(item) for item in prompt.dialect.reply_items(each.reply)]
+    return items + prompt.dialect.answered([], each.answers) if each.continues else items
 
 
-def _with_tools(job: Job) -> Fields:
-    fields, dialect = job.prompt.fields, job.prompt.dialect
-    added = [dialect.write_tool(tool) for tool in job.seat.tools if tool.name in job.hidden]
-    job.saved -= tokens.count(rawjson.text(added)) if added else 0
-    if not added or "tools" not in fields:  # a stored thread has them already
-        return fields
-    return fields | {"tools": rawjson.raw([*rawjson.elements(fields["tools"]), *added])}
+def body(prompt: Prompt, outgoing: Outgoing) -> bytes | None:
+    """None where the client's own bytes are right."""
+    own, history = prompt.as_sent.history, outgoing.history
+    if len(own) != len(history) or not all(map(is_, own, history)):
+        return rawjson.encode(outgoing.fields | {prompt.dialect.history: history})
+    return None if outgoing.fields == prompt.fields else rawjson.encode(outgoing.fields)
 
 
-def _edited(job: Job) -> list[Raw]:
+def _edited(request: Request, decisions: Decisions) -> list[Raw]:
+    prompt, trace, notes = request.prompt, request.trace, request.record.task_notes
     edits: defaultdict[int, list[Edit]] = defaultdict(list)
-    for step in job.trace.steps:
-        decision, seen = job.decisions.get(step.key), step.observation
-        if decision and (decision.text is not None or decision.notes):
+    for step in trace.steps:
+        decision, seen = decisions.by_step[step.key], step.observation
+        if decision.text is not None or decision.notes:
             end = seen.start + len(seen.text)
             edits[step.message].append(
                 Edit(seen.passage, seen.start, end, decision.text, decision.notes)
             )
-    if job.seat.restored and (index := job.trace.task_message) is not None:
-        passages = job.trace.readings[index].message.passages
+    if notes and (index := trace.task_message) is not None:
+        passages = trace.readings[index].message.passages
         end = len(passages[-1].text)
-        edits[index].append(Edit(len(passages) - 1, end, end, None, job.seat.restored))
-        job.saved -= sum(map(tokens.count, job.seat.restored))
-    data = list(job.prompt.data)
+        edits[index].append(Edit(len(passages) - 1, end, end, None, notes))
+    data = list(prompt.data)
     for index, changes in edits.items():
-        data[index] = job.prompt.items[index].edited(data[index], changes)
+        data[index] = prompt.items[index].edited(data[index], changes)
     return data
 
 
-def _with_detours(job: Job, data: list[Raw]) -> list[Raw]:
+def _with_hidden_rounds(request: Request, data: list[Raw]) -> list[Raw]:
     """Put each hidden round back in the place of the turn that the client saw."""
-    dialect, start = job.prompt.dialect, job.prompt.sent_from
-    for turn in reversed(job.trace.turns):
-        seat = job.place.seats.get(turn.key)
-        if seat and (detour := seat.detour):
-            job.saved -= detour.tokens
-            if turn.first >= start:
-                seen, following = data[turn.first : turn.last + 1], data[turn.last + 1 :]
-                if detour.answers:
-                    following = dialect.answered(following, detour.answers)
-                data[turn.first :] = dialect.standing_for(list(detour.items), seen) + following
+    dialect, start = request.prompt.dialect, request.prompt.sent_from
+    for turn in reversed(request.trace.turns):
+        record = request.conversation.turns.get(turn.key)
+        if record and (rounds := record.hidden_rounds) and turn.first >= start:
+            seen, later = data[turn.first : turn.last + 1], data[turn.last + 1 :]
+            if rounds.answers:
+                later = dialect.answered(later, rounds.answers)
+            data[turn.first :] = dialect.standing_for(list(rounds.items), seen) + later
     return data[start:]
+
+
+def _continuing_stored_history(request: Request, outgoing: Outgoing) -> Outgoing:
+    """In any mode: the upstream refuses a stored history whose hidden calls go unanswered."""
+    dialect, stored = request.prompt.dialect, request.stored
+    fields, history = outgoing
+    if stored and stored.upstream_id != dialect.continues(fields):
+        fields = dialect.continuing(fields, stored.upstream_id)
+    if stored and stored.answers:
+        history = dialect.answered(history, stored.answers)
+    return Outgoing(fields, history)

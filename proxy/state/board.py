@@ -9,15 +9,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from msgspec import Struct
-from msgspec.structs import asdict
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from leadrope.policies.actions import Decision
 from leadrope.policies.history.messages import digest
 
-from ..store.cached import Journal
-from ..store.records import run_log
+from ..store.cached import CachedStore
+from ..store.keys import run_log
+from ..store.records import Created, Handed, Posted, RadioEvent
 
 LONGEST_WAIT = 300  # seconds
 _MOST_EVENTS = 20_000
@@ -48,36 +47,6 @@ class RadioError(Exception):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
-
-
-class Created(Struct, frozen=True, tag=True):
-    name: str
-    participants: tuple[str, ...]
-
-
-class Posted(Struct, frozen=True, tag=True):
-    id: str
-    thread: str
-    sender: str
-    content: str
-    mentions: tuple[str, ...]
-    at: float
-
-    def shown(self) -> dict[str, Any]:
-        """As the HTTP routes give it."""
-        return asdict(self)
-
-
-class Handed(Struct, frozen=True, tag=True):
-    """Messages were given to an agent; by way of a step's decision, only if that decision stood."""
-
-    agent: str
-    ids: tuple[str, ...]
-    record: str = ""
-    attempt: str = ""  # names the request whose wait returned them, so that its retry gets them too
-
-
-Event = Created | Posted | Handed
 
 
 @dataclass
@@ -123,7 +92,7 @@ class Board:
 class Radio:
     """Every method may raise `StoreError`. One that returns has been stored."""
 
-    journal: Journal
+    store: CachedStore
     run: str
     scope: str
 
@@ -133,7 +102,7 @@ class Radio:
 
     async def board(self) -> Board:
         board = Board()
-        for event in await self.journal.tail(self.log, _MOST_EVENTS, Event):
+        for event in await self.store.tail(self.log, _MOST_EVENTS, RadioEvent):
             match event:
                 case Created(name, participants):
                     board.admit(name, participants)
@@ -145,7 +114,7 @@ class Radio:
 
     async def create(self, thread: NewThread) -> list[str]:
         """Create a thread, or add people to one; teammates often race to create the same."""
-        await self.journal.append_now(self.log, Created(thread.name, tuple(thread.participants)))
+        await self.store.append_now(self.log, Created(thread.name, tuple(thread.participants)))
         return (await self.board()).threads.get(thread.name, thread.participants)
 
     async def send(self, thread: str, message: NewMessage, attempt: str = "") -> Posted:
@@ -153,14 +122,14 @@ class Radio:
         mentions = (await self.board()).spelled(thread, message.mentions)
         name = digest(attempt or os.urandom(8).hex(), thread, message.content, *mentions)[:12]
         posted = Posted(name, thread, message.sender, message.content, mentions, time.time())
-        await self.journal.append_now(self.log, posted)
+        await self.store.append_now(self.log, posted)
         return posted
 
     async def unheard(self, board: Board, agent: str, attempt: str = "") -> list[Posted]:
         mentions = [post for post in board.messages.values() if among(agent, post.mentions)]
         own = [each for each in board.handed if among(agent, [each.agent])]
         own = [each for each in own if not (attempt and each.attempt == attempt)]
-        decisions = await self.journal.get({each.record for each in own if each.record}, Decision)
+        decisions = await self.store.get({each.record for each in own if each.record}, Decision)
         heard = {name for each in own if not each.record for name in each.ids}
         heard.update(*(decision.delivered for decision in decisions.values()))
         return [post for post in mentions if post.id not in heard]
@@ -178,9 +147,9 @@ class Radio:
             while time.monotonic() < deadline and await self._latest() == latest:
                 await asyncio.sleep(_POLL)
 
-    async def _latest(self) -> list[Event]:
+    async def _latest(self) -> list[RadioEvent]:
         """More than the last event, since the same one can be appended twice."""
-        return await self.journal.tail(self.log, 8, Event)
+        return await self.store.tail(self.log, 8, RadioEvent)
 
 
 def among(name: str, names: Iterable[str]) -> bool:

@@ -6,48 +6,54 @@ from collections.abc import Sequence
 
 from msgspec import Raw
 from msgspec.structs import replace
-from xxhash import xxh3_128_hexdigest
 
-from ..dialects import Answer
-from ..job import Job
-from ..store.cached import Journal
-from ..store.records import Chain
+from ..store import keys
+from ..store.cached import CachedStore
+from ..store.records import StoredHistory
+from ..values import Reply
 
 
-async def load(journal: Journal, scope: str, stored_id: str) -> tuple[Chain | None, list[Raw]]:
-    # A conversation keeps its id as it grows, so another replica may have a newer version.
-    chain = await journal.one(f"chain:{scope}:{stored_id}", Chain, fresh=True)
-    if chain is None:
+async def load(
+    store: CachedStore, scope: str, stored_id: str
+) -> tuple[StoredHistory | None, list[Raw]]:
+    if not stored_id:
         return None, []
-    items = await journal.get(chain.items, Raw)
-    return chain, [items[key] for key in chain.items if key in items]
+    # A conversation keeps its id as it grows, so another replica may have a newer version.
+    history = await store.one(keys.stored_history(scope, stored_id), StoredHistory, fresh=True)
+    if history is None:
+        return None, []
+    items = await store.get(history.items, Raw)
+    return history, [items[key] for key in history.items if key in items]
 
 
-def save(journal: Journal, job: Job, reply: Sequence[Raw], answers: Sequence[Answer]) -> bool:
+def save(store: CachedStore, reply: Reply, seen: Sequence[Raw]) -> bool:
     """Store the history under every id that the client may have seen, if it can be continued."""
-    prompt, scope = job.prompt, job.caller.scope
-    dialect = prompt.dialect
-    ids = [dialect.stored_as(prompt.fields, each.reply) for each in job.rounds]
+    request = reply.plan.request
+    prompt, scope, earlier = request.prompt, request.caller.scope, request.stored
+    ids = [prompt.dialect.stored_as(prompt.fields, each.reply) for each in reply.rounds]
     if not ids[-1]:
         return False
-    keys = list(job.chain.items if job.chain else ())
-    for item in (*prompt.data[prompt.sent_from :], *reply):
-        keys.append(f"item:{scope}:{xxh3_128_hexdigest(item)}")
-        journal.offer(keys[-1], item.copy())  # a copy, so as not to keep the whole body alive
-    fields = (job.chain.fields if job.chain else {}) | prompt.fields
-    kept = {name: fields[name].copy() for name in dialect.inherited if name in fields}
+    items = list(earlier.items if earlier else ())
+    for item in (*prompt.as_sent.history, *seen):
+        items.append(keys.item(scope, item))
+        store.offer(items[-1], item.copy())  # a copy, so as not to keep the whole body alive
+    fields = (earlier.fields if earlier else {}) | prompt.fields
+    kept = {name: fields[name].copy() for name in prompt.dialect.inherited if name in fields}
+    history = StoredHistory(ids[-1], tuple(items), kept, reply.rounds[-1].answers)
     for stored_id in set(ids):
-        journal.put(f"chain:{scope}:{stored_id}", Chain(ids[-1], tuple(keys), kept, tuple(answers)))
+        store.put(keys.stored_history(scope, stored_id), history)
     return True
 
 
-def owe(journal: Journal, job: Job) -> None:
+def owe(store: CachedStore, reply: Reply) -> None:
     """Keep the latest answers for the client's retry, in case the next round fails.
 
     A conversation has taken in the hidden calls by now, and refuses all else until it has them.
     """
-    dialect, fields, latest = job.prompt.dialect, job.prompt.fields, job.rounds[-1]
+    request, latest = reply.plan.request, reply.rounds[-1]
+    dialect, fields = request.prompt.dialect, request.prompt.fields
     stored_id = dialect.continues(fields)
     if stored_id and stored_id == dialect.stored_as(fields, latest.reply):
-        chain = replace(job.chain or Chain(stored_id, (), {}, ()), answers=tuple(latest.answers))
-        journal.put(f"chain:{job.caller.scope}:{stored_id}", chain)
+        history = request.stored or StoredHistory(stored_id, (), {}, ())
+        key = keys.stored_history(request.caller.scope, stored_id)
+        store.put(key, replace(history, answers=latest.answers))

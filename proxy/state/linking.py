@@ -12,11 +12,11 @@ from leadrope.policies.handoff.outputs import Output
 from leadrope.policies.history.messages import digest
 from leadrope.policies.history.trace import Trace, Turn
 
-from ..job import Job
-from ..store import StoreError
-from ..store.cached import Journal
-from ..store.records import Lead, Seat
-from ..values import Caller
+from ..store import keys
+from ..store.cached import CachedStore
+from ..store.records import ConversationRecord, RunHint
+from ..support.errors import StoreError
+from ..values import Caller, Reply
 
 _RECENT = 200  # replies of one caller
 _FRESH = 3_600  # seconds
@@ -33,39 +33,41 @@ class Link(NamedTuple):
 
 
 class _Match(NamedTuple):
-    lead: Lead
+    hint: RunHint
     quoted: str  # the longest of its openings in the prompt; empty where only the task is shared
-    name: str  # under which the lead would be taken
+    name: str  # under which the hint would be taken
 
 
-def leave(
-    journal: Journal, job: Job, turn: Turn, answer: Output | None, requests: Sequence[Output]
-) -> None:
+def leave_hint(store: CachedStore, reply: Reply, turn: Turn) -> None:
+    request, answer = reply.plan.request, reply.answer
+    conversation, record = request.conversation, request.record
     # A history that is folded into one message still names its calls.
     ids = [] if answer else [call.id for call in turn.calls if len(call.id) >= 8]
-    found = _openings([answer] if answer else requests, job.trace, delegating=not answer)
+    said = [answer] if answer else reply.delegations
+    found = _openings(said, request.trace, delegating=not answer)
     openings = tuple(dict.fromkeys([*islice(found, _MOST_OPENINGS), *ids[:1]]))
-    if openings or job.place.took or not job.place.is_new:
-        seat = job.seat
-        place = seat.run, seat.thread, seat.agent, seat.task
-        lead = Lead(*place, time.time(), not answer, openings, job.place.took)
-        journal.append(f"leads:{job.caller.scope}", lead)
+    if openings or conversation.took or not conversation.is_new:
+        speaker = record.run, record.thread, record.agent, record.task
+        hint = RunHint(*speaker, time.time(), not answer, openings, conversation.took)
+        store.append(keys.run_hints(request.caller.scope), hint)
 
 
-async def follow(journal: Journal, caller: Caller, trace: Trace, seat: Seat) -> Link | None:
+async def follow(
+    store: CachedStore, caller: Caller, trace: Trace, record: ConversationRecord
+) -> Link | None:
     try:
-        recent: list[Lead] = await journal.recent(f"leads:{caller.scope}", _RECENT, Lead)
+        recent: list[RunHint] = await store.recent(keys.run_hints(caller.scope), _RECENT, RunHint)
     except StoreError:
         return None
-    matches = list(_matches(recent, caller, trace, seat))
+    matches = list(_matches(recent, caller, trace, record))
     if not matches:
         return None
     best = _strongest(matches)
-    if len({match.lead.run for match in best}) != 1:
+    if len({match.hint.run for match in best}) != 1:
         return None
-    lead, quoted, _ = max(best, key=lambda match: match.lead.at)
-    took = tuple(match.name for match in matches if match.lead.run == lead.run)
-    return Link(lead.run, lead.thread if lead.delegating and quoted else "", took)
+    hint, quoted, _ = max(best, key=lambda match: match.hint.at)
+    took = tuple(match.name for match in matches if match.hint.run == hint.run)
+    return Link(hint.run, hint.thread if hint.delegating and quoted else "", took)
 
 
 def _openings(said: Sequence[Output], trace: Trace, *, delegating: bool) -> Iterator[str]:
@@ -82,31 +84,33 @@ def _openings(said: Sequence[Output], trace: Trace, *, delegating: bool) -> Iter
                 yield opening
 
 
-def _matches(recent: list[Lead], caller: Caller, trace: Trace, seat: Seat) -> Iterator[_Match]:
-    """The open leads that the prompt quotes, or whose task it shares as a peer."""
+def _matches(
+    recent: list[RunHint], caller: Caller, trace: Trace, record: ConversationRecord
+) -> Iterator[_Match]:
+    """The open hints that the prompt quotes, or whose task it shares as a peer."""
     team_task = digest(trace.team_task) if trace.team_task else None
-    if not any(lead.openings or lead.task == team_task for lead in recent):
+    if not any(hint.openings or hint.task == team_task for hint in recent):
         return
     latest_first = (reading.words[:_SEARCHED] for reading in reversed(trace.readings[:20]))
     prompt = _flat(" ".join(latest_first), 2 * _SEARCHED)
-    taken = {name for lead in recent for name in lead.took}
+    taken = {name for hint in recent for name in hint.took}
     now = time.time()
-    for lead in {lead.thread: lead for lead in recent}.values():
-        rerun = (lead.agent, lead.task) == (seat.agent, seat.task)
-        if rerun or now - lead.at > _FRESH or caller.run not in ("", lead.run):
+    for hint in {hint.thread: hint for hint in recent}.values():
+        rerun = (hint.agent, hint.task) == (record.agent, record.task)
+        if rerun or now - hint.at > _FRESH or caller.run not in ("", hint.run):
             continue
-        quoted = max((each for each in lead.openings if each in prompt), key=len, default="")
+        quoted = max((each for each in hint.openings if each in prompt), key=len, default="")
         # A peer whose turn ended in a call has said nothing that could be quoted.
-        if quoted or (lead.delegating and lead.task == team_task):
+        if quoted or (hint.delegating and hint.task == team_task):
             # One reply can delegate several tasks, but an agent takes an answer only once.
-            what = seat.task if lead.delegating else ""
-            if (name := digest(lead.thread, str(lead.at), seat.agent, what)) not in taken:
-                yield _Match(lead, quoted, name)
+            what = record.task if hint.delegating else ""
+            if (name := digest(hint.thread, str(hint.at), record.agent, what)) not in taken:
+                yield _Match(hint, quoted, name)
 
 
 def _strongest(matches: list[_Match]) -> list[_Match]:
     """A delegation outranks an answer, and a quotation outranks its own beginning."""
-    rivals = [match for match in matches if match.lead.delegating and match.quoted] or matches
+    rivals = [match for match in matches if match.hint.delegating and match.quoted] or matches
     quotations = {match.quoted for match in rivals}
     fullest = {q for q in quotations if not any(other.startswith(q) for other in quotations - {q})}
     return [match for match in rivals if match.quoted in fullest]

@@ -8,28 +8,29 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from ..job import Job
-from ..store.cached import Journal
-from ..store.records import Exchange, Handoff, RunEvent, run_log
+from ..store.cached import CachedStore
+from ..store.keys import run_log
+from ..store.records import Exchange, Handoff, RunEvent
+from ..values import Request
 from .board import Board, Radio
 
 _LONGEST_RUN = 20_000  # events
 
 
-async def exchanges(journal: Journal, job: Job) -> list[Exchange]:
-    events = await journal.tail(job.log("run"), _LONGEST_RUN, RunEvent)
+async def exchanges(store: CachedStore, request: Request) -> list[Exchange]:
+    events = await store.tail(request.log("run"), _LONGEST_RUN, RunEvent)
     return [event for event in events if isinstance(event, Exchange)]
 
 
-async def scopes(journal: Journal, run: str) -> list[str]:
+async def scopes(store: CachedStore, run: str) -> list[str]:
     """Every caller that has a run with this id."""
     prefix = run_log("run", run, "")
-    return sorted(name.removeprefix(prefix) for name in await journal.store.logs(prefix))
+    return sorted(name.removeprefix(prefix) for name in await store.backend.logs(prefix))
 
 
-async def describe(journal: Journal, run: str, scope: str) -> dict[str, Any] | None:
-    events = await journal.tail(run_log("run", run, scope), _LONGEST_RUN, RunEvent)
-    board = await Radio(journal, run, scope).board()
+async def describe(store: CachedStore, run: str, scope: str) -> dict[str, Any] | None:
+    events = await store.tail(run_log("run", run, scope), _LONGEST_RUN, RunEvent)
+    board = await Radio(store, run, scope).board()
     if not events and not board.threads:
         return None
     return await asyncio.to_thread(_described, run, events, board)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .base import FORMAT, Limits, NewerFormatError, Store, StoreError, Writes
+from .base import FORMAT, Limits, NewerFormatError, Store, Writes
 from .sqlite import SqliteStore
 
-__all__ = ["FORMAT", "Limits", "NewerFormatError", "Store", "StoreError", "Writes", "make_store"]
+__all__ = ["FORMAT", "Limits", "NewerFormatError", "Store", "Writes", "make_store"]
 
 # The client library knows only Redis's names for the protocol that both servers speak.
 SCHEMES = {"valkey": "redis", "valkeys": "rediss", "redis": "redis", "rediss": "rediss"}

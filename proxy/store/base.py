@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from ..support.errors import StoreError
+
 FORMAT = 1
-
-
-class StoreError(Exception):
-    """The store cannot be reached, read or written. The message says why, without credentials."""
 
 
 class NewerFormatError(StoreError):

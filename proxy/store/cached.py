@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from ..support.cache import Cache
-from . import Store, StoreError
+from ..support.errors import StoreError
+from . import Store
 from .base import Writes
 
 T = TypeVar("T")
@@ -34,11 +35,11 @@ def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(kind)
 
 
-class Journal:
+class CachedStore:
     def __init__(
-        self, store: Store, on_failure: Callable[[Exception], None], capacity: int = 32 << 20
+        self, backend: Store, on_failure: Callable[[Exception], None], capacity: int = 32 << 20
     ) -> None:
-        self.store = store
+        self.backend = backend
         self._on_failure = on_failure
         self._cache: Cache[str, tuple[Any, float]] = Cache(capacity)
         self._queue = Writes()
@@ -56,12 +57,12 @@ class Journal:
         for key in keys:
             if cached := self._cache.get(key):
                 found[key] = cached[0]
-            if not cached or now - cached[1] > _TRUSTED or (fresh and self.store.shared):
+            if not cached or now - cached[1] > _TRUSTED or (fresh and self.backend.shared):
                 doubtful.append(key)
         if not doubtful:
             return found
         try:
-            stored = await self._call(lambda: self.store.get(doubtful))
+            stored = await self._call(lambda: self.backend.get(doubtful))
         except StoreError:
             return found
         for key in doubtful:
@@ -81,7 +82,7 @@ class Journal:
     async def claim(self, records: Mapping[str, T], kind: type[T]) -> dict[str, T]:
         """Record each value unless another came first; return those that stand. May raise."""
         encoded = {key: _encode(value) for key, value in records.items()}
-        taken = await self._call(lambda: self.store.write(Writes(claims=encoded)))
+        taken = await self._call(lambda: self.backend.write(Writes(claims=encoded)))
         standing = dict(records)
         for key, data in taken.items():
             for value in self._decoded([data], kind):
@@ -119,13 +120,13 @@ class Journal:
 
     async def append_now(self, log: str, entry: object) -> None:
         """Append, and return only once it is stored. May raise."""
-        await self._call(lambda: self.store.write(Writes(appends=[(log, _encode(entry))])))
+        await self._call(lambda: self.backend.write(Writes(appends=[(log, _encode(entry))])))
 
     async def tail(self, log: str, count: int, kind: Any) -> list[Any]:
         """The last entries of a log, those still queued included. May raise."""
         if log in self._unwritten_logs:
             await self.flush()
-        entries = await self._call(lambda: self.store.tail(log, count))
+        entries = await self._call(lambda: self.backend.tail(log, count))
         values = self._decoded(entries[:_DECODED_AT_ONCE], kind)
         for start in range(_DECODED_AT_ONCE, len(entries), _DECODED_AT_ONCE):
             await asyncio.sleep(0)
@@ -134,7 +135,7 @@ class Journal:
 
     async def recent(self, log: str, count: int, kind: Any) -> list[Any]:
         """`tail`, for a log that every request reads: from memory, unless replicas share it."""
-        if self.store.shared:
+        if self.backend.shared:
             return await self.tail(log, count, kind)
         kept = self._cache.get(log)
         if not kept or time.monotonic() - kept[1] > _TRUSTED:
@@ -157,7 +158,7 @@ class Journal:
             if time.monotonic() - swept >= _SWEEP_EVERY:
                 swept = time.monotonic()
                 with contextlib.suppress(StoreError):
-                    await self._call(lambda: self.store.sweep(time.time()))
+                    await self._call(lambda: self.backend.sweep(time.time()))
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_SWEEP_EVERY):
                     await self._work.wait()
@@ -173,7 +174,7 @@ class Journal:
                 return True
             self._queue, self._queued_bytes = Writes(), 0
             try:
-                taken = await self._call(lambda: self.store.write(batch))
+                taken = await self._call(lambda: self.backend.write(batch))
             except StoreError:
                 self._requeue(batch, size)
                 return False

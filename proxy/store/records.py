@@ -1,25 +1,27 @@
-"""What is stored, besides `policies.actions.Decision` and the radio's events.
+"""What is stored, besides `policies.actions.Decision`.
 
 Later releases must read all of it: add fields with defaults, and never rename or remove one.
 """
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
+from msgspec.structs import asdict
 
 from leadrope.policies.actions import Action, Trigger
 from leadrope.policies.handoff.compare import Comparison
 from leadrope.policies.handoff.outputs import Output
-from leadrope.policies.history.messages import Tool, digest
+from leadrope.policies.history.messages import Tool
 
-from ..dialects import Answer, Usage
+from ..dialects import Answer
+from ..support.usage import Usage
 
 Mode = Literal["active", "shadow", "holdout"]
 
 
-class Detour(Struct, frozen=True):
+class HiddenRounds(Struct, frozen=True):
     """What the upstream really said in a turn that had hidden calls."""
 
     items: tuple[Raw, ...]
@@ -27,8 +29,8 @@ class Detour(Struct, frozen=True):
     tokens: int  # beyond what the client's own version of the turn takes
 
 
-class Seat(Struct, frozen=True, omit_defaults=True):
-    """A conversation's place and terms, handed on from each of its turns to the next."""
+class ConversationRecord(Struct, frozen=True, omit_defaults=True):
+    """A conversation's run, mode and added tools, handed on from each of its turns to the next."""
 
     run: str
     thread: str  # names this conversation
@@ -37,13 +39,13 @@ class Seat(Struct, frozen=True, omit_defaults=True):
     mode: Mode = "active"
     parent: str = ""  # the thread that delegated this one
     tools: tuple[Tool, ...] = ()  # in full, since an upgrade must not reword them
-    restored: tuple[str, ...] = ()  # notes on the task
+    task_notes: tuple[str, ...] = field(default=(), name="restored")
     guessed: bool = False  # made up for a history whose own records could not be had
     at: float = 0
-    detour: Detour | None = None
+    hidden_rounds: HiddenRounds | None = field(default=None, name="detour")  # of its turn
 
 
-class Chain(Struct, frozen=True):
+class StoredHistory(Struct, frozen=True):
     """A history that the upstream keeps, as the client knows it."""
 
     upstream_id: str
@@ -52,7 +54,7 @@ class Chain(Struct, frozen=True):
     answers: tuple[Answer, ...]  # that the upstream is still waiting for
 
 
-class Lead(Struct, frozen=True, omit_defaults=True):
+class RunHint(Struct, frozen=True, omit_defaults=True):
     """The traces by which a new conversation can be tied to a thread's latest reply."""
 
     run: str
@@ -62,10 +64,10 @@ class Lead(Struct, frozen=True, omit_defaults=True):
     at: float
     delegating: bool = False
     openings: tuple[str, ...] = ()
-    took: tuple[str, ...] = ()  # the leads by which this thread joined its run
+    took: tuple[str, ...] = ()  # the hints by which this thread joined its run
 
 
-class Said(Struct, frozen=True):
+class AgentOutput(Struct, frozen=True):
     """What a reply could hand on, kept for the handoff audit."""
 
     thread: str
@@ -90,7 +92,7 @@ class Diff(Struct, frozen=True):
     after: str
 
 
-class Exchange(Struct, frozen=True, omit_defaults=True, tag=True):
+class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     """One request and its reply. Tokens are estimates, but for `usage` where it is `reported`."""
 
     at: float
@@ -127,7 +129,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag=True):
         return self.received - self.forwarded - self.overhead
 
 
-class Handoff(Struct, frozen=True, tag=True):
+class Handoff(Struct, frozen=True, tag="Handoff"):
     at: float
     kind: Literal["pipeline", "delegation", "report", "compaction"]
     sender: str
@@ -138,9 +140,40 @@ class Handoff(Struct, frozen=True, tag=True):
 
 
 RunEvent = Exchange | Handoff
-ALL_EXCHANGES = "exchanges"
 
 
-def run_log(kind: str, run: str, scope: str) -> str:
-    """The name of one of a run's logs. With an empty scope, the prefix of every caller's."""
-    return f"{kind}:{digest(run)}:{scope}"
+class Created(Struct, frozen=True, tag="Created"):
+    name: str
+    participants: tuple[str, ...]
+
+
+class Posted(Struct, frozen=True, tag="Posted"):
+    id: str
+    thread: str
+    sender: str
+    content: str
+    mentions: tuple[str, ...]
+    at: float
+
+    def shown(self) -> dict[str, Any]:
+        """As the HTTP routes give it."""
+        return asdict(self)
+
+
+class Handed(Struct, frozen=True, tag="Handed"):
+    """Messages were given to an agent; by way of a step's decision, only if that decision stood."""
+
+    agent: str
+    ids: tuple[str, ...]
+    record: str = ""
+    attempt: str = ""  # names the request whose wait returned them, so that its retry gets them too
+
+
+RadioEvent = Created | Posted | Handed
+
+
+class Original(NamedTuple):
+    """A result that some agent of a run has seen, kept for the verifier."""
+
+    label: str
+    text: str

@@ -16,8 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from ..support.errors import StoreError
 from . import tables
-from .base import Limits, StoreError, Writes
+from .base import Limits, Writes
 
 T = TypeVar("T")
 Job = Callable[[sqlite3.Connection], T]

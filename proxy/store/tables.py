@@ -7,7 +7,8 @@ from contextlib import closing, contextmanager
 from itertools import chain
 from sqlite3 import Connection
 
-from .base import FORMAT, Limits, NewerFormatError, StoreError, Writes
+from ..support.errors import StoreError
+from .base import FORMAT, Limits, NewerFormatError, Writes
 
 # `used` is in milliseconds and keeps its width, so a touch leaves a long value's pages alone.
 SCHEMA = (

@@ -14,7 +14,8 @@ from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from .base import FORMAT, Limits, NewerFormatError, StoreError, Writes
+from ..support.errors import StoreError
+from .base import FORMAT, Limits, NewerFormatError, Writes
 
 Argument = str | bytes | int
 

@@ -1,19 +1,17 @@
-"""Every Prometheus series. No label takes a value from a client."""
+"""The core's Prometheus series; features add theirs. No label takes a value from a client."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import get_args
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from leadrope.policies.handoff.compare import Verdict
-
-from ..dialects import DIALECTS, Usage
-from ..store import StoreError
+from .errors import Explained, StoreError
 from .logs import log
+from .usage import Usage
 
 _INTERVENTIONS = {
     "excessive_observation": ("correct_observation",),
@@ -23,15 +21,14 @@ _INTERVENTIONS = {
 _STATUSES = ("2xx", "3xx", "4xx", "5xx", "aborted")
 _BYPASSES = ("other_route", "opted_out", "unparseable", "too_large", "websocket", "failure")
 _PARTS = ("policy", "purifier", "store", "supervisor", "pipeline", "upstream")
-_TOOLS = ("leadrope_recall", "create_thread", "send_message", "wait_for_mention")
 _LATENCIES = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 20, 60)
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, dialects: Iterable[str]) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        counter, gauge = self._counter, self._gauge
+        counter, gauge = self.counter, self.gauge
         self.received = counter("tokens_received", "Estimated input tokens that clients sent")
         self.forwarded = counter("tokens_forwarded", "Estimated input tokens sent upstream")
         self.overhead = counter("overhead_tokens", "Tokens of hidden rounds and the supervisor")
@@ -40,9 +37,6 @@ class Metrics:
         self.dollars_saved = gauge("dollars_saved", "Estimated net saving at list prices")
         self.cost = counter("cost_dollars", "Estimated spend at list prices")
         self.in_flight = gauge("requests_in_flight", "Requests being forwarded")
-        self.overflows = counter("window_overflows", "Prompts larger than Ollama's window")
-        self.leaks = counter("marker_leaks", "Tool calls whose arguments hold one of our markers")
-        self.refusals = counter("budget_refusals", "Requests refused for a spent budget")
         provider_tokens = counter(
             "provider_tokens",
             "The provider's own counts; input includes cached and cache_write",
@@ -51,8 +45,7 @@ class Metrics:
         self.provider_tokens = {k: provider_tokens.labels(k) for k in Usage.__struct_fields__}
         self.bypasses = counter("bypasses", "Requests that were not supervised", reason=_BYPASSES)
         self.failures = counter("failures", "Failures that were contained", part=_PARTS)
-        self.handoffs = counter("handoffs", "Audited handoffs", verdict=get_args(Verdict))
-        self.hidden_calls = counter("hidden_calls", "Calls that the proxy answered", tool=_TOOLS)
+        self.hidden_calls = counter("hidden_calls", "Calls that the proxy answered", tool=())
         self.interventions = counter("interventions", "Actions newly taken", trigger=(), action=())
         for trigger, actions in _INTERVENTIONS.items():
             for action in actions:
@@ -60,7 +53,7 @@ class Metrics:
         requests = counter("requests", "Requests forwarded or refused", dialect=(), status=())
         self.requests = {
             (name, status): requests.labels(name, status)
-            for name in (*(dialect.name for dialect in DIALECTS), "other")
+            for name in (*dialects, "other")
             for status in _STATUSES
         }
         self.added_latency = Histogram(
@@ -71,13 +64,9 @@ class Metrics:
         )
         self._logged: dict[str, float] = {}
 
-    @contextmanager
-    def contain(self, part: str) -> Iterator[None]:
+    def contain(self, part: str) -> AbstractContextManager[None, bool]:
         """Fail open: the one place where an unexpected error is counted and passed over."""
-        try:
-            yield
-        except Exception as error:
-            self.failed(part, error)
+        return _Containment(self, part)
 
     def failed(self, part: str, error: Exception) -> None:
         part = "store" if isinstance(error, StoreError) else part
@@ -86,19 +75,29 @@ class Metrics:
             self._logged[part] = time.monotonic() + 5  # an outage must not flood the log
             log.warning("%s failure: %s", part, _describe(error))
 
-    def _counter(self, name: str, meaning: str, **labels: Iterable[str]) -> Counter:
+    def counter(self, name: str, meaning: str, **labels: Iterable[str]) -> Counter:
         counter = Counter(f"leadrope_{name}", meaning, list(labels), registry=self.registry)
         for values in labels.values():
             for value in values:
                 counter.labels(value)
         return counter
 
-    def _gauge(self, name: str, meaning: str) -> Gauge:
+    def gauge(self, name: str, meaning: str) -> Gauge:
         return Gauge(f"leadrope_{name}", meaning, registry=self.registry)
 
 
-class Explained(Exception):
-    """A failure whose message is our own, and so holds no prompt text."""
+@dataclass(slots=True)
+class _Containment:
+    metrics: Metrics
+    part: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        if isinstance(error, Exception):
+            self.metrics.failed(self.part, error)
+        return isinstance(error, Exception)
 
 
 def _describe(error: Exception) -> str:

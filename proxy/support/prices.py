@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import genai_prices
 
-from ..dialects import Usage
+from .usage import Usage
 
 
 @dataclass(frozen=True)

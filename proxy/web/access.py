@@ -9,7 +9,8 @@ from aiohttp import web
 from yarl import URL
 
 from ..settings import Settings
-from ..values import SHARED_SCOPE, Refusal
+from ..support.errors import Refusal
+from ..values import SHARED_SCOPE
 
 
 def is_loopback(host: str | None) -> bool:

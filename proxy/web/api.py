@@ -10,16 +10,15 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from ..dialects import CHAT, rawjson
-from ..features.handoff import Audit
 from ..settings import Settings
 from ..state import runs
-from ..state.board import Handed, Name, NewMessage, NewThread, Radio, RadioError, Wait, complaint
-from ..store import StoreError
-from ..store.cached import Journal
-from ..values import Refusal, scope_of
+from ..state.board import Name, NewMessage, NewThread, Radio, RadioError, Wait, complaint
+from ..store.cached import CachedStore
+from ..store.records import Handed
+from ..support.errors import Refusal, StoreError
 from .access import check_caller
 from .gateway import error_response
-from .intake import receive
+from .intake import receive, scope_of
 
 _LARGEST_BODY = 1 << 20
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -54,8 +53,8 @@ def as_json(handler: Callable[[web.Request], Awaitable[Any]]) -> Handler:
 @dataclass
 class Api:
     settings: Settings
-    journal: Journal
-    audit: Audit
+    store: CachedStore
+    settled: Callable[[], Awaitable[None]]
 
     def routes(self) -> list[web.RouteDef]:
         run = "/_leadrope/runs/{run}"
@@ -69,8 +68,8 @@ class Api:
 
     async def _run(self, request: web.Request) -> Any:
         scope = self._scope(request)
-        await self.audit.settled()
-        if run := await runs.describe(self.journal, request.match_info["run"], scope):
+        await self.settled()
+        if run := await runs.describe(self.store, request.match_info["run"], scope):
             return run
         raise Refusal(404, "unknown_run", "This credential has no run with that id.")
 
@@ -91,14 +90,14 @@ class Api:
         radio, wait = self._radio(request), _Wait.model_validate(dict(request.query))
         board, new = await radio.wait(wait.agent, wait.timeout)
         if new:
-            await self.journal.append_now(radio.log, Handed(wait.agent, tuple(m.id for m in new)))
+            await self.store.append_now(radio.log, Handed(wait.agent, tuple(m.id for m in new)))
         return {"mentions": [m.shown() for m in new], "threads": board.snapshot(wait.agent)}
 
     def _radio(self, request: web.Request) -> Radio:
         scope = self._scope(request)
         if not self.settings.radio:
             raise Refusal(404, "radio_off", "The radio is off. Start Leadrope with --radio.")
-        return Radio(self.journal, request.match_info["run"], scope)
+        return Radio(self.store, request.match_info["run"], scope)
 
     def _scope(self, request: web.Request) -> str:
         scope = scope_of(request, self.settings.scope == "shared")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import aiohttp
@@ -11,12 +11,12 @@ from aiohttp import web
 from multidict import CIMultiDict
 
 from ..dialects import CHAT, Dialect, dialect_of, rawjson
-from ..pipeline.flow import Pipeline
-from ..pipeline.ledger import Ledger, Outcome
+from ..pipeline.flow import Flow, Pipeline
 from ..settings import Settings
-from ..support.metrics import Explained, Metrics
+from ..support.errors import Explained, Refusal, Unreadable
+from ..support.metrics import Metrics
 from ..upstream import Upstream, end_to_end
-from ..values import Caller, Refusal, identify
+from ..values import Caller
 from . import intake
 from .relay import Aborted, Relay, pass_on
 
@@ -28,22 +28,23 @@ _REFUSED_UNREAD = {413: "too_large", 426: "websocket"}
 class Gateway:
     settings: Settings
     metrics: Metrics
-    upstream: Upstream
     pipeline: Pipeline
-    ledger: Ledger
+    route: Callable[[Caller], Upstream]
     in_flight: set[asyncio.Future[None]] = field(default_factory=set)
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        dialect = dialect_of(request.rel_url.raw_path)
-        outcome = Outcome(request.method, request.rel_url.raw_path, dialect)
+        path = request.rel_url.raw_path
+        dialect, status = dialect_of(path), 0
+        flow = Flow(self.pipeline, request.method, path, dialect)
         self.in_flight.add(done := asyncio.get_running_loop().create_future())
         try:
-            response = await self._forward(request, dialect, outcome)
-            outcome.status = response.status
+            response = await self._forward(request, dialect, flow)
+            status = response.status
         except Refusal as refusal:
-            outcome.status = refusal.status
-            outcome.bypass = _REFUSED_UNREAD.get(refusal.status, outcome.bypass)
-            if refusal.status == 502:
+            status = refusal.status
+            if status in _REFUSED_UNREAD:
+                flow.bypass(_REFUSED_UNREAD[status])
+            if status == 502:
                 self.metrics.failed("upstream", Explained(str(refusal)))
             response = error_response(dialect or CHAT, refusal)
         except (Aborted, ConnectionError) as error:
@@ -55,62 +56,55 @@ class Gateway:
         finally:
             self.in_flight.discard(done)
             done.set_result(None)
-            self.ledger.close(outcome)
+            flow.end(status)
         return response
 
     async def _forward(
-        self, request: web.Request, dialect: Dialect | None, outcome: Outcome
+        self, request: web.Request, dialect: Dialect | None, flow: Flow
     ) -> web.StreamResponse:
-        caller = identify(request, self.settings.scope == "shared")
+        caller = intake.identify(request, self.settings.scope == "shared")
+        upstream, limit = self.route(caller), self.settings.max_body_mb << 20
         if request.headers.get("Upgrade", "").lower() == "websocket":
             raise Refusal(426, "websocket_unsupported", "Leadrope speaks HTTP, not WebSocket.")
         if dialect is None or request.method != "POST":
-            outcome.bypass = "other_route"
-            return await self._bypass(
-                request, caller, request.content if request.body_exists else b""
-            )
-        body = await intake.receive(request, self.settings.max_body_mb << 20)
+            flow.bypass("other_route")
+            content = request.content if request.body_exists else b""
+            return await _pass_through(request, caller, upstream, content)
+        body = await intake.receive(request, limit)
         if caller.mode == "off":
-            outcome.bypass = "opted_out"
-            return await self._bypass(request, caller, body)
-        return await self._supervise(request, caller, dialect, body, outcome)
-
-    async def _supervise(
-        self, request: web.Request, caller: Caller, dialect: Dialect, body: bytes, outcome: Outcome
-    ) -> web.StreamResponse:
-        received, query = time.perf_counter(), request.rel_url.raw_query_string
-        encoding = request.headers.get("Content-Encoding", "").lower()
+            flow.bypass("opted_out")
+            return await _pass_through(request, caller, upstream, body)
         try:
-            plain = await intake.decoded(body, encoding, self.settings.max_body_mb << 20)
-            job = await self.pipeline.read(caller, dialect, request.headers, query, plain)
-            outcome.job = job
-            rewritten = await self.pipeline.prepare(job)
+            encoding = request.headers.get("Content-Encoding", "").lower()
+            plain = await intake.decoded(body, encoding, limit)
+            rewritten = await flow.prepare(caller, upstream, dialect, plain)
         except Refusal:
             raise
-        except intake.Unreadable:
-            outcome.bypass = "unparseable"
-            return await self._bypass(request, caller, body)
-        except Exception as error:
+        except Unreadable:
+            flow.bypass("unparseable")
+            return await _pass_through(request, caller, upstream, body)
+        except Exception as error:  # fail open
             self.metrics.failed("pipeline", error)
-            outcome.bypass, outcome.job = "failure", None
-            return await self._bypass(request, caller, body)
-        url = self.upstream.url(caller.path, query)
+            flow.bypass("failure")
+            return await _pass_through(request, caller, upstream, body)
+        url = upstream.url(caller.path, caller.query)
 
         async def send(data: bytes) -> aiohttp.ClientResponse:
             headers = _supervised_headers(request, own_body=data is not body)
-            return await self.upstream.send("POST", url, headers, data, decode=True)
+            return await upstream.send("POST", url, headers, data, decode=True)
 
-        outcome.added = time.perf_counter() - received
-        reply = await send(rewritten or body)
-        return await Relay(request, job, self.pipeline, self.upstream, send).run(reply)
+        return await Relay(request, flow, self.metrics, send).run(await send(rewritten or body))
 
-    async def _bypass(
-        self, request: web.Request, caller: Caller, body: bytes | aiohttp.StreamReader
-    ) -> web.StreamResponse:
-        url = self.upstream.url(caller.path, request.rel_url.raw_query_string)
-        headers = end_to_end(request.headers, keep_length=True)
-        reply = await self.upstream.send(request.method, url, headers, body, decode=False)
-        return await pass_on(request, reply, end_to_end(reply.headers, keep_length=True))
+
+async def _pass_through(
+    request: web.Request, caller: Caller, upstream: Upstream, body: bytes | aiohttp.StreamReader
+) -> web.StreamResponse:
+    url, headers = (
+        upstream.url(caller.path, caller.query),
+        end_to_end(request.headers, keep_length=True),
+    )
+    reply = await upstream.send(request.method, url, headers, body, decode=False)
+    return await pass_on(request, reply, end_to_end(reply.headers, keep_length=True))
 
 
 def _supervised_headers(request: web.Request, *, own_body: bool) -> CIMultiDict[str]:

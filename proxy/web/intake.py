@@ -1,16 +1,21 @@
-"""Read a request's body, within a limit that holds after decompression too."""
+"""Take a request in: who is calling, and the body, within a limit that holds once inflated."""
 
 from __future__ import annotations
 
 import asyncio
 import gzip
 import io
+import re
 import sys
 import zlib
+from urllib.parse import unquote
 
 from aiohttp import web
 
-from ..values import Refusal
+from leadrope.policies.history.messages import digest
+
+from ..support.errors import Refusal, Unreadable
+from ..values import CREDENTIAL_HEADERS, SHARED_SCOPE, Caller
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -18,8 +23,43 @@ else:
     from backports import zstd
 
 
-class Unreadable(Exception):
-    """The body is not a request in its dialect, or its compression cannot be undone."""
+_IDENTITY = re.compile(r"(?:/run/([^/]+))?(?:/agent/([^/]+))?(/.*)")
+_DOT_SEGMENT = re.compile(r"/(?:\.|%2e){1,2}(?:/|$)", re.I)
+
+
+def identify(request: web.Request, shared: bool) -> Caller:
+    parts = _IDENTITY.fullmatch(request.rel_url.raw_path)
+    if not parts or _DOT_SEGMENT.search(parts[3]):
+        raise Refusal(400, "bad_path", "The path must start with / and hold no . or .. segment.")
+    headers = request.headers
+    run = headers.get("X-Leadrope-Run") or unquote(parts[1] or "")
+    agent = headers.get("X-Leadrope-Agent") or unquote(parts[2] or "")
+    if not (run.isascii() and (run + agent).isprintable() and max(len(run), len(agent)) <= 128):
+        message = "A run id takes up to 128 printable ASCII characters, and an agent's name 128."
+        raise Refusal(400, "bad_identity", message)
+    mode = headers.get("X-Leadrope-Mode", "").lower()
+    if mode not in ("", "active", "shadow", "off"):
+        raise Refusal(400, "bad_mode", "X-Leadrope-Mode must be off or shadow.")
+    return Caller(
+        scope_of(request, shared),
+        parts[3],
+        request.rel_url.raw_query_string,
+        headers,
+        run,
+        agent,
+        mode,
+    )
+
+
+def scope_of(request: web.Request, shared: bool) -> str:
+    if shared:
+        return SHARED_SCOPE
+    given = [request.headers.get(name, "") for name in CREDENTIAL_HEADERS]
+    if request.rel_url.raw_query_string:
+        given.append(request.query.get("key", ""))
+    # The same key is the same caller, whichever header its SDK puts it in.
+    keys = sorted({value.rpartition(" ")[2] for value in given if value})
+    return digest(*keys) if keys else SHARED_SCOPE
 
 
 async def receive(request: web.Request, limit: int) -> bytes:

@@ -13,14 +13,14 @@ from aiohttp import web
 from multidict import CIMultiDict
 
 from ..dialects import rawjson
-from ..dialects.base import option
+from ..dialects.rawjson import Json
 from ..dialects.stream import Stream
-from ..job import Job, Round
-from ..pipeline import ledger, rewrite
-from ..pipeline.flow import Pipeline
-from ..state import histories
-from ..upstream import Upstream, end_to_end
-from ..values import Refusal
+from ..pipeline import rounds
+from ..pipeline.flow import Flow
+from ..support.errors import Refusal
+from ..support.metrics import Metrics
+from ..upstream import end_to_end
+from ..values import Request
 
 T = TypeVar("T")
 
@@ -65,84 +65,78 @@ async def _rest(reply: aiohttp.ClientResponse) -> bytes:
     return rest
 
 
+def _success(body: bytes) -> Json | None:
+    """The reply, unless it is an error, which some servers send with status 200."""
+    with suppress(ValueError):
+        if isinstance(said := rawjson.decode(body), dict) and not said.get("error"):
+            return said
+    return None
+
+
 @dataclass
 class Relay:
     """The reply to one supervised request."""
 
-    request: web.Request
-    job: Job
-    pipeline: Pipeline
-    upstream: Upstream
+    client: web.Request
+    flow: Flow
+    metrics: Metrics
     send: Callable[[bytes], Awaitable[aiohttp.ClientResponse]]  # a later round
 
+    @property
+    def _request(self) -> Request:
+        return self.flow.reply.plan.request
+
     async def run(self, reply: aiohttp.ClientResponse) -> web.StreamResponse:
+        prompt = self._request.prompt
         async with reply:
-            warning = await self.pipeline.windows.warning(self.job)
             streams = reply.content_type in _STREAMS or (
                 reply.content_type != "application/json"
-                and option(self.job.prompt.fields, "stream")
+                and prompt.dialect.streams(self._request.caller.path, prompt.fields)
             )
             if reply.status == 200 and streams:
-                return await self._streamed(reply, warning)
-            return await self._whole(reply, warning)
+                return await self._streamed(reply)
+            return await self._whole(reply)
 
-    def _headers(self, reply: aiohttp.ClientResponse, warning: str) -> CIMultiDict[str]:
+    async def _headers(self, reply: aiohttp.ClientResponse) -> CIMultiDict[str]:
         headers = end_to_end(reply.headers)
         headers.popall("Content-Encoding", None)  # the body has been decoded
-        headers.update(ledger.reply_headers(self.job))
-        if warning:
-            headers["X-Leadrope-Warning"] = warning
+        headers.update(await self.flow.headers())
         return headers
 
-    async def _follow_up(self) -> aiohttp.ClientResponse:
-        histories.owe(self.pipeline.journal, self.job)
-        return await self.send(rewrite.next_request(self.job))
-
-    async def _whole(self, reply: aiohttp.ClientResponse, warning: str) -> web.StreamResponse:
-        job, pipeline = self.job, self.pipeline
+    async def _whole(self, reply: aiohttp.ClientResponse) -> web.StreamResponse:
         while True:
             try:
                 async with reply:
                     body = await reply.read()
             except BROKEN as error:
-                raise self.upstream.unreachable(error) from error
-            taken = await self._take(body) if reply.status == 200 else None
-            if not (taken and taken.continues):
+                raise self._request.upstream.unreachable(error) from error
+            following = None
+            if reply.status == 200 and (said := _success(body)) is not None:
+                with self.metrics.contain("pipeline"):
+                    following = await self.flow.take(said)
+                    if not following and (visible := rounds.visible(self.flow.reply)):
+                        body = rawjson.encode(visible)
+            if not following:
                 break
-            reply = await self._follow_up()
-        if taken:
-            await pipeline.conclude(job)
-            body = rawjson.encode(visible) if (visible := pipeline.visible(job)) else body
-        headers = self._headers(reply, warning)
+            reply = await self.send(following)
+        headers = await self._headers(reply)
         response = web.Response(
             body=body, status=reply.status, reason=reply.reason, headers=headers
         )
-        await response.prepare(self.request)
+        await response.prepare(self.client)
         await response.write_eof()
         return response
 
-    async def _take(self, body: bytes) -> Round | None:
+    async def _streamed(self, reply: aiohttp.ClientResponse) -> web.StreamResponse:
+        stream = self._request.prompt.dialect.stream(self._request.intercepted)
+        response = web.StreamResponse(reason=reply.reason, headers=await self._headers(reply))
+        await response.prepare(self.client)
         try:
-            reply = rawjson.decode(body)
-        except ValueError:
-            return None
-        with self.pipeline.metrics.contain("pipeline"):
-            if isinstance(reply, dict) and not reply.get("error"):
-                return await self.pipeline.take_round(self.job, reply)
-        return None
-
-    async def _streamed(self, reply: aiohttp.ClientResponse, warning: str) -> web.StreamResponse:
-        job = self.job
-        stream = job.prompt.dialect.stream(job.intercepted)
-        response = web.StreamResponse(reason=reply.reason, headers=self._headers(reply, warning))
-        await response.prepare(self.request)
-        try:
-            while await self._stream_round(reply, stream, response):
+            while following := await self._stream_round(reply, stream, response):
                 reply.release()
                 stream.next_round()
-                reply = await self._while_alive(
-                    self._next_stream(stream, response), stream, response
-                )
+                starting = self._next_stream(following, stream, response)
+                reply = await self._while_alive(starting, stream, response)
             ending = stream.ending() + await _rest(reply)
         finally:
             reply.release()
@@ -152,8 +146,8 @@ class Relay:
 
     async def _stream_round(
         self, reply: aiohttp.ClientResponse, stream: Stream, response: web.StreamResponse
-    ) -> bool:
-        """Relay one round up to its ending; say whether another follows."""
+    ) -> bytes | None:
+        """Relay one round up to its ending; return the body of the next, if another follows."""
         while not stream.ended:
             data = await _next(reply)
             if shown := stream.feed(data) if data else stream.close():
@@ -163,21 +157,18 @@ class Relay:
         if stream.cut_short:
             raise Aborted  # SDKs take a clean end for a whole reply
         if stream.failed or not stream.begun:
-            return False
-        with self.pipeline.metrics.contain("pipeline"):
-            taking = self.pipeline.take_round(self.job, stream.reply())
-            taken = await (self._while_alive(taking, stream, response) if stream.hid else taking)
-            if taken.continues:
-                return True
-            await self.pipeline.conclude(self.job)
-        return False
+            return None
+        with self.metrics.contain("pipeline"):
+            taking = self.flow.take(stream.reply())
+            return await (self._while_alive(taking, stream, response) if stream.hid else taking)
+        return None
 
     async def _next_stream(
-        self, stream: Stream, response: web.StreamResponse
+        self, body: bytes, stream: Stream, response: web.StreamResponse
     ) -> aiohttp.ClientResponse:
         """Start a hidden round. The status has gone out, so a failure must show in the stream."""
         try:
-            reply = await self._follow_up()
+            reply = await self.send(body)
             if reply.status == 200 and reply.content_type != "application/json":
                 return reply
             async with reply:
@@ -185,9 +176,8 @@ class Relay:
             message = f"The upstream answered {reply.status} to a follow-up request: {said}"
         except (Refusal, *BROKEN) as error:
             message = str(error)
-        await response.write(
-            stream.failure(self.job.prompt.dialect.error(502, "server_error", message))
-        )
+        failure = self._request.prompt.dialect.error(502, "server_error", message)
+        await response.write(stream.failure(failure))
         raise Aborted
 
     async def _while_alive(

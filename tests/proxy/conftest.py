@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from leadrope.proxy.store import StoreError
+from leadrope.proxy.support.errors import StoreError
 from tests.support.agent import Agent
 from tests.support.clients import CLIENTS
 from tests.support.model import Say
@@ -93,7 +93,7 @@ def outage(monkeypatch):
     def during(proxy, operations=("get", "write", "tail")):
         with monkeypatch.context() as patch:
             for operation in operations:
-                patch.setattr(proxy.server.journal.store, operation, down)
+                patch.setattr(proxy.server.services.store.backend, operation, down)
             yield
 
     return during

@@ -17,7 +17,7 @@ from ..terminal import CommandError, counted, dollars, percent
 
 if TYPE_CHECKING:
     from .readers.recordings import Recordings
-    from .replayer import Rehearsal
+    from .replayer import Replayer
 
 # The settings that bear on what rules decide. The rest would call a model or touch the store.
 _RULES = ("recall", "exempt_tools", "plugins")
@@ -48,7 +48,7 @@ def replay(
     rules = {name: getattr(settings, name) for name in (*_RULES, "markers")}
     with tempfile.TemporaryDirectory(prefix="leadrope-") as state:
         offline = Settings(port=0, state=state, handoff="off", **rules)
-        result = run_loop(_rehearse(offline, recordings, price_as, show))
+        result = run_loop(_replay(offline, recordings, price_as, show))
     for line, cause in recordings.problems:
         terminal.tell(f"{file}: line {line} {cause}")
     if not result.requests:
@@ -62,30 +62,31 @@ def replay(
     raise typer.Exit(1 if recordings.problems else 0)
 
 
-async def _rehearse(settings: Settings, recordings: Recordings, model: str, show: int) -> Rehearsal:
+async def _replay(settings: Settings, recordings: Recordings, model: str, show: int) -> Replayer:
     from rich.progress import Progress
 
-    from ...server import serving
-    from ...web.intake import Unreadable
-    from .replayer import Rehearsal
+    from ...server import open_pipeline
+    from ...support.errors import Unreadable
+    from ...upstream import Upstream
+    from .replayer import Replayer
 
     console = terminal.console(stderr=True)
-    async with serving(settings) as proxy:
-        rehearsal = Rehearsal(proxy.gateway.pipeline, model, show)
+    async with open_pipeline(settings) as pipeline, Upstream(settings.upstream) as upstream:
+        replayer = Replayer(pipeline, upstream, model, show)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             bar = progress.add_task("Replaying", total=1)
             for each in recordings:
                 try:
                     for request in each.requests:
-                        await rehearsal.replay(each.dialect, request, f"Line {each.line}")
+                        await replayer.replay(each.dialect, request, f"Line {each.line}")
                 except Unreadable:
                     cause = f"is not a well-formed {each.dialect.name} request"
                     recordings.problems.append((each.line, cause))
                 progress.update(bar, completed=recordings.progress)
-    return rehearsal
+    return replayer
 
 
-def _figures(result: Rehearsal) -> dict[str, Any]:
+def _figures(result: Replayer) -> dict[str, Any]:
     direct, proxied = result.direct, result.proxied
     return {
         "requests": result.requests,
@@ -97,7 +98,7 @@ def _figures(result: Rehearsal) -> dict[str, Any]:
     }
 
 
-def _show(result: Rehearsal, price_as: str) -> None:
+def _show(result: Replayer, price_as: str) -> None:
     for example in result.examples:
         terminal.before_and_after(example.title, example.before, example.after)
     terminal.table(

@@ -11,21 +11,22 @@ from typing import NamedTuple
 from leadrope.policies.actions import Decision
 from leadrope.policies.history.trace import Step
 
-from ...dialects import Dialect, Usage, rawjson
+from ...dialects import Dialect, rawjson
 from ...dialects.prompt import Prompt
 from ...dialects.rawjson import Json
-from ...job import Job
-from ...pipeline.flow import Pipeline
+from ...pipeline.flow import Flow, Pipeline
 from ...support import tokens
 from ...support.cache import Cache
 from ...support.prices import Price, price_of
-from ...values import SHARED_SCOPE, Caller
+from ...support.usage import Usage
+from ...upstream import Upstream
+from ...values import SHARED_SCOPE, Caller, Request
 
 _CALLER = Caller(SHARED_SCOPE, "")
 
 
 @dataclass
-class Meter:
+class Bill:
     """Bills input as a provider does whose cache holds every prefix that it has been sent."""
 
     tokens: int = 0
@@ -62,13 +63,16 @@ class Example(NamedTuple):
     after: str
 
 
-class Rehearsal:
-    def __init__(self, pipeline: Pipeline, fallback_model: str, examples: int) -> None:
+class Replayer:
+    def __init__(
+        self, pipeline: Pipeline, upstream: Upstream, fallback_model: str, examples: int
+    ) -> None:
         self._pipeline = pipeline
+        self._upstream = upstream  # is never called
         self._fallback_model = fallback_model
         self._most_examples = examples
-        self._latest: Cache[str, Job] = Cache(64 << 20)  # of each conversation
-        self.direct, self.proxied = Meter(), Meter()
+        self._latest: Cache[str, Request] = Cache(64 << 20)  # of each conversation
+        self.direct, self.proxied = Bill(), Bill()
         self.kinds: defaultdict[str, Kind] = defaultdict(Kind)
         self.examples: list[Example] = []
         self.requests = self.unpriced = self.notes = 0
@@ -78,28 +82,31 @@ class Rehearsal:
         if not (price := price_of(str(request.get("model")))):
             request = request | {"model": self._fallback_model}
         body = json.dumps(request).encode()
-        job = await self._read(dialect, body)
-        forwarded = job.prompt
-        if rewritten := await self._pipeline.prepare(job):
+        await self._learn_reply(dialect, body)
+        flow = Flow(self._pipeline, "POST", "", dialect)
+        rewritten = await flow.prepare(_CALLER, self._upstream, dialect, body)
+        plan = flow.reply.plan
+        self._latest.put(plan.request.conversation.lineage, plan.request, len(body))
+        forwarded = plan.request.prompt
+        if rewritten:
             fields = rawjson.fields(rewritten)
-            forwarded = self._pipeline.reader.prompt(dialect, SHARED_SCOPE, fields, (), {})
+            forwarded = self._pipeline.reader.prompts.prompt(
+                dialect, SHARED_SCOPE, "", fields, (), {}
+            )
         self.requests += 1
         self.unpriced += price is None
         if price := price or price_of(self._fallback_model):
-            self.direct.charge(job.prompt, price)
+            self.direct.charge(plan.request.prompt, price)
             self.proxied.charge(forwarded, price)
-        for step, decision in job.fresh:
+        for step, decision, _ in plan.decisions.fresh:
             self._count(step, decision, place)
 
-    async def _read(self, dialect: Dialect, body: bytes) -> Job:
-        job = await self._pipeline.read(_CALLER, dialect, {}, "", body)
-        lineage, turns = job.place.lineage, job.trace.turns
-        # No reply was seen, so the one to the request before is learnt from this request.
-        if (earlier := self._latest.get(lineage)) and len(turns) > len(earlier.trace.turns):
+    async def _learn_reply(self, dialect: Dialect, body: bytes) -> None:
+        """No reply was seen, so the one to the request before is learnt from this request."""
+        request = await self._pipeline.reader.read(_CALLER, self._upstream, dialect, body, ())
+        earlier, turns = self._latest.get(request.conversation.lineage), request.trace.turns
+        if earlier and len(turns) > len(earlier.trace.turns):
             self._pipeline.conversations.remember(earlier, turns[-1], None)
-            job = await self._pipeline.read(_CALLER, dialect, {}, "", body)
-        self._latest.put(lineage, job, len(body))
-        return job
 
     def _count(self, step: Step, decision: Decision, place: str) -> None:
         original = step.observation.text

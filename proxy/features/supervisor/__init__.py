@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import AsyncIterator, Sequence
+from functools import cache, partial
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -20,20 +20,16 @@ from leadrope.policies.purify import Context
 from leadrope.policies.supervision import Prices, Team
 
 from ...dialects import CHAT
-from ...job import Job
-from ...settings import Settings
+from ...seam import Draft, Factory, Feature, Meter, Services
 from ...state import runs
-from ...store.cached import Journal
-from ...store.records import Exchange
+from ...store.records import Exchange, Original
 from ...support import tokens
-from ...support.metrics import Explained, Metrics
+from ...support.errors import Explained, Refusal
 from ...support.prices import price_of
-from ...upstream import Upstream
-from ...values import Refusal
-from ..handoff import Audit
+from ...values import Request
 from .mcp_tools import McpTools
 from .model import Endpoint, OverBudget, Session
-from .verifier import Original, verify
+from .verifier import verify
 
 _LONGEST_ORIGINAL = 200_000
 _ORIGINALS = 100
@@ -53,73 +49,71 @@ def _ruling_for(kind: Trigger) -> type[Ruling]:
     return create_model("Ruling", __base__=Ruling, action=(allowed, ...))
 
 
-class Supervisor:
-    def __init__(
-        self,
-        settings: Settings,
-        upstream: Upstream,
-        journal: Journal,
-        metrics: Metrics,
-        audit: Audit,
-    ) -> None:
-        self._settings = settings
-        self._journal = journal
-        self._metrics = metrics
-        self._audit = audit
-        self._mcp = McpTools(settings.mcp_servers, metrics)
-        self._endpoint = Endpoint(settings, upstream)
+@contextlib.asynccontextmanager
+async def start(services: Services) -> AsyncIterator[Factory | None]:
+    if not services.settings.supervisor_model:
+        yield None
+        return
+    mcp = McpTools(services.settings.mcp_servers, services.metrics)
+    endpoint = Endpoint(services.settings)
+    async with contextlib.aclosing(mcp), endpoint.own or contextlib.nullcontext():
+        yield partial(Supervisor, services, endpoint, mcp)
 
-    async def __aenter__(self) -> Supervisor:
-        return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._mcp.close()
-        if self._endpoint.own:
-            await self._endpoint.own.close()
+class Supervisor(Feature):
+    slow = True
 
-    async def refine(
-        self, job: Job, case: Case, decision: Decision, findings: Sequence[Finding]
-    ) -> Decision:
+    def __init__(self, services: Services, endpoint: Endpoint, mcp: McpTools, meter: Meter) -> None:
+        self._services = services
+        self._settings, self._store = services.settings, services.store
+        self._endpoint, self._mcp, self._meter = endpoint, mcp, meter
+        self._session: Session | None = None
+
+    async def refine(self, request: Request, draft: Draft) -> Decision:
+        case, findings, _, decision = draft
         step = case.step
         if decision.kind == EXEMPT:
             return decision
         original = Original(
-            f"{job.seat.agent}, {step.label}", step.observation.text[:_LONGEST_ORIGINAL]
+            f"{request.record.agent}, {step.label}", step.observation.text[:_LONGEST_ORIGINAL]
         )
-        self._journal.append(job.log("originals"), original)
-        if job.supervisor_is_late:
+        self._store.append(request.log("originals"), original)
+        self._session = session = self._session or Session(self._endpoint, request, self._meter)
+        if session.is_late:
             return decision
-        if any(found.step == step.key for found in await self._audit.handoffs(job)):
+        if any(found.step == step.key for found in await self._services.handoffs.received(request)):
             findings = [*findings, Finding("report")]
         if kind := supervision.trigger(
-            case, decision, findings, self._may_rewrite(job, case, decision)
+            case, decision, findings, self._may_rewrite(request, case, decision)
         ):
-            with self._metrics.contain("supervisor"), contextlib.suppress(OverBudget):
+            with self._services.metrics.contain("supervisor"), contextlib.suppress(OverBudget):
                 try:
-                    return await self._consult(job, case, decision, kind)
+                    return await self._consult(session, case, decision, kind)
                 except Refusal as error:
                     raise Explained(str(error)) from error
         return decision
 
-    def _may_rewrite(self, job: Job, case: Case, decision: Decision) -> bool:
+    def _may_rewrite(self, request: Request, case: Case, decision: Decision) -> bool:
         text = case.step.observation.text
         if not supervision.may_rewrite(case, decision):
             return False
-        agent, own = price_of(job.prompt.model), price_of(self._settings.supervisor_model or "")
+        agent, own = price_of(request.prompt.model), price_of(self._settings.supervisor_model or "")
         prices = (
             Prices(agent.cache_write, agent.cache_read, own.input, own.output)
             if agent and own
             else Prices()
         )
         return supervision.rewrite_pays(
-            tokens.count(decision.text or text), len(job.trace.turns), prices
+            tokens.count(decision.text or text), len(request.trace.turns), prices
         )
 
-    async def _consult(self, job: Job, case: Case, decision: Decision, kind: Trigger) -> Decision:
-        exchanges = await runs.exchanges(self._journal, job)
-        session = Session(self._endpoint, job, sum(each.supervisor_tokens for each in exchanges))
+    async def _consult(
+        self, session: Session, case: Case, decision: Decision, kind: Trigger
+    ) -> Decision:
+        exchanges = await runs.exchanges(self._store, request := session.request)
+        session.spent_before = sum(each.supervisor_tokens for each in exchanges)
         shown = case.step.observation.text if decision.text is None else decision.text
-        context = supervision.context(kind, case, shown, _team(job, exchanges))
+        context = supervision.context(kind, case, shown, _team(request, exchanges))
         longest = tokens.count(shown) // 2 + 100 if kind in supervision.REWRITES else 250
         ruling = await _rule(session, kind, context, longest)
         why = Intervention(kind, ruling.action, f"supervisor: {clip(ruling.reason, 200)}")
@@ -145,10 +139,11 @@ class Supervisor:
     async def _verify(self, session: Session, question: str) -> str:
         with contextlib.suppress(TimeoutError):  # a server that is slow to start joins later
             await asyncio.wait_for(self._mcp.start(), self._settings.supervisor_timeout)
-        job = session.job
-        stored = await self._journal.tail(job.log("originals"), _ORIGINALS, Original)
+        request = session.request
+        stored = await self._store.tail(request.log("originals"), _ORIGINALS, Original)
         own = [
-            Original(f"{job.seat.agent}, {s.label}", s.observation.text) for s in job.trace.steps
+            Original(f"{request.record.agent}, {s.label}", s.observation.text)
+            for s in request.trace.steps
         ]
         return await verify(session, self._mcp, list(dict.fromkeys([*stored, *own])), question)
 
@@ -173,11 +168,13 @@ async def _rule(session: Session, kind: Trigger, context: str, longest: int) -> 
     return ruling
 
 
-def _team(job: Job, exchanges: Sequence[Exchange]) -> Team:
+def _team(request: Request, exchanges: Sequence[Exchange]) -> Team:
     task = next((each.task for each in exchanges if each.task), "")
-    others = any(each.thread != job.seat.thread for each in exchanges)  # else it is the local trace
+    others = any(
+        each.thread != request.record.thread for each in exchanges
+    )  # else it is the local trace
     steps = [f"{each.agent}: {each.latest}" for each in exchanges if each.latest and others]
-    return Team(job.seat.agent, task, steps)
+    return Team(request.record.agent, task, steps)
 
 
 def _without_notes(decision: Decision) -> Decision:

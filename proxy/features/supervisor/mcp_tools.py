@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from leadrope.policies.history.messages import Call, Tool
 
 from ...settings import McpServer, SettingsError
-from ...support.metrics import Explained, Metrics
+from ...support.errors import Explained
+from ...support.metrics import Metrics
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -50,7 +51,7 @@ class McpTools:
             raise Explained(f"the MCP server {server} failed: {type(error).__name__}") from error
         return "\n".join(part.text for part in result.content if part.type == "text")
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         tasks = [task for task, _ in self._running.values()]
         for task in tasks:
             task.cancel()

@@ -13,9 +13,10 @@ from msgspec import to_builtins
 
 from ...settings import Settings
 from ...state.board import Radio
-from ...store.cached import Journal
-from ...store.records import ALL_EXCHANGES, Diff, Exchange, RunEvent, run_log
-from ...values import Refusal
+from ...store.cached import CachedStore
+from ...store.keys import ALL_EXCHANGES, DIFFS, run_log
+from ...store.records import Diff, Exchange, RunEvent
+from ...support.errors import Refusal
 from ..access import check_admin, check_page
 from ..api import Handler, as_json
 from . import views
@@ -39,11 +40,11 @@ _HEADERS = {
 Query = Mapping[str, str]
 
 
-def routes(settings: Settings, journal: Journal) -> list[web.RouteDef]:
-    def data(read: Callable[[Journal, Query], Awaitable[Any]]) -> Handler:
+def routes(settings: Settings, store: CachedStore) -> list[web.RouteDef]:
+    def data(read: Callable[[CachedStore, Query], Awaitable[Any]]) -> Handler:
         async def handle(request: web.Request) -> Any:
             check_admin(request, settings)
-            return await read(journal, request.query)
+            return await read(store, request.query)
 
         return as_json(handle)
 
@@ -80,24 +81,24 @@ async def _file(settings: Settings, body: bytes, kind: str, request: web.Request
     return web.Response(body=body, content_type=kind, charset="utf-8")
 
 
-async def _overview(journal: Journal, _: Query) -> Any:
-    calls = await journal.tail(ALL_EXCHANGES, MOST_CALLS + 1, Exchange)
+async def _overview(store: CachedStore, _: Query) -> Any:
+    calls = await store.tail(ALL_EXCHANGES, MOST_CALLS + 1, Exchange)
     return await asyncio.to_thread(views.overview, calls[-MOST_CALLS:], len(calls) > MOST_CALLS)
 
 
-async def _run(journal: Journal, query: Query) -> Any:
+async def _run(store: CachedStore, query: Query) -> Any:
     run, scope = query.get("run", ""), query.get("scope", "")
-    events = await journal.tail(run_log("run", run, scope), MOST_RUN_EVENTS + 1, RunEvent)
-    board = await Radio(journal, run, scope).board()
+    events = await store.tail(run_log("run", run, scope), MOST_RUN_EVENTS + 1, RunEvent)
+    board = await Radio(store, run, scope).board()
     if not events and not board.threads:
         raise Refusal(404, "unknown_run", "No such run is stored. It may have expired.")
     clipped = len(events) > MOST_RUN_EVENTS
     return await asyncio.to_thread(views.run, events[-MOST_RUN_EVENTS:], board, clipped)
 
 
-async def _diff(journal: Journal, query: Query) -> Any:
+async def _diff(store: CachedStore, query: Query) -> Any:
     key = query.get("key", "")
-    # The journal also holds whole histories, which are not the dashboard's to show.
-    if key.startswith("diff:") and (diff := await journal.one(key, Diff)):
+    # The store also holds whole histories, which are not the dashboard's to show.
+    if key.startswith(DIFFS) and (diff := await store.one(key, Diff)):
         return to_builtins(diff)
     raise Refusal(404, "unknown_diff", "The text of this change is no longer stored.")

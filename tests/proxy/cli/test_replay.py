@@ -4,9 +4,12 @@ import json
 import pytest
 
 from leadrope.proxy.cli.replay.readers.recordings import Recordings
-from leadrope.proxy.cli.replay.replayer import Rehearsal
+from leadrope.proxy.cli.replay.replayer import Replayer
 from leadrope.proxy.cli.terminal import CommandError
 from leadrope.proxy.dialects import CHAT
+from leadrope.proxy.server import open_pipeline
+from leadrope.proxy.settings import Settings
+from leadrope.proxy.upstream import Upstream
 from tests.support.agent import TOOLS, Agent, page, passing_log
 
 TASK = {"role": "user", "content": "Find the café's revenue."}
@@ -78,23 +81,28 @@ async def test_bad_lines_are_named_and_hostile_text_stays_text(leadrope, tmp_pat
     assert "Input bill" in done.out
 
 
-async def test_a_repeated_prefix_is_billed_at_the_cache_price(proxy):
-    rehearsal = Rehearsal(proxy.server.gateway.pipeline, "gpt-5", 0)
+@pytest.fixture
+async def replayer(tmp_path):
+    settings = Settings(state=str(tmp_path))
+    async with open_pipeline(settings) as pipeline, Upstream(settings.upstream) as upstream:
+        yield Replayer(pipeline, upstream, "gpt-5", 1)
+
+
+async def test_a_repeated_prefix_is_billed_at_the_cache_price(replayer):
     request = {"model": "gpt-5", "messages": chat("ok"), "tools": TOOLS}
-    await rehearsal.replay(CHAT, request, "")
-    once = rehearsal.direct.dollars
-    await rehearsal.replay(CHAT, request, "")
-    assert rehearsal.direct.dollars == pytest.approx(1.1 * once)
-    assert rehearsal.proxied.dollars > rehearsal.direct.dollars  # the recall tool bought nothing
+    await replayer.replay(CHAT, request, "")
+    once = replayer.direct.dollars
+    await replayer.replay(CHAT, request, "")
+    assert replayer.direct.dollars == pytest.approx(1.1 * once)
+    assert replayer.proxied.dollars > replayer.direct.dollars  # the recall tool bought nothing
 
 
-async def test_a_conversation_keeps_its_recall_tool_under_signed_thinking(proxy):
+async def test_a_conversation_keeps_its_recall_tool_under_signed_thinking(replayer):
     thinking = {"type": "thinking", "thinking": "Hm.", "signature": "abc"}
-    rehearsal = Rehearsal(proxy.server.gateway.pipeline, "gpt-5", 1)
     (recording,) = Recordings(json.dumps(anthropic(page(), thinking)))
     for request in recording.requests:
-        await rehearsal.replay(recording.dialect, request, "")
-    assert "leadrope_recall" in rehearsal.examples[0].after
+        await replayer.replay(recording.dialect, request, "")
+    assert "leadrope_recall" in replayer.examples[0].after
 
 
 @pytest.mark.parametrize("write", [chat, anthropic, responses, ollama])

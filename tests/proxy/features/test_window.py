@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from leadrope.proxy.features import window
+from leadrope.proxy import upstream
 from leadrope.proxy.support import tokens
 from tests.support.agent import page
 from tests.support.clients import Chat, Ollama, recalling
@@ -55,8 +55,8 @@ async def test_the_requests_own_window_outranks_the_loaded_one(proxy, length, wa
 async def test_a_server_that_is_not_ollama_is_asked_once(
     start, aiohttp_server, monkeypatch, first, asked
 ):
-    monkeypatch.setattr(window, "_TRUSTED", 0)
-    monkeypatch.setattr(window, "_RETRY", 0)
+    monkeypatch.setattr(upstream, "_TRUSTED", 0)
+    monkeypatch.setattr(upstream, "_RETRY", 0)
     probes = []
 
     class Probed(Model):

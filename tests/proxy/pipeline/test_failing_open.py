@@ -63,7 +63,7 @@ async def test_decisions_made_during_an_outage_are_recorded_after_it(start, valk
     texts = await agent.shown()
     assert all(len(text) < 1000 for text in texts)
     valkey.start()
-    while not await proxy.server.journal.flush():
+    while not await proxy.server.services.store.flush():
         await asyncio.sleep(0.1)
 
     agent.proxy = await start(state=valkey.url, exempt_tools=["fetch"])
@@ -119,7 +119,7 @@ async def test_a_replica_that_met_a_run_during_an_outage_finds_it_again(start, m
     valkey.stop()
     await agent.step("search", "none", q="b")
     valkey.start()
-    while not await agent.proxy.server.journal.flush():
+    while not await agent.proxy.server.services.store.flush():
         await asyncio.sleep(0.1)
     assert ((await agent.ask()).headers["X-Leadrope-Run"], model.last["tools"]) == (run, tools)
 

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from leadrope.policies.recall import PAGE
-from leadrope.proxy.pipeline.flow import MOST_ROUNDS
+from leadrope.proxy.pipeline.rounds import MOST_ROUNDS
 from tests.support.agent import page
 from tests.support.clients import Anthropic, Chat, Ollama, Responses, events, recalling
 from tests.support.model import Say, calling

@@ -5,7 +5,7 @@ import json
 import pytest
 from aiohttp import web
 
-from leadrope.proxy.pipeline.flow import MOST_ROUNDS
+from leadrope.proxy.pipeline.rounds import MOST_ROUNDS
 from tests.support.agent import page
 from tests.support.clients import Anthropic, Responses, recalling
 from tests.support.model import Say, calling

@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from leadrope.proxy.store import FORMAT, NewerFormatError, StoreError, Writes
+from leadrope.proxy.store import FORMAT, NewerFormatError, Writes
+from leadrope.proxy.support.errors import StoreError
 
 
 @pytest.fixture(params=["sqlite", "valkey"])

@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from leadrope.proxy.store import StoreError, Writes
+from leadrope.proxy.store import Writes
+from leadrope.proxy.support.errors import StoreError
 
 SECRET = b"the user's own words"
 WRITER = """

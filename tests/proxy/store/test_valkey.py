@@ -7,7 +7,8 @@ import traceback
 
 import pytest
 
-from leadrope.proxy.store import Limits, StoreError, Writes, make_store
+from leadrope.proxy.store import Limits, Writes, make_store
+from leadrope.proxy.support.errors import StoreError
 from tests.support.valkey import ValkeyServer
 
 

@@ -6,7 +6,8 @@ import pytest
 from aiohttp.test_utils import make_mocked_request
 
 from leadrope.proxy.settings import Settings
-from leadrope.proxy.values import SHARED_SCOPE, Refusal
+from leadrope.proxy.support.errors import Refusal
+from leadrope.proxy.values import SHARED_SCOPE
 from leadrope.proxy.web.access import check_admin, check_caller, check_page
 
 FILES = ["/_leadrope/", "/_leadrope/app.js"]

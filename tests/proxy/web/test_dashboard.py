@@ -6,8 +6,8 @@ import pytest
 from aiohttp import web
 from msgspec.structs import replace
 
-from leadrope.proxy.dialects import Usage
 from leadrope.proxy.store.records import Diff, Exchange
+from leadrope.proxy.support.usage import Usage
 from leadrope.proxy.web import dashboard
 from leadrope.proxy.web.dashboard import views
 from tests.support.agent import Agent, page
@@ -69,7 +69,7 @@ async def test_an_intervention_leads_to_the_text_before_and_after(proxy):
 
 
 async def test_no_other_record_is_served_as_a_diff(proxy):
-    proxy.server.journal.put("step:private", Diff("before", "after"))
+    proxy.server.services.store.put("step:private", Diff("before", "after"))
     for key in ("step:private", "diff:missing", ""):
         assert (await read(proxy, "diff", key=key))["error"]["code"] == "unknown_diff"
     assert (await read(proxy, "run", run="missing"))["error"]["code"] == "unknown_run"

@@ -137,7 +137,7 @@ async def test_the_wait_for_a_hidden_round_is_filled_with_keep_alives(streamer, 
 
 
 async def test_neither_a_replys_duration_nor_its_silences_are_capped(proxy):
-    timeout = proxy.server.gateway.upstream._session.timeout
+    timeout = proxy.server.upstream._session.timeout
     assert (timeout.total, timeout.sock_read) == (None, None)
 
 

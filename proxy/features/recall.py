@@ -1,0 +1,30 @@
+"""The tool with which the model reads back what was cut."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from leadrope.policies import recall
+from leadrope.policies.history.messages import Call
+
+from ..seam import Factory, Feature, Services
+from ..values import Plan
+
+
+@asynccontextmanager
+async def start(services: Services) -> AsyncIterator[Factory]:
+    yield lambda _: Recall(offered=services.settings.recall)
+
+
+@dataclass
+class Recall(Feature):
+    offered: bool
+    tools = (recall.TOOL,)
+
+    async def answer(self, plan: Plan, call: Call) -> str:
+        request, window = plan.request, plan.request.window
+        room = window - request.prompt.tokens + plan.saved if window else recall.PAGE
+        return await asyncio.to_thread(recall.answer, request.trace, call.values, room)

@@ -1,0 +1,112 @@
+"""The one place where optional behaviour joins a request. `features/` has a module for each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from leadrope.policies.actions import Decision, Intervention
+from leadrope.policies.case import Case, Finding
+from leadrope.policies.filter import Filter
+from leadrope.policies.history.messages import Call, Tool
+
+from .dialects import Outgoing
+from .settings import Settings
+from .state.handoffs import Handoffs
+from .store.cached import CachedStore
+from .store.records import Exchange
+from .support import tokens
+from .support.metrics import Metrics
+from .support.usage import Usage
+from .values import Decisions, Outcome, Plan, Reply, Request, Retirement
+
+
+@dataclass(frozen=True)
+class Services:
+    """What all requests share."""
+
+    settings: Settings
+    store: CachedStore
+    metrics: Metrics
+    rules: Filter
+    handoffs: Handoffs
+
+
+class Meter:
+    """A feature's only way into the accounts of its request."""
+
+    def __init__(self) -> None:
+        self.spent: list[tuple[str, Usage]] = []
+        self.fields: dict[str, Any] = {}
+
+    def spend(self, model: str, usage: Usage) -> None:
+        """Charge a model call of the feature's own against the saving."""
+        self.spent.append((model, usage))
+
+    def record(self, **exchange_fields: Any) -> None:
+        self.fields |= exchange_fields
+
+
+class Note(NamedTuple):
+    text: str
+    why: Intervention
+
+    def added_to(self, decision: Decision) -> Decision:
+        return decision.with_note(self.text, tokens.count(self.text), self.why)
+
+
+class Draft(NamedTuple):
+    """A new step, while it is being decided."""
+
+    case: Case
+    findings: Sequence[Finding]  # the rules' reasons to look at it
+    key: str  # under which it will be stored
+    decision: Decision  # so far
+
+
+class Feature:
+    """One behaviour's part in one request. The hooks stand in the order in which they are called.
+
+    A hook that raises is counted and passed over, except for a `Refusal` from `admit`.
+    """
+
+    tools: tuple[Tool, ...] = ()  # always answered, since a conversation keeps those it began with
+    offered = False  # whether new conversations get them
+    slow = False  # whether `refine` outlives a client that leaves, and retries wait for it
+
+    async def admit(self, request: Request) -> Sequence[Note]:
+        """May refuse the request. Notes are recorded, and then join a new conversation's task."""
+        return ()
+
+    async def refine(self, request: Request, draft: Draft) -> Decision:
+        """Add to a step that the model has yet to answer. Active mode only; sent once recorded."""
+        return draft.decision
+
+    def retire(self, request: Request, decisions: Decisions) -> Retirement | None:
+        """Replace old results with stubs. Sent once recorded."""
+        return None
+
+    def amend(self, plan: Plan, outgoing: Outgoing) -> Outgoing:
+        """Change one round's request. Active mode only; not carried to the next round."""
+        return outgoing
+
+    async def answer(self, plan: Plan, call: Call) -> str:
+        """The result of a hidden call to one of `tools`."""
+        raise NotImplementedError
+
+    def replied(self, reply: Reply) -> None:
+        """The client does not yet have the reply's end. Writes go with the conversation's."""
+
+    async def headers(self, plan: Plan) -> Mapping[str, str]:
+        """For the client, once the upstream has answered. A stream asks for them at its start."""
+        return {}
+
+    async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
+        """Runs in the background, after every forwarded request."""
+
+
+Factory = Callable[[Meter], Feature]
+# A feature's `start` always runs, registers its metrics, and yields None if it has nothing to do.
+Start = Callable[[Services], AbstractAsyncContextManager[Factory | None]]

@@ -1,0 +1,93 @@
+"""What the agents of a run have said, and what a request has received of it."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from leadrope.policies.handoff import outputs, senders
+from leadrope.policies.handoff.outputs import LONGEST
+from leadrope.policies.handoff.senders import Receipt
+
+from ..dialects.prompt import Prompt
+from ..store.cached import CachedStore
+from ..store.records import AgentOutput, Handoff
+from ..support.errors import StoreError
+from ..values import Reply, Request
+from . import runs
+
+_RECENT = 24  # outputs of a run that a prompt is compared with
+_SHORT_PROMPT = 4_000  # characters
+# Threads of its own, so that a long comparison never keeps a request waiting for one.
+_THREADS = ThreadPoolExecutor(2, "leadrope-audit")
+
+
+class Handoffs:
+    def __init__(self, store: CachedStore) -> None:
+        self._store = store
+        self._received: WeakKeyDictionary[Prompt, list[Handoff]] = WeakKeyDictionary()
+
+    def keep(self, reply: Reply) -> None:
+        """Keep what a reply could hand on."""
+        request = reply.plan.request
+        record, trace = request.record, request.trace
+        speaker = record.thread, record.parent, record.agent, time.time()
+        if answer := reply.answer or (reply.turn and outputs.aside(reply.turn, trace)):
+            prompt = f"{trace.task[:LONGEST]}\n{trace.instructions[:_SHORT_PROMPT]}"
+            self._store.append(request.log("answers"), AgentOutput(*speaker, answer, prompt))
+            return
+        for delegation in reply.delegations:
+            said = AgentOutput(*speaker, delegation, trace.task[:_SHORT_PROMPT])
+            self._store.append(request.log("requests"), said)
+
+    async def received(self, request: Request) -> list[Handoff]:
+        """What this request has newly received from others. It is worked out once."""
+        if request.prompt not in self._received:
+            receipts: list[Receipt] = []
+            with suppress(StoreError):  # which the store has counted
+                receipts = await self._from_others(request) + await self._from_itself(request)
+            self._received[request.prompt] = [
+                Handoff(request.started, kind, sender, request.record.agent, comparison, step)
+                for kind, sender, comparison, step in receipts
+            ]
+        return self._received[request.prompt]
+
+    async def _from_others(self, request: Request) -> list[Receipt]:
+        record, trace, is_new = request.record, request.trace, request.conversation.is_new
+        answers = await self._said(request, "answers")
+        delegations = await self._said(request, "requests") if is_new else []
+        if not (answers or delegations):
+            return []
+        if is_new:
+            return await _off_loop(senders.at_opening, trace, record.parent, answers, delegations)
+        return await _off_loop(senders.in_results, trace, record.thread, answers)
+
+    async def _from_itself(self, request: Request) -> list[Receipt]:
+        record, trace, previous = request.record, request.trace, request.conversation.previous
+        if not previous or previous.task == record.task or not trace.task:
+            return []
+        exchanges = await runs.exchanges(self._store, request)
+        task = next((each.task for each in exchanges if each.thread == record.thread), "")
+        return await _off_loop(senders.after_compaction, trace, record.agent, task) if task else []
+
+    async def _said(self, request: Request, kind: str) -> list[AgentOutput]:
+        """What the run's other threads last said, between this thread's last reply and now."""
+        previous, own = request.conversation.previous, request.record.thread
+        since = previous.at if previous else 0
+        recent: list[AgentOutput] = await self._store.tail(request.log(kind), _RECENT, AgentOutput)
+        others = [s for s in recent if s.thread != own and since < s.at <= request.started]
+        latest = {said.thread: said.at for said in others}
+        last_words = [said for said in others if said.at == latest[said.thread]]
+        if kind == "requests":
+            return last_words
+        # A stage that was run again, or retried, has replaced its first answer.
+        return list({(said.agent, said.prompt): said for said in last_words}.values())
+
+
+async def _off_loop(compare: Callable[..., list[Receipt]], *arguments: Any) -> list[Receipt]:
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, compare, *arguments)

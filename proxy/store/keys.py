@@ -1,0 +1,67 @@
+"""The spelling of every key and log name. It is part of the stored format, and cannot change.
+
+Older releases skip what they do not know, so a new kind of record gets a new key.
+"""
+
+from __future__ import annotations
+
+from msgspec import Raw
+from xxhash import xxh3_128_hexdigest
+
+from leadrope.policies.history.messages import digest
+
+ALL_EXCHANGES = "exchanges"
+DIFFS = "diff:"
+
+
+def lineage(scope: str, run: str, agent: str, task: str) -> str:
+    """What the keys of one conversation have in common. `task` is a digest."""
+    return digest(scope, run, agent, task)
+
+
+def step(lineage: str, key: str, *, active: bool) -> str:
+    # What shadow mode decides was never sent, so it must not bind an active request.
+    return f"{'step' if active else 'shadow'}:{lineage}:{key}"
+
+
+def of_thread(step: str, thread: str) -> str:
+    """A conversation's own decision, where the step's usual one has another's notes."""
+    return f"{step}:{thread}"
+
+
+def standing_alone(step: str) -> str:
+    """A step's decision without references, once the client has removed what they point at."""
+    return f"{step}:alone"
+
+
+def diff(step: str) -> str:
+    return DIFFS + step
+
+
+def turn(lineage: str, key: str) -> str:
+    return f"turn:{lineage}:{key}"
+
+
+def opening(lineage: str, agent: str) -> str:
+    return f"opening:{lineage}:{agent}"
+
+
+def anchor(scope: str, run: str, agent: str, key: str) -> str:
+    return f"anchor:{digest(scope, run, agent)}:{key}"
+
+
+def stored_history(scope: str, stored_id: str) -> str:
+    return f"chain:{scope}:{stored_id}"
+
+
+def item(scope: str, data: Raw) -> str:
+    return f"item:{scope}:{xxh3_128_hexdigest(data)}"
+
+
+def run_hints(scope: str) -> str:
+    return f"leads:{scope}"
+
+
+def run_log(kind: str, run: str, scope: str) -> str:
+    """The name of one of a run's logs. With an empty scope, the prefix of every caller's."""
+    return f"{kind}:{digest(run)}:{scope}"

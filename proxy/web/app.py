@@ -1,0 +1,94 @@
+"""Every route, and the server that answers them."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from ..pipeline.flow import Pipeline
+from ..settings import SettingsError
+from ..upstream import LONGEST_HEADER, Upstream
+from ..values import Caller
+from . import dashboard
+from .api import Api
+from .gateway import Gateway
+
+
+class App:
+    def __init__(self, pipeline: Pipeline, route: Callable[[Caller], Upstream]) -> None:
+        self._settings, self._metrics = pipeline.services.settings, pipeline.services.metrics
+        self._pipeline = pipeline
+        self._gateway = Gateway(self._settings, self._metrics, pipeline, route)
+        self._draining = False
+        self._metrics.in_flight.set_function(lambda: len(self._gateway.in_flight))
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator[str]:
+        """Yields the URL at which it can be reached."""
+        host, port = self._settings.host, self._settings.port
+        runner = web.AppRunner(
+            self._application(),
+            access_log=None,
+            handler_cancellation=True,
+            auto_decompress=False,
+            max_field_size=LONGEST_HEADER,
+            max_line_size=LONGEST_HEADER,
+            shutdown_timeout=1,
+        )
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, host, port, backlog=4096).start()
+            except OSError as error:
+                cause = (
+                    os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+                )
+                raise SettingsError(f"cannot listen on {host}:{port}: {cause}") from None
+            host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+            yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        finally:
+            await runner.cleanup()
+
+    async def drain(self) -> None:
+        """Fail `/readyz`, and wait for the requests that are under way."""
+        self._draining = True
+        while self._gateway.in_flight:
+            await asyncio.wait(self._gateway.in_flight)
+
+    def _application(self) -> web.Application:
+        settings, store = self._settings, self._pipeline.services.store
+        app = web.Application(client_max_size=(settings.max_body_mb << 20) + 1)
+        app.add_routes(
+            [
+                web.get("/metrics", self._scrape),
+                web.get("/healthz", _health),
+                web.get("/readyz", self._ready),
+                *Api(settings, store, self._pipeline.settled).routes(),
+                *dashboard.routes(settings, store),
+                web.route("*", "/_leadrope/{rest:.*}", _unknown),
+                web.route("*", "/{path:.*}", self._gateway.handle),
+            ]
+        )
+        return app
+
+    async def _scrape(self, _: web.Request) -> web.Response:
+        text = generate_latest(self._metrics.registry)
+        return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _ready(self, request: web.Request) -> web.Response:
+        if self._draining:
+            return web.Response(text="draining\n", status=503)
+        return await _health(request)
+
+
+async def _health(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
+
+
+async def _unknown(_: web.Request) -> web.Response:
+    raise web.HTTPNotFound
