@@ -18,6 +18,7 @@ from ..support import tokens
 from ..support.cache import Cache
 from . import rawjson
 from .base import Dialect, Fields, Outgoing
+from .markers import ttls
 from .rawjson import Path
 
 _MESSAGE_FRAME = 4  # tokens around each message
@@ -39,6 +40,7 @@ class Item:
 
     reading: Reading
     paths: tuple[Path, ...]
+    ttls: tuple[str, ...] = ()  # of its cache markers
     _edited: tuple[list[Edit], Raw] | None = None
 
     @cached_property
@@ -66,6 +68,7 @@ class Item:
 class Toolset:
     tools: dict[str, Tool] = field(default_factory=dict)
     tokens: int = 0
+    ttls: tuple[str, ...] = ()  # of its cache markers
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +121,8 @@ class PromptReader:
         return Prompt(dialect, model, fields, items, data, sent_from, toolset)
 
     def read(self, dialect: Dialect, data: Raw) -> Item:
-        message, paths = dialect.read(rawjson.decode(data))
-        return Item(read(message, self._markers), paths)
+        message, paths = dialect.read(item := rawjson.decode(data))
+        return Item(read(message, self._markers), paths, ttls(item))
 
     def _item(self, dialect: Dialect, scope: str, data: Raw) -> Item:
         key = dialect.name, scope, xxh3_128_digest(data)
@@ -131,7 +134,8 @@ class PromptReader:
     def _toolset(self, dialect: Dialect, scope: str, data: Raw) -> Toolset:
         key = dialect.name, scope, xxh3_128_digest(data)
         if (toolset := self._toolsets.get(key)) is None:
-            tools = map(dialect.read_tool, rawjson.objects(rawjson.decode(data)))
-            toolset = Toolset({t.name: t for t in tools}, tokens.count(bytes(data).decode()))
+            specs = rawjson.objects(rawjson.decode(data))
+            tools = {tool.name: tool for tool in map(dialect.read_tool, specs)}
+            toolset = Toolset(tools, tokens.count(bytes(data).decode()), ttls(specs))
             self._toolsets.put(key, toolset, 8 * len(data))
         return toolset

@@ -1,0 +1,57 @@
+"""What a request says about the provider's prompt cache."""
+
+from __future__ import annotations
+
+import re
+
+from . import markers
+from .base import option, word
+from .prompt import Prompt
+from .rawjson import mapping
+
+_MINUTE, _HOUR, _DAY = 60, 3_600, 86_400
+_DURATION = re.compile(r"(\d{1,4})([mh])")
+_CLAUDE = re.compile(r"claude|\b(opus|sonnet|haiku|fable)\b", re.I)
+_OPENAI = re.compile(r"\bgpt-(\d{1,2})(?:\.(\d{1,2}))?|(?:^|/)o\d\b", re.I)
+_FIRST_WITH_TTL = 5, 6  # of the GPT versions
+
+
+def is_claude(model: str) -> bool:
+    """Under any gateway's or cloud's name for it."""
+    return bool(_CLAUDE.search(model))
+
+
+def own_markers(prompt: Prompt) -> list[str]:
+    """The `ttl` of each of the client's cache markers, in the order of the prefix."""
+    at_top = markers.ttls({markers.FIELD: option(prompt.fields, markers.FIELD)})
+    return [*prompt.toolset.ttls, *(ttl for item in prompt.items for ttl in item.ttls), *at_top]
+
+
+def lifetime(prompt: Prompt) -> float:
+    """Seconds without use after which the provider may have dropped the history from its cache."""
+    if is_claude(prompt.model):
+        return _seconds(next(reversed(own_markers(prompt)), "")) or 5 * _MINUTE
+    if ttl := _seconds(word(mapping(option(prompt.fields, "prompt_cache_options")).get("ttl"))):
+        return ttl
+    gpt = _OPENAI.search(prompt.model)
+    if gpt and (int(gpt[1] or 0), int(gpt[2] or 0)) >= _FIRST_WITH_TTL:
+        return 30 * _MINUTE
+    if option(prompt.fields, "prompt_cache_retention") == "in_memory":
+        return 5 * _MINUTE
+    return longest_lifetime(prompt)
+
+
+def longest_lifetime(prompt: Prompt) -> float:
+    """Seconds after which it surely has. Only Claude's cache ends at a set time."""
+    if is_claude(prompt.model):
+        return lifetime(prompt)
+    retention = option(prompt.fields, "prompt_cache_retention")
+    if retention == "in_memory":
+        return _HOUR
+    keeps_long = retention or _OPENAI.search(prompt.model) or "deepseek" in prompt.model.lower()
+    return _DAY if keeps_long else _HOUR
+
+
+def _seconds(duration: str) -> int:
+    found = _DURATION.fullmatch(duration)
+    return int(found[1]) * (_MINUTE if found[2] == "m" else _HOUR) if found else 0
