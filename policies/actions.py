@@ -34,9 +34,14 @@ Action = Literal[
 
 
 class Intervention(Struct, frozen=True):
-    trigger: Trigger
-    action: Action
+    # Read as any text, since a later release may have stored a value that this one lacks.
+    trigger: str
+    action: str
     reason: str
+
+    @classmethod
+    def of(cls, trigger: Trigger, action: Action, reason: str) -> Intervention:
+        return cls(trigger, action, reason)
 
 
 class Stub(Struct, frozen=True):

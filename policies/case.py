@@ -99,7 +99,7 @@ class Finding:
     note: str = ""
 
     def __post_init__(self) -> None:
-        if self.trigger not in get_args(Trigger):  # it would be stored, and never read back
+        if self.trigger not in get_args(Trigger):  # it becomes the label of a metric
             raise ValueError(f"unknown trigger {self.trigger!r}")
 
 

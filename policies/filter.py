@@ -44,7 +44,7 @@ class Filter:
             decision = self._shorten(case, findings)
         if noted := next((finding for finding in findings if finding.note), None):
             note = signed(noted.note)
-            why = Intervention(noted.trigger, "provide_guidance", noted.note)
+            why = Intervention.of(noted.trigger, "provide_guidance", noted.note)
             decision = decision.with_note(note, self.count(note), why)
         return decision, findings
 
@@ -83,7 +83,7 @@ class Filter:
         clean = purify(text, context, [partial(self._guarded, each) for each in self.purifiers])
         if clean.text == text or (saved := self.saving(text, clean.text)) <= 0:
             return Decision(kind=clean.kind)
-        why = Intervention("excessive_observation", "correct_observation", clean.kind)
+        why = Intervention.of("excessive_observation", "correct_observation", clean.kind)
         return Decision(clean.text, (), saved, clean.lossy, clean.kind, clean.needs, (why,))
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
+import io
+import json
 import os
 import re
 import tomllib
@@ -231,9 +232,7 @@ def misspelt_variables() -> list[str]:
 
 def decode(data: bytes, errors: str = "strict") -> str:
     """The text of a file as any editor or shell saves it: with a BOM or not, and any line ends."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_wide else "utf-8-sig", errors)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
 
 
 def _environment() -> dict[str, str]:

@@ -170,6 +170,7 @@ class Reply:
     plan: Plan
     rounds: tuple[Round, ...] = ()
     turn: Turn | None = None  # the whole reply as the client saw it, once it has ended
+    ended: float = 0
 
     @cached_property
     def answer(self) -> Output | None:

@@ -25,17 +25,23 @@ _NEXT_LABEL = r"\s{0,9}(?:\Z|\f|\n[#* ]{0,5}[A-Za-z][\w ]{1,30}:)"
 
 
 class Comparison(Struct, frozen=True):
-    verdict: Verdict
+    verdict: str  # stored, and so read as any text
     kept: float  # share of the characters; for a summary, of the words
     missing: tuple[str, ...] = ()  # facts: numbers, ids, paths, and the labels of dropped fields
     lost: str = ""  # the text that was cut or dropped
+
+    @classmethod
+    def of(
+        cls, verdict: Verdict, kept: float, missing: tuple[str, ...] = (), lost: str = ""
+    ) -> Comparison:
+        return cls(verdict, kept, missing, lost)
 
     @property
     def is_loss(self) -> bool:
         return bool(self.lost or (self.verdict == "summarised" and self.missing))
 
 
-WHOLE = Comparison("whole", 1.0)
+WHOLE = Comparison.of("whole", 1.0)
 
 
 def prompt(*messages: str) -> Wording:
@@ -73,7 +79,7 @@ def summary(output: Output, received: Wording, shared: str = "") -> Comparison:
         return WHOLE
     novel = Wording(output.text).vocabulary - Wording(shared).vocabulary
     kept = _share(len(novel & received.vocabulary), len(novel))
-    return Comparison("summarised", kept, received.lacks(output.text))
+    return Comparison.of("summarised", kept, received.lacks(output.text))
 
 
 def restoration(sender: str, comparison: Comparison) -> str:
@@ -124,7 +130,7 @@ class _Pair:
         size = sum(map(len, self.output.fields.values()))
         kept = _share(size - sum(map(len, self.absent.values())), size)
         facts = self.received.lacks("\n".join(dropped.values()))
-        return Comparison("dropped", kept, (*dropped, *facts), lost)
+        return Comparison.of("dropped", kept, (*dropped, *facts), lost)
 
     def sliced_field(self) -> slices.Slice | None:
         for text in self.absent.values():
@@ -136,7 +142,7 @@ class _Pair:
     def cut(self, found: slices.Slice) -> Comparison:
         size = max(len(self.output.text), found.kept + 1)
         kept = min(_share(found.kept, size), 0.99)
-        return Comparison("cut", kept, self.received.lacks(found.lost), found.lost)
+        return Comparison.of("cut", kept, self.received.lacks(found.lost), found.lost)
 
     def partial(self, linked: bool) -> Comparison | None:
         fields = list(self.output.fields.values())
@@ -146,7 +152,7 @@ class _Pair:
             if passed and not (linked and parts is not fields and len(parts) > 2 * len(passed)):
                 kept = _share(sum(map(len, passed)), sum(map(len, parts)))
                 missing = self.received.lacks("\n".join(parts))
-                return Comparison("partial", kept, missing)
+                return Comparison.of("partial", kept, missing)
         return None
 
     def retold(self) -> bool:

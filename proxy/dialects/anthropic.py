@@ -26,7 +26,7 @@ def _is_hidden(block: Json, hidden: Collection[str]) -> bool:
 
 def _passages(content: Any) -> Iterator[tuple[Passage, Path]]:
     for index, block in enumerate(content if isinstance(content, list) else ()):
-        if block.get("type") == "tool_result":
+        if mapping(block).get("type") == "tool_result":
             flag = block.get("is_error")
             result = Result(
                 word(block.get("tool_use_id")), failed=flag if flag is None else bool(flag)

@@ -64,7 +64,7 @@ class Dialect(ABC):
         return rawjson.raw({"role": "system", "content": request[self.system]})
 
     def items(self, request: Fields) -> list[Raw]:
-        return rawjson.elements(request[self.history])
+        return rawjson.elements(request.get(self.history, Raw(b"null")))
 
     def tools(self, request: Fields) -> Raw | None:
         """The list of the client's tools."""

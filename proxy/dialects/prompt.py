@@ -16,6 +16,7 @@ from leadrope.policies.history.reading import Reading, read
 
 from ..support import tokens
 from ..support.cache import Cache
+from ..support.errors import Unreadable
 from . import rawjson
 from .base import Dialect, Fields, Outgoing
 from .markers import ttls
@@ -121,7 +122,9 @@ class PromptReader:
         return Prompt(dialect, model, fields, items, data, sent_from, toolset)
 
     def read(self, dialect: Dialect, data: Raw) -> Item:
-        message, paths = dialect.read(item := rawjson.decode(data))
+        if not isinstance(item := rawjson.decode(data), dict):
+            raise Unreadable("an item of the history is not an object")
+        message, paths = dialect.read(item)
         return Item(read(message, self._markers), paths, ttls(item))
 
     def _item(self, dialect: Dialect, scope: str, data: Raw) -> Item:

@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from ..support.errors import Unreadable
+
 Json = dict[str, Any]
 Path = tuple[str | int, ...]
 
@@ -36,8 +38,8 @@ def _decode(decoder: msgspec.json.Decoder[Any], data: bytes | Raw) -> Any:
             return decoder.decode(data)
         except msgspec.DecodeError:
             return decoder.decode(_ESCAPE.sub(lambda m: _STAND_IN + m[1] if m[1] else m[0], data))
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise ValueError("not JSON, or nested too deeply") from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Unreadable("not JSON of the right shape, or nested too deeply") from error
 
 
 def decode(data: bytes | Raw) -> Any:
@@ -49,7 +51,7 @@ def fields(data: bytes | Raw) -> dict[str, Raw]:
 
 
 def elements(data: Raw) -> list[Raw]:
-    return _ELEMENTS.decode(data)
+    return list(_decode(_ELEMENTS, data))
 
 
 def raw(value: Any) -> Raw:

@@ -59,7 +59,7 @@ class Budget(Feature):
             return draft.decision
         reason = f"This run has used {self.untold_share:.0%} of its budget."
         text = signed(f"{reason} Once it is spent, further requests will be refused.")
-        return Note(text, Intervention("budget", "warn", reason)).added_to(draft.decision)
+        return Note(text, Intervention.of("budget", "warn", reason)).added_to(draft.decision)
 
     def _share(self, exchanges: Sequence[Exchange]) -> float:
         settings = self.services.settings

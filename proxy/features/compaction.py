@@ -46,4 +46,6 @@ class Compaction(Feature):
         if batch is None:
             return None
         reason = f"{len(batch.stubs)} old results became stubs: {batch.reason}"
-        return Retirement(batch.stubs, Intervention("history", "compact", reason), batch.uncached)
+        return Retirement(
+            batch.stubs, Intervention.of("history", "compact", reason), batch.uncached
+        )

@@ -72,5 +72,5 @@ class HandoffAudit(Feature):
             # A client that compacts its history means to lose text, so that is never given back.
             if each.step == step and each.comparison.lost and each.kind != "compaction"
         )
-        why = Intervention("handoff", "restore", reason)
+        why = Intervention.of("handoff", "restore", reason)
         return [Note(text, why) for text in texts][-_MOST_RESTORED:]

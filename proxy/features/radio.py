@@ -103,7 +103,7 @@ class RadioTools(Feature):
         ids = tuple(message.id for message in notes)
         await self.store.append_now(radio.log, Handed(agent, ids, draft.key))
         for message, text in notes.items():
-            why = Intervention("radio", "deliver", f"from {message.sender} in {message.thread}")
+            why = Intervention.of("radio", "deliver", f"from {message.sender} in {message.thread}")
             decision = Note(text, why).added_to(decision)
         return replace(decision, delivered=ids)
 

@@ -63,6 +63,7 @@ class Flow:
         self._hooks = Hooks(pipeline.features, self._metrics)
         self._route = method, path, dialect.name if dialect else "other"
         self._started = time.perf_counter()
+        self._clock_offset = 0.0
         self._bypass = ""
         self._added: float | None = None
         self._request: Request | None = None
@@ -77,11 +78,16 @@ class Flow:
         return self._reply
 
     async def prepare(
-        self, caller: Caller, upstream: Upstream, dialect: Dialect, body: bytes
+        self, caller: Caller, upstream: Upstream, dialect: Dialect, body: bytes, at: float = 0
     ) -> bytes | None:
-        """Phases 1 to 3: the body to forward, or None for the client's own. May refuse."""
+        """Phases 1 to 3: the body to forward, or None for the client's own. May refuse.
+
+        `at` is the time of a recorded request.
+        """
         reader, hooks, received = self._pipeline.reader, self._hooks, time.perf_counter()
-        self._request = request = await reader.read(caller, upstream, dialect, body, hooks.offered)
+        self._clock_offset = at - time.time() if at else 0
+        request = await reader.read(caller, upstream, dialect, body, hooks.offered, self._now())
+        self._request = request
         self._request = request = await reader.with_task_notes(request, await hooks.admit(request))
         slow = hooks.slow and request.trace.steps
         plan = await (self._plan_once(request) if slow else self._make_plan(request))
@@ -98,7 +104,7 @@ class Flow:
             self._sent = rewrite.following(plan.request.prompt, sent, latest)
             return self._body(plan, self._sent)
         with self._metrics.contain("pipeline"):
-            self._reply = await self._pipeline.rounds.conclude(reply, self._hooks)
+            self._reply = await self._pipeline.rounds.conclude(reply, self._hooks, self._now())
         return None
 
     async def headers(self) -> dict[str, str]:
@@ -149,6 +155,9 @@ class Flow:
         self._planning = planning[key] = asyncio.create_task(self._make_plan(request))
         self._planning.add_done_callback(lambda _: planning.pop(key))
         return await asyncio.shield(self._planning)
+
+    def _now(self) -> float:
+        return time.time() + self._clock_offset
 
     def _body(self, plan: Plan, outgoing: Outgoing) -> bytes | None:
         return rewrite.body(plan.request.prompt, self._hooks.amend(plan, outgoing))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -74,7 +73,7 @@ class Ledger:
             dialect=outcome.dialect,
             mode=record.mode,
             status=outcome.status,
-            seconds=round(time.time() - request.started, 4),
+            seconds=round(outcome.seconds, 4),
             **cost.account(request.prompt.model, reply if billed else None, meter)._asdict(),
             **meter.fields,
             changes=tuple(self._changes(request, decisions)),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +16,6 @@ from ..seam import Note
 from ..state import histories
 from ..state.conversations import Conversations
 from ..store.cached import CachedStore
-from ..support.errors import Unreadable
 from ..support.threads import off_loop_if
 from ..upstream import Upstream
 from ..values import Caller, Request
@@ -37,31 +35,25 @@ class Reader:
         upstream: Upstream,
         dialect: Dialect,
         body: bytes,
-        tools: Sequence[Tool],
+        tools: Sequence[Tool] = (),
+        started: float = 0,
     ) -> Request:
         """`tools` are those on offer to a new conversation. May raise `Unreadable`."""
-        started, heavy = time.time(), len(body) > _HEAVY
-        try:
-            fields = await off_loop_if(heavy, lambda: rawjson.fields(body))
-            stored, items = await histories.load(
-                self.store, caller.scope, dialect.continues(fields)
-            )
+        heavy = len(body) > _HEAVY
+        fields = await off_loop_if(heavy, lambda: rawjson.fields(body))
+        stored, items = await histories.load(self.store, caller.scope, dialect.continues(fields))
 
-            def parse() -> tuple[Prompt, trace.Trace]:
-                kept = stored.fields if stored else {}
-                prompt = self.prompts.prompt(
-                    dialect, caller.scope, caller.path, fields, items, kept
-                )
-                if heavy:
-                    _ = prompt.tokens  # counted here, while off the event loop
-                readings = [item.reading for item in prompt.items]
-                return prompt, trace.build(readings, prompt.toolset.tools)
+        def parse() -> tuple[Prompt, trace.Trace]:
+            kept = stored.fields if stored else {}
+            prompt = self.prompts.prompt(dialect, caller.scope, caller.path, fields, items, kept)
+            if heavy:
+                _ = prompt.tokens  # counted here, while off the event loop
+            readings = [item.reading for item in prompt.items]
+            return prompt, trace.build(readings, prompt.toolset.tools)
 
-            prompt, history = await off_loop_if(heavy, parse)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise Unreadable from error
+        prompt, history = await off_loop_if(heavy, parse)
         offer = tools if history.tools and dialect.takes_tools(fields) else ()
-        conversation = await self.conversations.recognise(caller, history, offer)
+        conversation = await self.conversations.recognise(caller, history, offer, started)
         return Request(caller, upstream, prompt, history, conversation, stored, len(body), started)
 
     async def with_task_notes(self, request: Request, notes: Sequence[Note]) -> Request:

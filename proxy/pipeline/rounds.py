@@ -48,7 +48,7 @@ class Rounds:
             histories.owe(self.store, reply)
         return reply
 
-    async def conclude(self, reply: Reply, hooks: Hooks) -> Reply:
+    async def conclude(self, reply: Reply, hooks: Hooks, now: float) -> Reply:
         """Record what the next request will need, before the client can send it."""
         request = reply.plan.request
         dialect = request.prompt.dialect
@@ -58,8 +58,8 @@ class Rounds:
         hidden_rounds = _hidden_rounds(reply)
         if readings:
             turn = request.trace.next_turn(readings)
-            reply = replace(reply, turn=turn)
-            self.conversations.remember(request, turn, hidden_rounds)
+            reply = replace(reply, turn=turn, ended=now)
+            self.conversations.remember(request, turn, hidden_rounds, now)
             linking.leave_hint(self.store, reply, turn)
             hooks.replied(reply)
         kept_upstream = histories.save(self.store, reply, seen)

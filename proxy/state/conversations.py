@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -33,7 +32,9 @@ class Conversations:
     store: CachedStore
     settings: Settings
 
-    async def recognise(self, caller: Caller, trace: Trace, tools: Sequence[Tool]) -> Conversation:
+    async def recognise(
+        self, caller: Caller, trace: Trace, tools: Sequence[Tool], now: float
+    ) -> Conversation:
         """`tools` are added, now and in every later request, unless that was settled before."""
         task, agent = digest(trace.task), caller.agent or trace.agent
         lineage = keys.lineage(caller.scope, caller.run, caller.agent, task)
@@ -44,7 +45,7 @@ class Conversations:
             lineage, turns, latest = await self._known(caller, trace, lineage, agent)
         if latest is None:
             blank = ConversationRecord("", "", agent, task, tools=offer)
-            return await self._new(caller, trace, lineage, blank)
+            return await self._new(caller, trace, lineage, blank, now)
         mode = "holdout" if latest.mode == "holdout" else self._mode(caller)
         record = replace(latest, agent=agent, task=task, mode=mode, hidden_rounds=None)
         if latest.task != task:
@@ -54,9 +55,11 @@ class Conversations:
         previous = turns.get(trace.turns[-1].key) if trace.turns else None
         return Conversation(lineage, record, turns, previous)
 
-    def remember(self, request: Request, turn: Turn, hidden_rounds: HiddenRounds | None) -> None:
+    def remember(
+        self, request: Request, turn: Turn, hidden_rounds: HiddenRounds | None, at: float
+    ) -> None:
         trace = request.trace
-        record = replace(request.record, at=time.time(), hidden_rounds=hidden_rounds)
+        record = replace(request.record, at=at, hidden_rounds=hidden_rounds)
         self.store.put(keys.turn(request.conversation.lineage, turn.key), record)
         if trace.is_opening and (turn.calls or trace.tools or trace.instructions):
             self.remember_opening(request)
@@ -96,12 +99,12 @@ class Conversations:
         return {turn: found[key] for key, turn in wanted.items() if key in found}
 
     async def _new(
-        self, caller: Caller, trace: Trace, lineage: str, blank: ConversationRecord
+        self, caller: Caller, trace: Trace, lineage: str, blank: ConversationRecord, now: float
     ) -> Conversation:
         is_new = trace.is_opening or not trace.steps
         # Two runs of one task open alike, so an opening is never taken for an earlier one.
         thread = os.urandom(6).hex() if is_new else lineage[:12]
-        link = await linking.follow(self.store, caller, trace, blank) if is_new else None
+        link = await linking.follow(self.store, caller, trace, blank, now) if is_new else None
         run = caller.run or (link.run if link else thread)
         held_out = int(digest(run)[:8], 16) / 16**8 < self.settings.holdout
         record = replace(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -36,7 +35,7 @@ class Handoffs:
         """Keep what a reply could hand on."""
         request = reply.plan.request
         record, trace = request.record, request.trace
-        speaker = record.thread, record.parent, record.agent, time.time()
+        speaker = record.thread, record.parent, record.agent, reply.ended
         if answer := reply.answer or (reply.turn and outputs.aside(reply.turn, trace)):
             prompt = f"{trace.task[:LONGEST]}\n{trace.instructions[:_SHORT_PROMPT]}"
             self._store.append(request.log("answers"), AgentOutput(*speaker, answer, prompt))

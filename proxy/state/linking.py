@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -48,18 +47,18 @@ def leave_hint(store: CachedStore, reply: Reply, turn: Turn) -> None:
     openings = tuple(dict.fromkeys([*islice(found, _MOST_OPENINGS), *ids[:1]]))
     if openings or conversation.took or not conversation.is_new:
         speaker = record.run, record.thread, record.agent, record.task
-        hint = RunHint(*speaker, time.time(), not answer, openings, conversation.took)
+        hint = RunHint(*speaker, reply.ended, not answer, openings, conversation.took)
         store.append(keys.run_hints(request.caller.scope), hint)
 
 
 async def follow(
-    store: CachedStore, caller: Caller, trace: Trace, record: ConversationRecord
+    store: CachedStore, caller: Caller, trace: Trace, record: ConversationRecord, now: float
 ) -> Link | None:
     try:
         recent: list[RunHint] = await store.recent(keys.run_hints(caller.scope), _RECENT, RunHint)
     except StoreError:
         return None
-    matches = list(_matches(recent, caller, trace, record))
+    matches = list(_matches(recent, caller, trace, record, now))
     if not matches:
         return None
     best = _strongest(matches)
@@ -85,7 +84,7 @@ def _openings(said: Sequence[Output], trace: Trace, *, delegating: bool) -> Iter
 
 
 def _matches(
-    recent: list[RunHint], caller: Caller, trace: Trace, record: ConversationRecord
+    recent: list[RunHint], caller: Caller, trace: Trace, record: ConversationRecord, now: float
 ) -> Iterator[_Match]:
     """The open hints that the prompt quotes, or whose task it shares as a peer."""
     team_task = digest(trace.team_task) if trace.team_task else None
@@ -94,7 +93,6 @@ def _matches(
     latest_first = (reading.words[:_SEARCHED] for reading in reversed(trace.readings[:20]))
     prompt = _flat(" ".join(latest_first), 2 * _SEARCHED)
     taken = {name for hint in recent for name in hint.took}
-    now = time.time()
     for hint in {hint.thread: hint for hint in recent}.values():
         rerun = (hint.agent, hint.task) == (record.agent, record.task)
         if rerun or now - hint.at > _FRESH or caller.run not in ("", hint.run):

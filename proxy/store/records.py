@@ -1,6 +1,7 @@
 """What is stored, besides `policies.actions.Decision`.
 
 Later releases must read all of it: add fields with defaults, and never rename or remove one.
+A field with a fixed set of values is plain text here, so that a later release can add one.
 """
 
 from __future__ import annotations
@@ -10,7 +11,6 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Raw, Struct, field
 from msgspec.structs import asdict
 
-from leadrope.policies.actions import Action, Trigger
 from leadrope.policies.handoff.compare import Comparison
 from leadrope.policies.handoff.outputs import Output
 from leadrope.policies.history.messages import Tool
@@ -36,7 +36,7 @@ class ConversationRecord(Struct, frozen=True, omit_defaults=True):
     thread: str  # names this conversation
     agent: str
     task: str  # digest; it changes when the client compacts its history
-    mode: Mode = "active"
+    mode: str = "active"
     parent: str = ""  # the thread that delegated this one
     tools: tuple[Tool, ...] = ()  # in full, since an upgrade must not reword them
     task_notes: tuple[str, ...] = field(default=(), name="restored")
@@ -79,8 +79,8 @@ class AgentOutput(Struct, frozen=True):
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
-    trigger: Trigger
-    action: Action
+    trigger: str
+    action: str
     reason: str
     tool: str = ""
     saved: int = 0
@@ -103,7 +103,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     agent: str
     model: str
     dialect: str
-    mode: Mode
+    mode: str
     status: int  # 0 if the reply was broken off
     seconds: float
     received: int = 0
@@ -131,7 +131,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
 
 class Handoff(Struct, frozen=True, tag="Handoff"):
     at: float
-    kind: Literal["pipeline", "delegation", "report", "compaction"]
+    kind: str  # pipeline, delegation, report or compaction
     sender: str
     receiver: str
     comparison: Comparison

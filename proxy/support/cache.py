@@ -38,5 +38,6 @@ class Cache(Generic[K, V]):
         self._size += size + _ENTRY_OVERHEAD
 
     def drop(self, key: K) -> None:
-        self._young.pop(key, None)
+        if entry := self._young.pop(key, None):
+            self._size -= entry[1] + _ENTRY_OVERHEAD
         self._old.pop(key, None)

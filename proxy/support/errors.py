@@ -11,7 +11,7 @@ class Refusal(Exception):
         self.status, self.code = status, code
 
 
-class Unreadable(Exception):
+class Unreadable(ValueError):
     """The body is not a request in its dialect, or its compression cannot be undone."""
 
 

@@ -116,9 +116,9 @@ class Supervisor(Feature):
         context = supervision.context(kind, case, shown, _team(request, exchanges))
         longest = tokens.count(shown) // 2 + 100 if kind in supervision.REWRITES else 250
         ruling = await _rule(session, kind, context, longest)
-        why = Intervention(kind, ruling.action, f"supervisor: {clip(ruling.reason, 200)}")
+        why = Intervention.of(kind, ruling.action, f"supervisor: {clip(ruling.reason, 200)}")
         if kind in supervision.REWRITES:
-            return _rewritten(case, decision, shown, ruling.text, why)
+            return _rewritten(kind, case, decision, shown, ruling.text, why)
         decision = _without_notes(decision)
         if ruling.action == "approve":
             return decision.having(why)
@@ -188,10 +188,10 @@ def _without_notes(decision: Decision) -> Decision:
 
 
 def _rewritten(
-    case: Case, decision: Decision, shown: str, text: str, why: Intervention
+    kind: Trigger, case: Case, decision: Decision, shown: str, text: str, why: Intervention
 ) -> Decision:
     step = case.step
-    if objection := supervision.objection(why.trigger, text, step.observation.text):
+    if objection := supervision.objection(kind, text, step.observation.text):
         raise Explained(f"a rewrite was rejected: {objection}")
     head, _, tail = frameworks.unwrap(step.observation.text)  # exit codes survive
     marker = Context(ref=step.ref, recallable=case.recallable).cut(
