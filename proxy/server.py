@@ -15,6 +15,7 @@ from . import plugins
 from .dialects import DIALECTS
 from .features import FEATURES
 from .pipeline.flow import Pipeline
+from .routing import Routes, open_routes
 from .seam import Services
 from .settings import Settings, SettingsError
 from .state.handoffs import Handoffs
@@ -32,22 +33,26 @@ from .web.app import App
 class Proxy:
     url: str
     services: Services
-    upstream: Upstream
+    routes: Routes
     drain: Callable[[], Coroutine[None, None, None]]  # waits for the requests that are under way
     settled: Callable[
         [], Coroutine[None, None, None]
     ]  # waits until finished requests are in the store
+
+    @property
+    def upstream(self) -> Upstream:
+        return self.routes.default
 
 
 @asynccontextmanager
 async def serving(settings: Settings) -> AsyncIterator[Proxy]:
     """A running proxy. `SettingsError` says why one could not start."""
     async with AsyncExitStack() as stack:
-        upstream = await stack.enter_async_context(Upstream(settings.upstream))
+        routes = await stack.enter_async_context(open_routes(settings))
         pipeline = await stack.enter_async_context(open_pipeline(settings))
-        app = App(pipeline, lambda _: upstream)
+        app = App(pipeline, routes.route)
         url = await stack.enter_async_context(app.listening())
-        yield Proxy(url, pipeline.services, upstream, app.drain, pipeline.settled)
+        yield Proxy(url, pipeline.services, routes, app.drain, pipeline.settled)
 
 
 @asynccontextmanager

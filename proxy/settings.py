@@ -46,6 +46,14 @@ def http_url(value: str) -> str:
     raise ValueError("must be an http:// or https:// URL, such as http://127.0.0.1:11434")
 
 
+def _upstream_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+        raise ValueError(
+            "a name takes ASCII letters, digits and _, and after the first also - and ."
+        )
+    return name
+
+
 def _names(value: Any) -> Any:
     if isinstance(value, str) and not value.startswith("["):
         return [name.strip() for name in value.split(",") if name.strip()]
@@ -65,6 +73,7 @@ def _default_state() -> str:
 
 
 Url = Annotated[str, AfterValidator(http_url)]
+UpstreamName = Annotated[str, AfterValidator(_upstream_name)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 
 
@@ -97,6 +106,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     upstream: Url = Field(
         default="http://127.0.0.1:11434",
         description="The base URL that the client used before, with or without its /v1.",
+    )
+    upstreams: Annotated[dict[UpstreamName, Url], BeforeValidator(_structure)] = Field(
+        default={}, description="More base URLs by name, each reached under /to/NAME/."
     )
     host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
     port: int = Field(
@@ -183,6 +195,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def _supervisor_is_named(self) -> Settings:
         if self.supervisor_url and not self.supervisor_model:
             raise ValueError("supervisor_url is set, so supervisor_model must name a model")
+        if self.supervisor_key and self.upstreams and not self.supervisor_url:
+            raise ValueError("there are several upstreams, so supervisor_key needs supervisor_url")
         return self
 
     @property
@@ -202,18 +216,27 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return (*own, *MARKERS)
 
 
-def load(config: Path | None = None, **flags: Any) -> Settings:
-    """An error names the flag, the variable or the file that the value came from."""
+def load(config: Path | None = None, named: dict[str, str] | None = None, **flags: Any) -> Settings:
+    """An error names the flag, the variable or the file that the value came from.
+
+    The upstreams that flags have `named` join those of the variable or the file.
+    """
     given = {k: (f"{config}: {k}", v) for k, v in (_read(config) if config else {}).items()}
     given |= {k: (_PREFIX + k.upper(), v) for k, v in _environment().items()}
     given |= {k: (f"--{k.replace('_', '-')}", v) for k, v in flags.items() if v is not None}
+    if named:
+        given["upstreams"] = "--upstream", _checked(given).upstreams | named
+    return _checked(given)
+
+
+def _checked(given: dict[str, tuple[str, Any]]) -> Settings:
     try:
         return Settings(**{name: value for name, (_, value) in given.items()})
     except ValidationError as error:
         cause = error.errors()[0]
         message = cause["msg"].removeprefix("Value error, ").removeprefix("Input ")
         if cause["loc"]:
-            name, *inner = map(str, cause["loc"])
+            name, *inner = (str(part) for part in cause["loc"] if part != "[key]")
             message = f"{'.'.join([given[name][0], *inner])}: {message}"
         raise SettingsError(message) from None
 

@@ -37,6 +37,7 @@ class Caller:
     run: str = ""
     agent: str = ""
     mode: str = ""
+    upstream: str | None = None  # the name after /to/
 
 
 @dataclass(frozen=True)

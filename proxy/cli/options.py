@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -16,7 +17,7 @@ from ..support import logs
 Command = Callable[..., None]
 
 # Every user of a machine can read a secret on a command line, and tables do not fit on one.
-_WITHOUT_A_FLAG = ("supervisor_key", "admin_token", "markers", "mcp_servers")
+_WITHOUT_A_FLAG = ("supervisor_key", "admin_token", "markers", "mcp_servers", "upstreams")
 FLAGS = tuple(name for name in Settings.model_fields if name not in _WITHOUT_A_FLAG)
 
 Key = Annotated[
@@ -38,10 +39,12 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_flags(config: Path | None, **arguments: Any) -> None:
-            flags = {name: _given(arguments.pop(name)) for name in names}
-            settings = load(config, **flags)
+            flags = {name: arguments.pop(name) for name in names}
+            named, default, overridden = _upstreams(flags.pop("upstream", None) or [])
+            flags = {name: _given(value) for name, value in flags.items()}
+            settings = load(config, named, upstream=default, **flags)
             logs.configure(settings.log_format)
-            for warning in misspelt_variables():
+            for warning in (*overridden, *misspelt_variables()):
                 logs.log.warning(warning)
             command(settings=settings, **arguments)
 
@@ -55,6 +58,23 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     return decorate
 
 
+def _upstreams(flags: list[str]) -> tuple[dict[str, str], str | None, list[str]]:
+    """The named upstreams, the default one, and a warning for each that was given twice."""
+    urls: dict[str | None, str] = {}
+    warnings = {}
+    for flag in flags:
+        found = re.fullmatch(r"([^:/=]*)=(.*)", flag)  # a URL may hold = too, but only after ://
+        name, url = found.groups() if found else (None, flag)
+        if name in urls:
+            warnings[name] = (
+                f"--upstream was given more than once {f'for {name}' if name else 'without a name'}"
+                ", and only the last counts; to use several, give each its own NAME=URL"
+            )
+        urls[name] = url
+    named = {name: url for name, url in urls.items() if name is not None}
+    return named, urls.get(None), list(warnings.values())
+
+
 def _given(value: Any) -> Any:
     return ",".join(value) if isinstance(value, list) else value
 
@@ -65,7 +85,11 @@ def _flag(name: str) -> inspect.Parameter:
     default = field.get_default(call_default_factory=True)
     kind: Any = str
     metavar = "TEXT"
-    if field.annotation is bool:
+    text = field.description
+    if name == "upstream":
+        kind, metavar = list[str], "[NAME=]URL"
+        text = f"{text} Repeat it with names for more, each reached under /to/NAME/."
+    elif field.annotation is bool:
         kind, default, metavar = bool, "on" if default else "off", ""
     elif get_origin(field.annotation) is tuple:
         kind, default, metavar = list[str], None, "NAME,NAME"
@@ -73,7 +97,7 @@ def _flag(name: str) -> inspect.Parameter:
         metavar = "|".join(get_args(field.annotation))
     elif {int, float} & {field.annotation, *get_args(field.annotation)}:
         metavar = "NUMBER"
-    text = field.description if default is None else f"{field.description} [default: {default}]"
+    text = text if default is None else f"{text} [default: {default}]"
     return _parameter(
         name, kind, typer.Option(help=text, metavar=metavar or None, show_default=False)
     )

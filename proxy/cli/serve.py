@@ -29,6 +29,8 @@ async def _serve(settings: Settings) -> None:
     async with serving(settings) as proxy:
         process.tune()
         print(f"Leadrope forwards to {proxy.upstream.address}")
+        for name, upstream in proxy.routes.named.items():
+            print(f"{proxy.url}/to/{name} forwards to {upstream.address}")
         print(f"Dashboard: {proxy.url}/_leadrope/")
         print(f"export OPENAI_BASE_URL={proxy.url}/v1", flush=True)
         await signals.get()

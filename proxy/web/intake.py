@@ -24,11 +24,14 @@ else:
 
 
 _IDENTITY = re.compile(r"(?:/run/([^/]+))?(?:/agent/([^/]+))?(/.*)")
+# Before, between or after the other two. Were a misplaced one missed, its key would go astray.
+_UPSTREAM = re.compile(r"((?:/+(?:run|agent)/[^/]*){0,2})/+to/([^/]*)/?(.*)")
 _DOT_SEGMENT = re.compile(r"/(?:\.|%2e){1,2}(?:/|$)", re.I)
 
 
 def identify(request: web.Request, shared: bool) -> Caller:
-    parts = _IDENTITY.fullmatch(request.rel_url.raw_path)
+    named = _UPSTREAM.fullmatch(request.rel_url.raw_path)
+    parts = _IDENTITY.fullmatch(f"{named[1]}/{named[3]}" if named else request.rel_url.raw_path)
     if not parts or _DOT_SEGMENT.search(parts[3]):
         raise Refusal(400, "bad_path", "The path must start with / and hold no . or .. segment.")
     headers = request.headers
@@ -48,6 +51,7 @@ def identify(request: web.Request, shared: bool) -> Caller:
         run,
         agent,
         mode,
+        upstream=named[2] if named else None,
     )
 
 

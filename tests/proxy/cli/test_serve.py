@@ -121,3 +121,23 @@ async def test_a_bad_flag_gets_one_line(leadrope, model, state):
 
 async def test_the_version_is_the_installed_one(leadrope):
     assert (await leadrope("--version")).out == f"leadrope {version('leadrope')}\n"
+
+
+async def test_named_upstreams_come_from_flags_and_the_file(serve, model, new_model, tmp_path):
+    one, two = await new_model(), await new_model()
+    (config := tmp_path / "c.toml").write_text(f'[upstreams]\na = "{one.url}"\nb = "{one.url}"')
+    proxy = await serve("--config", config, "--upstream", f"b={two.url}/v1?tenant=7")
+    for prefix in ("", "/to/a", "/to/b"):
+        await proxy.get(f"{prefix}/v1/models")
+    assert [len(each.requests) for each in (model, one, two)] == [1, 1, 1]
+
+
+async def test_of_two_unnamed_upstreams_the_last_counts_with_a_warning(
+    serve, model, new_model, finish
+):
+    last = await new_model()
+    proxy = await serve("--upstream", f"{last.url}?tenant=7")
+    await proxy.get("/v1/models")
+    proxy.process.terminate()
+    assert "more than once without a name" in (await finish(proxy.process)).err
+    assert (len(last.requests), model.requests) == (1, [])

@@ -1,0 +1,39 @@
+"""Which upstream a request goes to: the one that its path names, or else the default."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from .settings import Settings
+from .support.errors import Refusal
+from .upstream import Upstream
+from .values import Caller
+
+
+@dataclass(frozen=True)
+class Routes:
+    default: Upstream
+    named: Mapping[str, Upstream]
+
+    def route(self, caller: Caller) -> Upstream:
+        if caller.upstream is None:
+            return self.default
+        if caller.upstream in self.named:
+            return self.named[caller.upstream]
+        # To fall back on the default would hand it a key that was meant for another provider.
+        known = ", ".join(self.named) or "none; add one with --upstream NAME=URL"
+        message = f"Leadrope has no upstream named {caller.upstream!r}. Named upstreams: {known}."
+        raise Refusal(404, "unknown_upstream", message)
+
+
+@asynccontextmanager
+async def open_routes(settings: Settings) -> AsyncIterator[Routes]:
+    async with AsyncExitStack() as stack:
+        default = await stack.enter_async_context(Upstream(settings.upstream))
+        named = {
+            name: await stack.enter_async_context(Upstream(url))
+            for name, url in settings.upstreams.items()
+        }
+        yield Routes(default, named)
