@@ -16,8 +16,8 @@ from ..process import run_loop
 from ..terminal import CommandError, counted, dollars, percent
 
 if TYPE_CHECKING:
-    from .readers.recordings import Recordings
     from .replayer import Replayer
+    from .source import Source
 
 # The settings that bear on what rules decide. The rest would call a model or touch the store.
 _RULES = ("recall", "exempt_tools", "plugins")
@@ -40,49 +40,56 @@ def replay(
     FILE is JSON or JSON Lines, gzipped or not. No model is called and nothing is kept.
     """
     from ...support.prices import price_of
-    from .readers.recordings import Recordings
+    from .source import FileError, Source
 
     if not price_of(price_as):
         raise CommandError(f"--price-as: there is no list price for {price_as}")
-    recordings = Recordings.at(file)
+    source = Source(file)
     rules = {name: getattr(settings, name) for name in (*_RULES, "markers")}
     with tempfile.TemporaryDirectory(prefix="leadrope-") as state:
         offline = Settings(port=0, state=state, handoff="off", **rules)
-        result = run_loop(_replay(offline, recordings, price_as, show))
-    for line, cause in recordings.problems:
+        try:
+            result = run_loop(_replay(offline, source, price_as, show))
+        except FileError as error:
+            raise CommandError(str(error)) from None
+    for line, cause, _ in source.problems:
         terminal.tell(f"{file}: line {line} {cause}")
     if not result.requests:
-        if recordings.problems:
+        if source.problems:
             raise typer.Exit(2)
         raise CommandError(f"{file} holds no request")
     if as_json:
-        terminal.print_json(_figures(result) | {"skipped": len(recordings.problems)})
+        terminal.print_json(_figures(result) | {"skipped": len(source.problems)})
     else:
         _show(result, price_as)
-    raise typer.Exit(1 if recordings.problems else 0)
+    raise typer.Exit(1 if source.problems else 0)
 
 
-async def _replay(settings: Settings, recordings: Recordings, model: str, show: int) -> Replayer:
+async def _replay(settings: Settings, source: Source, model: str, show: int) -> Replayer:
     from rich.progress import Progress
 
     from ...server import open_pipeline
     from ...support.errors import Unreadable
     from ...upstream import Upstream
+    from .readers.recordings import read
     from .replayer import Replayer
+    from .source import Problem
 
     console = terminal.console(stderr=True)
     async with open_pipeline(settings) as pipeline, Upstream(settings.upstream) as upstream:
         replayer = Replayer(pipeline, upstream, model, show)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-            bar = progress.add_task("Replaying", total=1)
-            for each in recordings:
+            bar = progress.add_task(
+                "Replaying", total=source.path.stat().st_size if source.path.is_file() else None
+            )
+            for each in read(source):
                 try:
                     for request in each.requests:
                         await replayer.replay(each.dialect, request, f"Line {each.line}")
                 except Unreadable:
                     cause = f"is not a well-formed {each.dialect.name} request"
-                    recordings.problems.append((each.line, cause))
-                progress.update(bar, completed=recordings.progress)
+                    source.problems.append(Problem(each.line, cause))
+                progress.update(bar, completed=source.position)
     return replayer
 
 

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from leadrope.proxy.cli.replay.readers.recordings import Recordings
+from leadrope.proxy.cli.replay.readers import recordings
 from leadrope.proxy.cli.replay.replayer import Replayer
-from leadrope.proxy.cli.terminal import CommandError
+from leadrope.proxy.cli.replay.source import FileError, Source
 from leadrope.proxy.dialects import CHAT
 from leadrope.proxy.server import open_pipeline
 from leadrope.proxy.settings import Settings
@@ -45,8 +45,13 @@ LINE = json.dumps(BODY, ensure_ascii=False)
 
 def read(tmp_path, data):
     (file := tmp_path / "file").write_bytes(data if isinstance(data, bytes) else data.encode())
-    recordings = Recordings.at(file)
-    return [r for each in recordings for r in each.requests], recordings.problems
+    source = Source(file)
+    return [r for each in recordings.read(source) for r in each.requests], source.problems
+
+
+def recorded(tmp_path, value):
+    (file := tmp_path / "file").write_text(json.dumps(value))
+    return recordings.read(Source(file))
 
 
 async def test_replay_agrees_with_the_live_proxy(leadrope, proxy, tmp_path):
@@ -97,17 +102,17 @@ async def test_a_repeated_prefix_is_billed_at_the_cache_price(replayer):
     assert replayer.proxied.dollars > replayer.direct.dollars  # the recall tool bought nothing
 
 
-async def test_a_conversation_keeps_its_recall_tool_under_signed_thinking(replayer):
+async def test_a_conversation_keeps_its_recall_tool_under_signed_thinking(replayer, tmp_path):
     thinking = {"type": "thinking", "thinking": "Hm.", "signature": "abc"}
-    (recording,) = Recordings(json.dumps(anthropic(page(), thinking)))
+    (recording,) = recorded(tmp_path, anthropic(page(), thinking))
     for request in recording.requests:
         await replayer.replay(recording.dialect, request, "")
     assert "leadrope_recall" in replayer.examples[0].after
 
 
 @pytest.mark.parametrize("write", [chat, anthropic, responses, ollama])
-def test_a_message_list_is_the_request_before_each_reply_in_its_own_dialect(write):
-    (recording,) = Recordings(json.dumps([*write("ok"), DONE]))
+def test_a_message_list_is_the_request_before_each_reply_in_its_own_dialect(write, tmp_path):
+    (recording,) = recorded(tmp_path, [*write("ok"), DONE])
     assert recording.dialect.name == write.__name__
     histories = [request[recording.dialect.history] for request in recording.requests]
     assert histories == [[TASK], write("ok")]
@@ -158,7 +163,7 @@ def test_one_message_a_line_is_one_conversation(tmp_path):
     ids=["cut", "cp1252", "deep", "embeddings"],
 )
 def test_a_bad_line_is_named_and_its_neighbours_are_read(tmp_path, line, cause):
-    requests, ((number, problem),) = read(
+    requests, ((number, problem, _),) = read(
         tmp_path, b"\n".join([LINE.encode(), line, LINE.encode()])
     )
     assert (requests, number) == ([BODY, BODY], 2)
@@ -166,13 +171,12 @@ def test_a_bad_line_is_named_and_its_neighbours_are_read(tmp_path, line, cause):
 
 
 def test_an_unfinished_gzip_file_is_refused(tmp_path):
-    with pytest.raises(CommandError, match="unfinished gzip"):
+    with pytest.raises(FileError, match="unfinished compressed"):
         read(tmp_path, gzip.compress(LINE.encode())[:-9])
 
 
 def test_each_request_that_real_frameworks_sent_is_read_as_one(shared):
     for file in (shared / "wire").glob("*.jsonl"):
-        recordings = Recordings.at(file)
-        found = [request for each in recordings for request in each.requests]
+        found = [request for each in recordings.read(Source(file)) for request in each.requests]
         lines = file.read_bytes().splitlines()
         assert found == [json.loads(json.loads(line)["raw"]) for line in lines], file.name

@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-import gzip
-import json
-import re
-import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 from leadrope.policies.history.messages import Message, Tool, parse_json
 
 from ....dialects import DIALECTS, Dialect, dialect_of
 from ....dialects.rawjson import Json, objects
-from ....settings import decode
-from ...terminal import CommandError
+from ..source import Problem, Row, Source
 
 _DEEPEST = 8  # wrappers around a request
 _PATH_KEYS = ("path", "url", "endpoint")
-_START = re.compile(r"[^\s,\ufeff]")
-# After a broken record, the indented lines and closing brackets still belong to it.
-_NEXT_RECORD = re.compile(r"\n(?=[^\s\]}])|\Z")
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -35,71 +25,20 @@ class Recording:
     requests: Iterator[Json]
 
 
-@dataclass
-class Recordings:
-    """Iterate to read. `problems` gathers each line that could not be used, with its cause."""
-
-    text: str
-    problems: list[tuple[int, str]] = field(default_factory=list)
-    progress: float = 0  # from 0 to 1
-    _end: int = 0  # of the latest value
-
-    @classmethod
-    def at(cls, path: Path) -> Recordings:
-        try:
-            data = path.read_bytes()
-            data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-            text = decode(data, "surrogateescape")
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise CommandError(f"{path} is a damaged or unfinished gzip file") from None
-        except OSError as error:
-            raise CommandError(f"cannot read {path}: {error.strerror}") from None
-        except UnicodeError:
-            raise CommandError(f"{path} is damaged UTF-16 text") from None
-        if "\0" in text[:200]:
-            raise CommandError(f"{path} is not UTF-8 text, nor gzip")
-        return cls(text)
-
-    def __iter__(self) -> Iterator[Recording]:
-        for line, value in _with_loose_messages_joined(self._values()):
-            is_batch = isinstance(value, list) and value and not _is_history(value)
-            records = value if is_batch else [value]
-            stride = (self._end / len(self.text) - self.progress) / len(records)
-            for number, record in enumerate(records, 1):
-                self.progress += stride
-                found = [_recording(line, *each) for each in _histories(record)]
-                if not found:
-                    which = f"record {number} " if is_batch else ""
-                    self.problems.append((line, f"{which}holds no chat request or message list"))
-                yield from found
-
-    def _values(self) -> Iterator[tuple[int, Any]]:
-        """One JSON value after another, which covers both JSON and JSON Lines."""
-        text, line, start = self.text, 1, 0
-        while found := _START.search(text, self._end):
-            line, start = line + text.count("\n", start, found.start()), found.start()
-            try:
-                value, self._end = json.JSONDecoder().raw_decode(text, start)
-            except (ValueError, RecursionError) as error:
-                self._end = next(_NEXT_RECORD.finditer(text, start)).end()
-                self.problems.append((line, _cause(error, line, self._end)))
-                continue
-            if _UNDECODED.search(text, start, self._end):
-                self.problems.append((line, "is not UTF-8 text"))
-            else:
-                yield line, value
+def read(source: Source) -> Iterator[Recording]:
+    for line, value in _with_loose_messages_joined(source.rows()):
+        is_batch = isinstance(value, list) and value and not _is_history(value)
+        for number, record in enumerate(value if is_batch else [value], 1):
+            found = [_recording(line, *each) for each in _histories(record)]
+            if not found:
+                which = f"record {number} " if is_batch else ""
+                source.problems.append(
+                    Problem(line, f"{which}holds no chat request or message list")
+                )
+            yield from found
 
 
-def _cause(error: Exception, line: int, end: int) -> str:
-    if not isinstance(error, json.JSONDecodeError):
-        return "is nested too deeply, or holds too long a number"
-    if error.pos >= end - 1:
-        return "is not valid JSON: it breaks off"
-    place = f"line {error.lineno}, " if error.lineno != line else ""
-    return f"is not valid JSON: {error.msg.removesuffix(' at')} at {place}column {error.colno}"
-
-
-def _with_loose_messages_joined(values: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+def _with_loose_messages_joined(values: Iterator[Row]) -> Iterator[tuple[int, Any]]:
     """Some logs hold one message a line."""
     first, loose = 0, list[Json]()
     for line, value in values:
