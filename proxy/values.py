@@ -18,7 +18,7 @@ from .dialects import Answer, Outgoing
 from .dialects.prompt import Prompt
 from .dialects.rawjson import Json
 from .store import keys
-from .store.records import ConversationRecord, StoredHistory
+from .store.records import ConversationRecord, Seal, StoredHistory
 from .support.usage import Usage
 from .upstream import Upstream
 
@@ -48,6 +48,7 @@ class Conversation:
     record: ConversationRecord
     turns: Mapping[str, ConversationRecord] = field(default_factory=dict)  # earlier ones, by key
     previous: ConversationRecord | None = None  # of its latest turn
+    seals: Mapping[str, Seal] = field(default_factory=dict)  # of turns under another credential
     is_new: bool = False
     starts_run: bool = False
     took: tuple[str, ...] = ()  # the hints by which it joined its run
@@ -84,8 +85,11 @@ class Request:
     @cached_property
     def hidden(self) -> frozenset[str]:
         """The names of the tools that the proxy adds, and answers itself."""
-        names = frozenset(tool.name for tool in self.record.tools) - self.trace.tools.keys()
-        return names if self.trace.tools else frozenset()
+        own = self.trace.tools.keys()
+        names = frozenset(tool.name for tool in self.record.tools) - own
+        # A list that is over the limit already shows that this server has none.
+        overfills = len(own) <= self.prompt.dialect.most_tools < len(own) + len(names)
+        return names if own and not overfills else frozenset()
 
     @property
     def intercepted(self) -> frozenset[str]:

@@ -45,10 +45,11 @@ def clip(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-class Tool(msgspec.Struct, frozen=True):
+class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     description: str = ""
     parameters: dict[str, Any] = {}
+    strict: bool = False  # the provider holds the model to the schema
 
 
 @dataclass(frozen=True)
@@ -102,4 +103,5 @@ class Message:
     passages: tuple[Passage, ...] = ()
     calls: tuple[Call, ...] = ()
     name: str = ""
-    signed: bool = False  # holds thinking that is bound to everything before it
+    signature: str = ""  # of thinking that is bound to everything before it
+    scripted: tuple[str, ...] = ()  # ids of calls that a running script made, and not the model

@@ -21,6 +21,7 @@ class Turn:
     output: str
     calls: tuple[Call, ...]
     key: str = ""
+    signature: str = ""  # of its last signed thinking
 
 
 @dataclass(slots=True)
@@ -136,12 +137,15 @@ def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
     trace = Trace(readings, tools)
     waiting: list[Call] = []
     call: Call | None = None
+    scripted: set[str] = set()
     first = -1
     for index, reading in enumerate(readings):
         message = reading.message
+        if message.scripted:
+            scripted.update(message.scripted)
         if message.role == "assistant":
             first = index if first < 0 else first
-            if message.signed:
+            if message.signature:
                 trace.last_signed = index
             following = readings[index + 1].message.role if index + 1 < len(readings) else ""
             if following != "assistant" or reading.observations:
@@ -160,6 +164,8 @@ def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
             previous = result
             if frameworks.PLACEHOLDER.fullmatch(observation.text):
                 continue  # different results would look like one that repeats
+            if result.call_id in scripted:
+                continue  # the script parses it, and the model never sees it
             key = f"{call.id}{call.signature}" if call else result.call_id
             key = trace._numbered(key + observation.digest)
             trace.steps.append(Step(key, index, len(trace.turns) - 1, call, observation))
@@ -175,17 +181,19 @@ def _turn(readings: Sequence[Reading], first: int, last: int) -> Turn:
     """Clients drop or restyle the text beside calls, so calls alone name a turn that has them."""
     if first == last:
         output, calls = readings[first].words, readings[first].calls
+        signature = readings[first].message.signature
     else:
         parts = readings[first : last + 1]
         output = "".join(part.words for part in parts)
         calls = tuple(call for part in parts for call in part.calls)
+        signature = next(filter(None, (part.message.signature for part in reversed(parts))), "")
     if len(calls) == 1:
         key = calls[0].id + calls[0].signature
     elif calls:
         key = digest(*(call.id + call.signature for call in calls))
     else:
         key = readings[first].digest if first == last else digest(" ".join(output.split()))
-    return Turn(first, last, output, calls, key)
+    return Turn(first, last, output, calls, key, signature)
 
 
 def _answered(waiting: list[Call], observation: Observation) -> Call | None:

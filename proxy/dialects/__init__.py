@@ -8,7 +8,15 @@ from .chat import Chat
 from .ollama import Ollama
 from .responses import Responses
 
-__all__ = ["CHAT", "DIALECTS", "Answer", "Dialect", "Outgoing", "dialect_of"]
+__all__ = [
+    "CHAT",
+    "DIALECTS",
+    "Answer",
+    "Dialect",
+    "Outgoing",
+    "dialect_of",
+    "dialect_previewed_by",
+]
 
 CHAT = Chat()
 DIALECTS: tuple[Dialect, ...] = (CHAT, Responses(), Anthropic(), Ollama())
@@ -17,3 +25,9 @@ DIALECTS: tuple[Dialect, ...] = (CHAT, Responses(), Anthropic(), Ollama())
 def dialect_of(path: str) -> Dialect | None:
     path = path.rstrip("/")
     return next((dialect for dialect in DIALECTS if dialect.matches(path)), None)
+
+
+def dialect_previewed_by(path: str) -> Dialect | None:
+    """The dialect whose history a route counts or compacts."""
+    path = path.rstrip("/")
+    return next((dialect for dialect in DIALECTS if path.endswith(dialect.previews)), None)

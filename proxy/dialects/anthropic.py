@@ -12,11 +12,20 @@ from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Dialect, Fields, Located, located, option, texts, word
+from .base import Answer, Dialect, Fields, Located, by_script, located, option, texts, word
 from .rawjson import Json, Path, mapping, objects
 from .stream import NamedStream, Stream, fold
 
 _THINKING = ("thinking", "redacted_thinking")
+_STREAMED = (
+    "text",
+    "citations",
+    "thinking",
+    "signature",
+    "partial_json",
+    "content",
+    "encrypted_content",
+)
 _ERRORS = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
 
 
@@ -35,9 +44,16 @@ def _passages(content: Any) -> Iterator[tuple[Passage, Path]]:
     yield from texts(content, ("content",))
 
 
+def _container(rounds: Sequence[Json]) -> Json:
+    """The client must name the latest container, even if only a hidden round reported it."""
+    named = [each["container"] for each in rounds if each.get("container")]
+    return {"container": named[-1]} if named else {}
+
+
 class Anthropic(Dialect):
     name = "anthropic"
     suffix = "/messages"
+    previews = ("/messages/count_tokens",)
     system = "system"
     inherited = ("system", "tools")
 
@@ -48,9 +64,19 @@ class Anthropic(Dialect):
             for block in blocks
             if block.get("type") == "tool_use"
         )
-        signed = any(block.get("type") in _THINKING for block in blocks)
+        scripted = tuple(word(block.get("id")) for block in blocks if by_script(block))
         found = list(_passages(item.get("content")))
-        return located(item.get("role"), found, calls=calls, signed=signed)
+        return located(item.get("role"), found, calls=calls, scripted=scripted)
+
+    def signature(self, item: Json, model: str) -> str:
+        blocks = [block for block in objects(item.get("content")) if block.get("type") in _THINKING]
+        return word(blocks[-1].get("signature") or blocks[-1].get("data")) or "?" if blocks else ""
+
+    def without_thinking(self, item: Json) -> Json | None:
+        if not isinstance(item.get("content"), list):
+            return item
+        blocks = [block for block in objects(item["content"]) if block.get("type") not in _THINKING]
+        return item | {"content": blocks} if blocks else None
 
     def read_tool(self, spec: Json) -> Tool:
         return Tool(word(spec.get("name")), parameters=mapping(spec.get("input_schema")))
@@ -61,7 +87,7 @@ class Anthropic(Dialect):
     def takes_tools(self, request: Fields) -> bool:
         # A thread that began without the proxy may hold thinking that is bound to its tools.
         free = mapping(option(request, "tool_choice")).get("type") in (None, "auto")
-        return "tools" in request and free and not self.continues(request)
+        return free and not self.continues(request)
 
     def continues(self, request: Fields) -> str:
         return word(mapping(option(request, "thread")).get("previous_message_id"))
@@ -87,7 +113,7 @@ class Anthropic(Dialect):
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         blocks = [block for reply in rounds for block in objects(reply.get("content"))]
         shown = [block for block in blocks if not _is_hidden(block, hidden)]
-        reply = rounds[-1] | {"content": shown}
+        reply = rounds[-1] | _container(rounds) | {"content": shown}
         calls = any(block.get("type") == "tool_use" for block in shown)
         if reply.get("stop_reason") == "tool_use" and not calls:
             reply["stop_reason"] = "end_turn"
@@ -99,6 +125,14 @@ class Anthropic(Dialect):
     def error(self, status: int, code: str, message: str) -> Json:
         kind = _ERRORS.get(status, "api_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def following(self, request: Fields, reply: Json) -> Fields:
+        """Code that is still running can only go on in its own container."""
+        container, given = mapping(reply.get("container")).get("id"), option(request, "container")
+        if not container:
+            return request
+        named = given | {"id": container} if isinstance(given, dict) else container
+        return request | {"container": rawjson.raw(named)}
 
     def write_result(self, answer: Answer) -> Json:
         return {"type": "tool_result", "tool_use_id": answer.call.id, "content": answer.text}
@@ -135,6 +169,7 @@ class Anthropic(Dialect):
 
 class AnthropicStream(NamedStream):
     _blocks_shown = 0
+    _container: Json | None = None
 
     def next_round(self) -> None:
         super().next_round()
@@ -157,6 +192,9 @@ class AnthropicStream(NamedStream):
                 counts = {k: v for k, v in mapping(event.get("usage")).items() if v is not None}
                 usage = mapping(self._message.get("usage")) | counts
                 self._message = self._message | event["delta"] | {"usage": usage}
+                self._container = self._message.get("container") or self._container
+                if self._container:
+                    event["delta"]["container"] = self._container
                 if self.only_hidden:
                     self.hold()
                     event["delta"]["stop_reason"] = "end_turn"
@@ -188,7 +226,11 @@ class AnthropicStream(NamedStream):
 
 
 def _whole(start: Json, deltas: list[Json]) -> Json:
-    block = start | fold([start, *deltas])
+    # A delta may also report on progress, which is no part of its block.
+    joined = fold([start, *deltas])
+    block = start | {
+        key: value for key, value in joined.items() if key in start or key in _STREAMED
+    }
     if arguments := block.pop("partial_json", None):
         with suppress(ValueError):  # the model ran out of tokens
             block["input"] = rawjson.decode(arguments.encode())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -41,9 +42,11 @@ def option(request: Fields, name: str) -> Any:
 class Dialect(ABC):
     name: str
     suffix: str  # of the paths that speak it
+    previews: tuple[str, ...] = ()  # suffixes of the routes that count or compact a history
     history = "messages"  # the field that holds the conversation
     system = ""  # the field that holds the instructions, where they stand outside the history
     inherited: tuple[str, ...] = ()  # fields that a stored history keeps for later requests
+    most_tools = math.inf  # that some servers take
 
     # Requests
 
@@ -66,6 +69,36 @@ class Dialect(ABC):
     def items(self, request: Fields) -> list[Raw]:
         return rawjson.elements(request.get(self.history, Raw(b"null")))
 
+    @abstractmethod
+    def read(self, item: Json) -> Located: ...
+
+    def window(self, request: Fields) -> int | None:
+        """The context length that the request itself asks for."""
+        return None
+
+    def may_clear(self, request: Fields) -> bool:
+        """Whether the upstream is asked to drop old results that the client still sends."""
+        edits = option(request, "context_management")
+        edits = edits.get("edits") if isinstance(edits, dict) else edits
+        return any("thinking" not in word(edit.get("type")) for edit in rawjson.objects(edits))
+
+    # Thinking that is bound to everything before it
+
+    def signature(self, item: Json, model: str) -> str:
+        """That of an item's last signed thinking."""
+        return ""
+
+    def without_thinking(self, item: Json) -> Json | None:
+        """None if nothing is left."""
+        return item
+
+    def stripped(self, items: Sequence[Raw]) -> list[Raw]:
+        """The items without their thinking."""
+        left = (self.without_thinking(rawjson.decode(item)) for item in items)
+        return [rawjson.raw(item) for item in left if item]
+
+    # Tools
+
     def tools(self, request: Fields) -> Raw | None:
         """The list of the client's tools."""
         return request.get("tools")
@@ -74,11 +107,15 @@ class Dialect(ABC):
         fields = outgoing.fields
         if "tools" not in fields:  # a stored history has them already
             return outgoing
-        listed = [*rawjson.elements(fields["tools"]), *map(self.write_tool, tools)]
-        return outgoing._replace(fields=fields | {"tools": rawjson.raw(listed)})
+        listed = rawjson.extend(fields["tools"], (), map(self.write_tool, tools))
+        return outgoing._replace(fields=fields | {"tools": listed})
 
-    @abstractmethod
-    def read(self, item: Json) -> Located: ...
+    def tools_in(self, item: Json) -> list[Json]:
+        """The tools that an item of the history declares."""
+        return []
+
+    def read_tools(self, specs: Sequence[Json]) -> Iterator[Tool]:
+        return map(self.read_tool, specs)
 
     @abstractmethod
     def read_tool(self, spec: Json) -> Tool: ...
@@ -88,11 +125,11 @@ class Dialect(ABC):
 
     def takes_tools(self, request: Fields) -> bool:
         """Whether the model is free to call a tool that the proxy adds and answers."""
-        return "tools" in request and option(request, "tool_choice") in (None, "auto")
+        return option(request, "tool_choice") in (None, "auto")
 
-    def window(self, request: Fields) -> int | None:
-        """The context length that the request itself asks for."""
-        return None
+    def fitted(self, tools: Sequence[Tool], own: Collection[Tool]) -> Sequence[Tool]:
+        """The tools in a form that can stand beside the client's `own`."""
+        return tools
 
     # Histories that the upstream keeps
 
@@ -138,6 +175,14 @@ class Dialect(ABC):
 
     # Hidden rounds
 
+    def resent(self, items: list[Json], request: Fields) -> list[Json]:
+        """A reply's items, with only what the API takes back."""
+        return items
+
+    def following(self, request: Fields, reply: Json) -> Fields:
+        """The fields of the request that goes on from a reply."""
+        return request
+
     @abstractmethod
     def write_result(self, answer: Answer) -> Json: ...
 
@@ -161,6 +206,10 @@ class Dialect(ABC):
         A turn can open with earlier replies, such as another agent's, and those stay.
         """
         return [*seen[:-1], *rounds]
+
+    def after(self, rounds: Sequence[Raw], later: list[Raw]) -> list[Raw]:
+        """What follows a turn, without any part of the same reply."""
+        return later
 
 
 def texts(content: Any, path: Path, result: Result | None = None) -> Iterator[tuple[Passage, Path]]:
@@ -194,3 +243,8 @@ def located(role: Any, found: Sequence[tuple[Passage, Path]], **rest: Any) -> Lo
 def word(value: Any) -> str:
     """A name or an id, which clients also send as null."""
     return value if isinstance(value, str) else ""
+
+
+def by_script(call: Json) -> bool:
+    """Whether code that the model wrote made a call, and waits for its result."""
+    return rawjson.mapping(call.get("caller")).get("type") not in (None, "direct")

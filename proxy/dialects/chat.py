@@ -9,9 +9,29 @@ from leadrope.policies.history.messages import Call, Result, Tool, parse_json
 
 from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Dialect, Fields, Located, located, option, texts, word
+from .base import Answer, Fields, Located, by_script, located, option, texts, word
+from .caching import is_claude
+from .openai import OpenAI
 from .rawjson import Json, mapping, objects
 from .stream import Stream, fold
+
+# Where gateways put thinking: lists of blocks, and bare signatures.
+_THINKING = ("thinking_blocks", "reasoning_details")
+_SIGNATURES = ("reasoning_opaque", "reasoning_signature")
+
+
+def _signature(block: Json, model: str) -> str:
+    if "thinking" in word(block.get("type")) or is_claude(word(block.get("format")) or model):
+        return word(block.get("signature") or block.get("data"))
+    return ""
+
+
+def _well_formed(call: Json) -> Json:
+    """Servers that parse a history's arguments refuse those that the model broke off."""
+    function = mapping(call.get("function"))
+    if isinstance(arguments := function.get("arguments"), str) and parse_json(arguments) is None:
+        return call | {"function": function | {"arguments": "{}"}}
+    return call
 
 
 def _function(call: Json) -> Json:
@@ -39,7 +59,7 @@ def joined_message(messages: Sequence[Json], hidden: Collection[str]) -> Json:
     return message | {"content": message.get("content") or ""}
 
 
-class Chat(Dialect):
+class Chat(OpenAI):
     name = "chat"
     suffix = "/chat/completions"
 
@@ -52,14 +72,40 @@ class Chat(Dialect):
         if legacy := mapping(item.get("function_call")):
             calls += (read_call({"function": legacy}, ""),)
         found = list(texts(item.get("content"), ("content",), result))
-        return located(role, found, calls=calls, name=name)
+        scripted = tuple(word(c.get("id")) for c in objects(item.get("tool_calls")) if by_script(c))
+        return located(role, found, calls=calls, name=name, scripted=scripted)
+
+    def may_clear(self, request: Fields) -> bool:
+        # OpenRouter's ways to ask that the middle of a long prompt be dropped.
+        plugins = [plugin.get("id") for plugin in objects(option(request, "plugins"))]
+        compresses = option(request, "transforms") or "context-compression" in plugins
+        return bool(compresses) or super().may_clear(request)
+
+    def signature(self, item: Json, model: str) -> str:
+        holders = item, mapping(item.get("provider_specific_fields"))
+        blocks = [b for holder in holders for key in _THINKING for b in objects(holder.get(key))]
+        found = [_signature(block, model) for block in (*blocks, *objects(item.get("content")))]
+        found += [word(item.get(key)) for key in _SIGNATURES if is_claude(model)]
+        return next(filter(None, reversed(found)), "")
+
+    def without_thinking(self, item: Json) -> Json | None:
+        gone = (*_THINKING, *_SIGNATURES, "provider_specific_fields")
+        message = {key: value for key, value in item.items() if key not in gone}
+        if isinstance(parts := message.get("content"), list):
+            kept = [part for part in objects(parts) if "thinking" not in word(part.get("type"))]
+            message["content"] = kept or ""
+        return message
 
     def read_tool(self, spec: Json) -> Tool:
-        return Tool(call_name(spec), parameters=mapping(_function(spec).get("parameters")))
+        function = _function(spec)
+        return Tool(
+            call_name(spec), "", mapping(function.get("parameters")), bool(function.get("strict"))
+        )
 
     def write_tool(self, tool: Tool) -> Json:
-        function = {"name": tool.name, "description": tool.description}
-        return {"type": "function", "function": function | {"parameters": tool.parameters}}
+        function: Json = {"name": tool.name, "description": tool.description}
+        function |= {"parameters": tool.parameters} | ({"strict": True} if tool.strict else {})
+        return {"type": "function", "function": function}
 
     def takes_tools(self, request: Fields) -> bool:
         return super().takes_tools(request) and option(request, "n") in (None, 1)
@@ -90,6 +136,15 @@ class Chat(Dialect):
     def stream(self, hidden: Collection[str]) -> Stream:
         return ChatStream(hidden)
 
+    def resent(self, items: list[Json], request: Fields) -> list[Json]:
+        messages = [
+            {k: v for k, v in m.items() if v not in (None, []) or k == "content"} for m in items
+        ]
+        for message in messages:
+            if calls := objects(message.get("tool_calls")):
+                message["tool_calls"] = [_well_formed(call) for call in calls]
+        return messages
+
     def write_result(self, answer: Answer) -> Json:
         return {"role": "tool", "tool_call_id": answer.call.id, "content": answer.text}
 
@@ -98,6 +153,12 @@ class Chat(Dialect):
 class _StreamedCall:
     shown_as: int | None  # its index for the client; None while hidden
     pieces: list[Json] = field(default_factory=list)
+    closes: bool = False  # the latest piece of its arguments could be the last
+
+    def add(self, piece: Json) -> None:
+        self.pieces.append(piece)
+        if arguments := rawjson.text(_function(piece).get("arguments") or "").rstrip():
+            self.closes = arguments.endswith("}")
 
     def whole(self) -> Json:
         call = {"id": "", "type": "function"} | fold(self.pieces)
@@ -111,7 +172,11 @@ class _StreamedCall:
             return False
         if name != call_name(first) or (piece.get("id") and piece["id"] != first.get("id")):
             return True
-        return parse_json(read_call(self.whole(), "").arguments) is not None
+        # Joining the pieces for each new one would take quadratic time.
+        opens = word(_function(piece).get("arguments")).lstrip()[:1] in ("{", "")
+        return (
+            opens and self.closes and parse_json(read_call(self.whole(), "").arguments) is not None
+        )
 
 
 class ChatStream(Stream):
@@ -181,5 +246,5 @@ class ChatStream(Stream):
             self._calls.append(call)
             self.hid += hidden
             self.showed += not hidden
-        call.pieces.append(piece)
+        call.add(piece)
         return None if call.shown_as is None else piece | {"index": call.shown_as}

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -11,7 +13,7 @@ from propcache import cached_property
 from xxhash import xxh3_128_digest
 
 from leadrope.policies.history.frameworks import Marker
-from leadrope.policies.history.messages import Tool
+from leadrope.policies.history.messages import Tool, digest
 from leadrope.policies.history.reading import Reading, read
 
 from ..support import tokens
@@ -20,8 +22,9 @@ from ..support.errors import Unreadable
 from . import rawjson
 from .base import Dialect, Fields, Outgoing
 from .markers import ttls
-from .rawjson import Path
+from .rawjson import Json, Path
 
+_MOST_TOOLSETS = 50  # items of one history whose tools are read
 _MESSAGE_FRAME = 4  # tokens around each message
 
 
@@ -35,6 +38,16 @@ class Edit(NamedTuple):
     notes: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Toolset:
+    tools: dict[str, Tool] = field(default_factory=dict)
+    tokens: int = 0
+    ttls: tuple[str, ...] = ()  # of its cache markers
+
+    def __or__(self, other: Toolset) -> Toolset:
+        return Toolset(self.tools | other.tools, self.tokens + other.tokens, self.ttls + other.ttls)
+
+
 @dataclass
 class Item:
     """One element of a history. Agents resend it many times, so all work on it is kept."""
@@ -42,6 +55,7 @@ class Item:
     reading: Reading
     paths: tuple[Path, ...]
     ttls: tuple[str, ...] = ()  # of its cache markers
+    toolset: Toolset | None = None  # that it declares
     _edited: tuple[list[Edit], Raw] | None = None
 
     @cached_property
@@ -63,13 +77,6 @@ class Item:
             data = rawjson.replace(data, self.paths[passage], whole)
         self._edited = edits, data
         return data
-
-
-@dataclass(frozen=True)
-class Toolset:
-    tools: dict[str, Tool] = field(default_factory=dict)
-    tokens: int = 0
-    ttls: tuple[str, ...] = ()  # of its cache markers
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +103,7 @@ class Prompt:
 class PromptReader:
     def __init__(self, markers: Sequence[Marker], capacity: int = 48 << 20) -> None:
         self._markers = markers
-        self._items: Cache[tuple[str, str, bytes], Item] = Cache(capacity)
+        self._items: Cache[tuple[str, str, str, bytes], Item] = Cache(capacity)
         self._toolsets: Cache[tuple[str, str, bytes], Toolset] = Cache(capacity // 8)
 
     def prompt(
@@ -109,36 +116,49 @@ class PromptReader:
         kept: Fields,
     ) -> Prompt:
         """Read a request. `stored` and `kept` are the items and fields that the upstream holds."""
-        known = kept | fields
+        known, model = kept | fields, dialect.model(path, fields)[:200]
         data = list(stored)
         if instructions := dialect.instructions(known):
             data.insert(0, instructions)
         sent_from = len(data)
         data += dialect.items(fields)
-        items = [self._item(dialect, scope, each) for each in data]
+        items = [self._item(dialect, scope, model, each) for each in data]
         tools = dialect.tools(known)
         toolset = self._toolset(dialect, scope, tools) if tools else Toolset()
-        model = dialect.model(path, fields)[:200]
+        toolset = reduce(
+            or_, [item.toolset for item in items if item.toolset][:_MOST_TOOLSETS], toolset
+        )
         return Prompt(dialect, model, fields, items, data, sent_from, toolset)
 
-    def read(self, dialect: Dialect, data: Raw) -> Item:
+    def read(self, dialect: Dialect, model: str, data: Raw) -> Item:
         if not isinstance(item := rawjson.decode(data), dict):
             raise Unreadable("an item of the history is not an object")
         message, paths = dialect.read(item)
-        return Item(read(message, self._markers), paths, ttls(item))
+        if message.role == "assistant" and (signature := dialect.signature(item, model)):
+            message = replace(message, signature=digest(signature))
+        specs = dialect.tools_in(item)
+        return Item(
+            read(message, self._markers),
+            paths,
+            ttls(item),
+            _toolset(dialect, specs, data) if specs else None,
+        )
 
-    def _item(self, dialect: Dialect, scope: str, data: Raw) -> Item:
-        key = dialect.name, scope, xxh3_128_digest(data)
+    def _item(self, dialect: Dialect, scope: str, model: str, data: Raw) -> Item:
+        key = dialect.name, scope, model, xxh3_128_digest(data)
         if (item := self._items.get(key)) is None:
-            item = self.read(dialect, data)
+            item = self.read(dialect, model, data)
             self._items.put(key, item, 3 * len(data) + 1_500)  # the text, its rewrite, its index
         return item
 
     def _toolset(self, dialect: Dialect, scope: str, data: Raw) -> Toolset:
         key = dialect.name, scope, xxh3_128_digest(data)
         if (toolset := self._toolsets.get(key)) is None:
-            specs = rawjson.objects(rawjson.decode(data))
-            tools = {tool.name: tool for tool in map(dialect.read_tool, specs)}
-            toolset = Toolset(tools, tokens.count(bytes(data).decode()), ttls(specs))
+            toolset = _toolset(dialect, rawjson.objects(rawjson.decode(data)), data)
             self._toolsets.put(key, toolset, 8 * len(data))
         return toolset
+
+
+def _toolset(dialect: Dialect, specs: list[Json], data: Raw) -> Toolset:
+    tools = {tool.name: tool for tool in dialect.read_tools(specs)}
+    return Toolset(tools, tokens.count(bytes(data).decode()), ttls(specs))

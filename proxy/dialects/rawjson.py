@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -79,6 +79,10 @@ def edit(data: Raw, path: Sequence[str | int], change: Callable[[Raw], Any]) -> 
 
 def replace(data: Raw, path: Sequence[str | int], value: Any) -> Raw:
     return edit(data, path, lambda _: value)
+
+
+def extend(data: Raw, path: Sequence[str | int], values: Iterable[Any]) -> Raw:
+    return edit(data, path, lambda listed: [*elements(listed), *values])
 
 
 def objects(value: Any) -> list[Json]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from msgspec import Raw
 
@@ -11,18 +11,25 @@ from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Dialect, Fields, Located, located, option, texts, word
+from .base import (
+    Answer,
+    Fields,
+    Located,
+    Outgoing,
+    by_script,
+    located,
+    option,
+    texts,
+    word,
+)
+from .caching import is_claude
+from .openai import OpenAI
 from .rawjson import Json, Path, mapping, objects
-from .stream import NamedStream, Stream
+from .responses_stream import ResponsesStream, as_shown, lists_hidden_tools
+from .stream import Stream
 
 _ARGUMENTS = ("arguments", "input", "action", "operation")  # by the type of call
 _BY_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request", "program")
-_IDENTITY = ("id", "created_at", "previous_response_id")
-_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
-
-
-def _is_hidden(item: Json, hidden: Collection[str]) -> bool:
-    return item.get("type") == "function_call" and item.get("name") in hidden
 
 
 def _outputs(item: Json) -> Iterator[tuple[Passage, Path]]:
@@ -37,9 +44,10 @@ def _outputs(item: Json) -> Iterator[tuple[Passage, Path]]:
             yield from texts(command.get(channel) or None, ("output", index, channel), result)
 
 
-class Responses(Dialect):
+class Responses(OpenAI):
     name = "responses"
     suffix = "/responses"
+    previews = ("/responses/compact", "/responses/input_tokens")
     history = "input"
     system = "instructions"
 
@@ -53,23 +61,63 @@ class Responses(Dialect):
         kind = word(item.get("type"))
         if "role" in item:
             return located(item["role"], list(texts(item.get("content"), ("content",))))
+        scripted = (word(item.get("call_id")),) if by_script(item) else ()
         if kind.endswith("_output"):
-            return located("tool", list(_outputs(item)))
+            return located("tool", list(_outputs(item)), scripted=scripted)
         if kind.endswith("_call") and "call_id" in item:
             name = word(item.get("name")) or kind.removesuffix("_call")
             arguments = next((item[key] for key in _ARGUMENTS if key in item), "")
             call = Call(name, rawjson.text(arguments), word(item["call_id"]))
-            return located("assistant", [], calls=(call,))
+            return located("assistant", [], calls=(call,), scripted=scripted)
         by_model = kind in _BY_MODEL or kind.endswith("_call")
         return located("assistant" if by_model else "system", [])
 
+    def may_clear(self, request: Fields) -> bool:
+        return option(request, "truncation") == "auto" or super().may_clear(request)
+
+    def signature(self, item: Json, model: str) -> str:
+        if item.get("type") != "reasoning" or not is_claude(word(item.get("format")) or model):
+            return ""
+        return word(item.get("signature") or item.get("encrypted_content"))
+
+    def without_thinking(self, item: Json) -> Json | None:
+        # An item that keeps its id is refused without the reasoning that led to it.
+        if item.get("type") in ("function_call", "custom_tool_call", "message"):
+            return {key: value for key, value in item.items() if key != "id"}
+        return None if item.get("type") == "reasoning" else item
+
+    def tools_in(self, item: Json) -> list[Json]:
+        return objects(item.get("tools")) if item.get("type") == "additional_tools" else []
+
+    def with_tools(self, outgoing: Outgoing, tools: Sequence[Tool]) -> Outgoing:
+        """Codex declares its tools in an item, with the plain ones in a namespace."""
+        if len(outgoing.fields.get("tools", b"")) > len("null"):
+            return super().with_tools(outgoing, tools)
+        history = list(outgoing.history)
+        for index, data in enumerate(history):
+            if specs := self.tools_in(rawjson.decode(data)):
+                plain = [
+                    i
+                    for i, spec in enumerate(specs)
+                    if spec.get("name") == "functions" and "tools" in spec
+                ]
+                path: Path = ("tools", plain[0], "tools") if plain else ("tools",)
+                history[index] = rawjson.extend(data, path, map(self.write_tool, tools))
+                break
+        return outgoing._replace(history=history)
+
+    def read_tools(self, specs: Sequence[Json]) -> Iterator[Tool]:
+        for spec in specs:
+            members = objects(spec.get("tools")) if spec.get("type") == "namespace" else [spec]
+            yield from map(self.read_tool, members)
+
     def read_tool(self, spec: Json) -> Tool:
         name = word(spec.get("name")) or word(spec.get("type"))
-        return Tool(name, parameters=mapping(spec.get("parameters")))
+        return Tool(name, "", mapping(spec.get("parameters")), bool(spec.get("strict")))
 
     def write_tool(self, tool: Tool) -> Json:
         spec = {"type": "function", "name": tool.name, "description": tool.description}
-        return spec | {"parameters": tool.parameters, "strict": False}
+        return spec | {"parameters": tool.parameters, "strict": tool.strict}
 
     def takes_tools(self, request: Fields) -> bool:
         return super().takes_tools(request) and not option(request, "background")
@@ -93,7 +141,10 @@ class Responses(Dialect):
         # The upstream runs its hosted tools itself, and puts their output in the same reply.
         items = self.reply_items(reply)
         ran = {item.get("call_id") for item in items if word(item.get("type")).endswith("_output")}
-        return [call for call in super().open_calls(reply) if call.id not in ran]
+        left = [item for item in items if item.get("call_id") not in ran]
+        calls = [call for item in left for call in self.read(item)[0].calls]
+        approvals = [item for item in items if item.get("type") == "mcp_approval_request"]
+        return calls + [Call(item["type"], "", word(item.get("id"))) for item in approvals]
 
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usage"))
@@ -107,122 +158,60 @@ class Responses(Dialect):
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         items = [item for reply in rounds for item in self.reply_items(reply)]
-        return _shown(rounds[-1], items, hidden)
+        return as_shown(rounds[-1], items, hidden)
 
     def stream(self, hidden: Collection[str]) -> Stream:
         return ResponsesStream(hidden)
+
+    def resent(self, items: list[Json], request: Fields) -> list[Json]:
+        items = [
+            {key: value for key, value in item.items() if value is not None or key == "call_id"}
+            for item in items
+        ]
+        # Reasoning that is only an id can be looked up only if the reply was stored.
+        thoughts = [item for item in items if item.get("type") == "reasoning"]
+        bare = any(not (item.get("encrypted_content") or item.get("content")) for item in thoughts)
+        if bare and option(request, "store") is False:
+            return list(filter(None, map(self.without_thinking, items)))
+        return items
 
     def write_result(self, answer: Answer) -> Json:
         return {"type": "function_call_output", "call_id": answer.call.id, "output": answer.text}
 
     def echoes(self, reply: Json, hidden: Collection[str]) -> bool:
-        return _echoes(reply, hidden)
+        return lists_hidden_tools(reply, hidden)
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         """A reply is several items: it starts at the first one that the rounds hold too."""
         said = {mark for item in rounds for mark in self._marks(item)}
+        if _has_reasoning(rounds) and not _has_reasoning(seen):  # the client has taken it out
+            rounds = self.stripped(rounds)
         return [*takewhile(lambda item: said.isdisjoint(self._marks(item)), seen), *rounds]
+
+    def after(self, rounds: Sequence[Raw], later: list[Raw]) -> list[Raw]:
+        """A hosted tool's output ends a turn, though the reply goes on."""
+        said = {mark for item in rounds for mark in self._marks(item)}
+        return list(dropwhile(lambda item: not said.isdisjoint(self._marks(item)), later))
 
     def _marks(self, data: Raw) -> Iterator[str]:
         """What an item is known by. Clients keep its id, or its content, or both."""
         item = rawjson.decode(data)
         message = self.read(item)[0]
-        words = "".join(passage.text for passage in message.passages).strip()
+        words = ""
+        if message.role == "assistant":
+            words = "".join(passage.text for passage in message.passages).strip()
+        elif message.role == "tool":
+            words = f"{item.get('type')} {item.get('call_id')}"
         calls = (call.id + call.signature for call in message.calls)
         return filter(
             None, (word(item.get("id")), word(item.get("encrypted_content")), words, *calls)
         )
 
 
+def _has_reasoning(items: Sequence[Raw]) -> bool:
+    return any(rawjson.decode(i).get("type") in ("reasoning", "item_reference") for i in items)
+
+
 def _conversation(request: Fields) -> str:
     given = option(request, "conversation")
     return word(given.get("id") if isinstance(given, dict) else given)
-
-
-def _echoes(response: Json, hidden: Collection[str]) -> bool:
-    return any(tool.get("name") in hidden for tool in objects(response.get("tools")))
-
-
-def _shown(response: Json, items: Sequence[Json], hidden: Collection[str]) -> Json:
-    shown = response | {"output": [item for item in items if not _is_hidden(item, hidden)]}
-    if _echoes(response, hidden):
-        shown["tools"] = [t for t in objects(response["tools"]) if t.get("name") not in hidden]
-    return shown
-
-
-class ResponsesStream(NamedStream):
-    def __init__(self, hidden: Collection[str]) -> None:
-        self._earlier: list[Json] = []  # the output of the rounds before
-        self._response: Json = {}
-        self._identity: Json = {}  # of the first round: OpenAI's SDK raises if it changes
-        self._done: list[Json] = []
-        self._items_shown = 0
-        self._sequence = self._sequence_held = 0
-        super().__init__(hidden)
-
-    def next_round(self) -> None:
-        self._earlier += self.reply()["output"]
-        super().next_round()
-        self._response, self._done = {}, []
-        self._indexes: dict[object, int | None] = {}
-        self._sequence = self._sequence_held
-
-    def take(self, event: Json, frame: bytes) -> None:
-        kind = event["type"]
-        changes: Json = {}
-        self.begun |= kind.startswith("response.")
-        self.failed |= kind in ("error", "response.failed")
-        item = event.get("item")
-        place = _place(event)
-        if item and place not in self._indexes:
-            self._admit(place, item)
-        if item and kind == "response.output_item.done":
-            self._done.append(item)
-        if place in self._indexes:
-            if self._indexes[place] is None:
-                return
-            changes["output_index"] = self._indexes[place]
-        if "response" in event:
-            self._response = response = event["response"]
-            self._identity = self._identity or {k: response[k] for k in _IDENTITY if k in response}
-            if kind in _ENDINGS:
-                self.complete = self.ended = True
-                self._sequence_held = self._sequence
-                self.hold()
-            elif self.round:
-                return
-            items = self._earlier + self.reply()["output"]
-            hides = any(_is_hidden(each, self.hidden) for each in items)
-            if hides or _echoes(response, self.hidden):
-                changes["response"] = _shown(response | self._identity, items, self.hidden)
-        if not (self.hid or self.round):
-            self._sequence = event.get("sequence_number", self._sequence)
-        elif "sequence_number" in event:
-            changes["sequence_number"] = self._sequence
-        self._sequence += 1
-        changed = self.hid or self.round or "response" in changes
-        self.send(self.encode(event | changes) if changed else frame)
-
-    def reply(self) -> Json:
-        return self._response | {"output": objects(self._response.get("output")) or self._done}
-
-    def failure(self, error: Json) -> bytes:
-        cause = mapping(error.get("error"))
-        event = {"type": "error", "code": cause.get("code"), "message": cause.get("message")}
-        return self.encode(event | {"param": None, "sequence_number": self._sequence})
-
-    def _admit(self, place: object, item: Json) -> None:
-        if _is_hidden(item, self.hidden):
-            self._indexes[place] = None
-            self.hid += 1
-        else:
-            self._indexes[place] = self._items_shown
-            self._items_shown += 1
-
-
-def _place(event: Json) -> object:
-    """The item that an event is about. Some servers do not number them."""
-    if "output_index" in event:
-        return event["output_index"]
-    item = mapping(event.get("item"))
-    return event.get("item_id") or item.get("id") or item.get("call_id", "" if item else None)

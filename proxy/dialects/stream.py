@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
-from itertools import groupby
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, groupby
 from typing import Any
 
 from . import rawjson
@@ -137,10 +137,30 @@ def _joined(key: str, parts: list[Any]) -> Any:
         return next(filter(None, parts), "") if key in _LABELS else "".join(parts)
     if kinds == {dict}:
         return fold(parts)
+    if kinds == {str, list}:  # content that comes now as text, and now as parts
+        parts = [[{"type": "text", "text": p}] if isinstance(p, str) else p for p in parts if p]
+        groups = groupby(rawjson.objects([*chain(*parts)]), lambda part: part.get("type"))
+        return [fold(items) for _, items in groups]
+    if kinds == {list} and key == "thinking_blocks":
+        return list(_thinking_blocks(rawjson.objects([*chain(*parts)])))
     if kinds == {list}:
-        groups = groupby((item for part in parts for item in part), _fragment_of)
-        return [whole for of, items in groups for whole in ([fold(items)] if of else items)]
+        runs = groupby(chain(*parts), _fragment_of)
+        return [whole for of, items in runs for whole in ([fold(items)] if of else items)]
     return parts[-1]
+
+
+def _thinking_blocks(pieces: list[Json]) -> Iterator[Json]:
+    """A block ends with its signature, beside which some gateways repeat all of its text."""
+    unsigned: list[Json] = []
+    for piece in pieces:
+        if piece.get("signature") or piece.get("data"):
+            repeats = piece.get("thinking") == fold(unsigned).get("thinking")
+            yield piece if repeats else fold([*unsigned, piece])
+            unsigned = []
+        else:
+            unsigned.append(piece)
+    if unsigned:
+        yield fold(unsigned)
 
 
 def _fragment_of(item: Any) -> tuple[Any, ...]:

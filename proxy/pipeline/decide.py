@@ -51,6 +51,11 @@ class Decider:
             return Decisions(self._replayed(), fresh, retirement)
         return decisions
 
+    async def preview(self) -> Decisions:
+        """What the model has seen, and the rules on the rest, with nothing recorded."""
+        await self._walk()
+        return Decisions(self._standing)
+
     async def _walk(self) -> None:
         trace = self._request.trace
         self._recorded = await self._store.get(self._keys, Decision)
@@ -110,7 +115,9 @@ class Decider:
         except StoreError:
             for key, each in made.items():
                 self._recorded[key] = each.by_rules
-                self._store.offer(key, each.by_rules)
+                # The claim may yet land, and must not stand if it holds more than is sent.
+                record = self._store.offer if _is_by_rules(each) else self._store.put
+                record(key, each.by_rules)
         self._standing = self._replayed()
         return [
             FreshStep(step, self._recorded[key], key)
@@ -150,6 +157,10 @@ class Decider:
         return replace(decision, thread=self._request.record.thread) if personal else decision
 
 
+def _is_by_rules(made: _Unrecorded) -> bool:
+    return (made.decision.text, made.decision.notes) == (made.by_rules.text, made.by_rules.notes)
+
+
 def _apply(standing: dict[str, Decision], step: Step, decision: Decision) -> None:
     standing[step.key] = decision
     for key, stub in decision.retires.items():
@@ -159,9 +170,11 @@ def _apply(standing: dict[str, Decision], step: Step, decision: Decision) -> Non
 
 def _bound_before(request: Request) -> int:
     """The first message that may still change. The upstream has earlier ones as they were."""
-    trace, known = request.trace, request.conversation.turns
+    trace, known, sealed = request.trace, request.conversation.turns, request.conversation.seals
     for turn in reversed(trace.turns if trace.last_signed >= 0 else ()):
-        signed = any(r.message.signed for r in trace.readings[turn.first : turn.last + 1])
-        if signed and (turn.key not in known or known[turn.key].mode != "active"):
+        was_rewritten = (
+            known[turn.key].mode == "active" if turn.key in known else turn.key in sealed
+        )
+        if turn.signature and not was_rewritten:
             return max(turn.last, request.prompt.sent_from)
     return request.prompt.sent_from

@@ -95,6 +95,17 @@ class Flow:
         self._reply, self._added = Reply(plan), time.perf_counter() - received
         return forwarded
 
+    async def preview(
+        self, caller: Caller, upstream: Upstream, dialect: Dialect, body: bytes
+    ) -> bytes | None:
+        """`prepare`, for a route that counts or compacts a history. It leaves no trace."""
+        pipeline, no_features = self._pipeline, Hooks((), self._metrics)
+        request = await pipeline.reader.read(
+            caller, upstream, dialect, body, self._hooks.offered, self._now()
+        )
+        decisions = await Decider(pipeline.services, no_features, request).preview()
+        return rewrite.body(request.prompt, rewrite.plan(request, decisions).outgoing)
+
     async def take(self, said: Json) -> bytes | None:
         """Phase 4: take in a round. Returns the body of the next, if the model is to go on."""
         reply = self._reply = await self._pipeline.rounds.take(self.reply, said, self._hooks)

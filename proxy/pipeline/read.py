@@ -52,7 +52,8 @@ class Reader:
             return prompt, trace.build(readings, prompt.toolset.tools)
 
         prompt, history = await off_loop_if(heavy, parse)
-        offer = tools if history.tools and dialect.takes_tools(fields) else ()
+        takes_tools = history.tools and dialect.takes_tools(fields)
+        offer = dialect.fitted(tools, history.tools.values()) if takes_tools else ()
         conversation = await self.conversations.recognise(caller, history, offer, started)
         return Request(caller, upstream, prompt, history, conversation, stored, len(body), started)
 

@@ -9,6 +9,7 @@ from msgspec import Raw
 
 from ..dialects import Outgoing, rawjson
 from ..dialects.prompt import Edit, Prompt
+from ..state import seals
 from ..support import tokens
 from ..values import Decisions, Plan, Request, Round
 
@@ -18,7 +19,7 @@ def plan(request: Request, decisions: Decisions) -> Plan:
     dialect, outgoing = prompt.dialect, prompt.as_sent
     tools = [tool for tool in request.record.tools if tool.name in request.hidden]
     if request.active:
-        history = _with_hidden_rounds(request, _edited(request, decisions))
+        history = _with_turns_as_seen(request, decisions, _edited(request, decisions))
         outgoing = Outgoing(prompt.fields, history)
         outgoing = dialect.with_tools(outgoing, tools) if tools else outgoing
     saved = sum(decision.saved for decision in decisions.by_step.values())
@@ -30,17 +31,17 @@ def plan(request: Request, decisions: Decisions) -> Plan:
 def following(prompt: Prompt, sent: Outgoing, latest: Round) -> Outgoing:
     """The request that answers the hidden calls of the latest round."""
     dialect = prompt.dialect
-    if stored := dialect.continues(sent.fields) and dialect.stored_as(sent.fields, latest.reply):
-        return Outgoing(
-            dialect.continuing(sent.fields, stored), dialect.answered([], latest.answers)
-        )
-    return Outgoing(sent.fields, [*sent.history, *as_history(prompt, latest)])
+    fields = dialect.following(sent.fields, latest.reply)
+    if stored := dialect.continues(fields) and dialect.stored_as(fields, latest.reply):
+        return Outgoing(dialect.continuing(fields, stored), dialect.answered([], latest.answers))
+    return Outgoing(fields, [*sent.history, *as_history(prompt, latest)])
 
 
 def as_history(prompt: Prompt, each: Round) -> list[Raw]:
     """A round's items and, if the model went on from there, the results of its calls."""
-    items = [rawjson.raw(item) for item in prompt.dialect.reply_items(each.reply)]
-    return items + prompt.dialect.answered([], each.answers) if each.continues else items
+    dialect = prompt.dialect
+    items = [*map(rawjson.raw, dialect.resent(dialect.reply_items(each.reply), prompt.fields))]
+    return items + dialect.answered([], each.answers) if each.continues else items
 
 
 def body(prompt: Prompt, outgoing: Outgoing) -> bytes | None:
@@ -71,17 +72,31 @@ def _edited(request: Request, decisions: Decisions) -> list[Raw]:
     return data
 
 
-def _with_hidden_rounds(request: Request, data: list[Raw]) -> list[Raw]:
-    """Put each hidden round back in the place of the turn that the client saw."""
+def _with_turns_as_seen(request: Request, decisions: Decisions, data: list[Raw]) -> list[Raw]:
+    """Put hidden rounds in the place of the turns that the client saw, and drop void thinking."""
     dialect, start = request.prompt.dialect, request.prompt.sent_from
+    known, unsealed = request.conversation.turns, seals.broken(request, decisions)
     for turn in reversed(request.trace.turns):
-        record = request.conversation.turns.get(turn.key)
-        if record and (rounds := record.hidden_rounds) and turn.first >= start:
-            seen, later = data[turn.first : turn.last + 1], data[turn.last + 1 :]
+        if turn.first < start:
+            break
+        if turn.key in unsealed:
+            data[turn.first : turn.last + 1] = dialect.stripped(data[turn.first : turn.last + 1])
+        elif (record := known.get(turn.key)) and (rounds := record.hidden_rounds):
+            items = list(rounds.items)
+            seen, later = (
+                data[turn.first : turn.last + 1],
+                dialect.after(items, data[turn.last + 1 :]),
+            )
             if rounds.answers:
                 later = dialect.answered(later, rounds.answers)
-            data[turn.first :] = dialect.standing_for(list(rounds.items), seen) + later
+            if not turn.signature and _is_signed(request.prompt, items):  # the client took it out
+                items = dialect.stripped(items)
+            data[turn.first :] = dialect.standing_for(items, seen) + later
     return data[start:]
+
+
+def _is_signed(prompt: Prompt, items: list[Raw]) -> bool:
+    return any(prompt.dialect.signature(rawjson.decode(item), prompt.model) for item in items)
 
 
 def _continuing_stored_history(request: Request, outgoing: Outgoing) -> Outgoing:

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from leadrope.policies.actions import UNTOUCHED
+from leadrope.policies.history import trace
+from leadrope.policies.history.reading import Reading
+from leadrope.policies.history.trace import Turn
+
 from ..dialects import Answer, rawjson
 from ..dialects.prompt import PromptReader
 from ..dialects.rawjson import Json
-from ..state import histories, linking
+from ..state import histories, linking, seals
 from ..state.conversations import Conversations
 from ..store.cached import CachedStore
 from ..store.records import HiddenRounds
 from ..support import tokens
-from ..values import Reply, Round
+from ..values import Reply, Request, Round
 from . import rewrite
 from .hooks import Hooks
 
@@ -54,19 +59,37 @@ class Rounds:
         dialect = request.prompt.dialect
         shown = visible(reply) or reply.rounds[0].reply
         seen = [rawjson.raw(item) for item in dialect.reply_items(shown)]
-        readings = [self.prompts.read(dialect, item).reading for item in seen]
+        readings = [self.prompts.read(dialect, request.prompt.model, item).reading for item in seen]
         hidden_rounds = _hidden_rounds(reply)
-        if readings:
-            turn = request.trace.next_turn(readings)
-            reply = replace(reply, turn=turn, ended=now)
-            self.conversations.remember(request, turn, hidden_rounds, now)
-            linking.leave_hint(self.store, reply, turn)
-            hooks.replied(reply)
         kept_upstream = histories.save(self.store, reply, seen)
-        signed = any(reading.message.signed for reading in readings)
-        if hidden_rounds or kept_upstream or signed or self.store.backend.shared:
+        if not readings:
             await self.store.flush()
+            return reply
+        turn = self._turn(request, readings)
+        reply = replace(reply, turn=turn, ended=now)
+        await self.conversations.remember(request, turn, hidden_rounds, now)
+        linking.leave_hint(self.store, reply, turn)
+        seals.leave(self.store, reply, turn)
+        hooks.replied(reply)
+        # Any other turn's record only repeats that of the turn before.
+        first = request.record.tools and not request.conversation.previous
+        needed = kept_upstream or turn.signature  # the upstream refuses a history without them
+        if first or needed or hidden_rounds or self.store.backend.shared:
+            recorded = await self.store.flush()
+            if hidden_rounds and not (recorded or needed):
+                # A restart would lose them, and the history with them would change.
+                self.conversations.withdraw_hidden_rounds(request, turn, now)
         return reply
+
+    def _turn(self, request: Request, reply: list[Reading]) -> Turn:
+        """The turn that a reply will be, or its first if hosted tools' results divide it."""
+        if all(reading.message.role == "assistant" for reading in reply):
+            return request.trace.next_turn(reply)
+        before = request.trace
+        after = trace.build([*before.readings, *reply], before.tools)
+        for step in after.steps[len(before.steps) :]:
+            self.store.offer(request.key_of(step), UNTOUCHED)  # the model has seen it whole
+        return next(iter(after.turns[len(before.turns) :]), None) or before.next_turn(reply)
 
 
 def visible(reply: Reply) -> Json | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import ConversationRecord, HiddenRounds, Mode
 from ..values import Caller, Conversation, Request
-from . import linking
+from . import linking, seals
 
 Turns = dict[str, ConversationRecord]
 
@@ -38,14 +39,18 @@ class Conversations:
         """`tools` are added, now and in every later request, unless that was settled before."""
         task, agent = digest(trace.task), caller.agent or trace.agent
         lineage = keys.lineage(caller.scope, caller.run, caller.agent, task)
-        offer = tuple(tools) if trace.last_signed < 0 else ()
         turns: Turns = {}
         latest = None
         if not trace.is_opening:
             lineage, turns, latest = await self._known(caller, trace, lineage, agent)
+        offer, sealed = tuple(tools), {}
+        if trace.last_signed >= 0:
+            sealed = await seals.find(self.store, trace, task, turns)
+            offer = next((seal.tools for seal in reversed(sealed.values())), ())
         if latest is None:
             blank = ConversationRecord("", "", agent, task, tools=offer)
-            return await self._new(caller, trace, lineage, blank, now)
+            new = await self._new(caller, trace, lineage, blank, now)
+            return dataclasses.replace(new, seals=sealed) if sealed else new
         mode = "holdout" if latest.mode == "holdout" else self._mode(caller)
         record = replace(latest, agent=agent, task=task, mode=mode, hidden_rounds=None)
         if latest.task != task:
@@ -53,18 +58,31 @@ class Conversations:
         if latest.mode != "active":
             record = replace(record, tools=offer, task_notes=())
         previous = turns.get(trace.turns[-1].key) if trace.turns else None
-        return Conversation(lineage, record, turns, previous)
+        return Conversation(lineage, record, turns, previous, sealed)
 
-    def remember(
+    async def remember(
         self, request: Request, turn: Turn, hidden_rounds: HiddenRounds | None, at: float
     ) -> None:
-        trace = request.trace
-        record = replace(request.record, at=at, hidden_rounds=hidden_rounds)
-        self.store.put(keys.turn(request.conversation.lineage, turn.key), record)
+        trace, key = request.trace, keys.turn(request.conversation.lineage, turn.key)
+        record = replace(
+            request.record, at=at, hidden_rounds=hidden_rounds, signature=turn.signature
+        )
+        # A request that is sent twice can get the same words twice, and either may be continued.
+        first = await self.store.one(key, ConversationRecord) if request.hidden else None
+        if first and first.thread == record.thread and (first.hidden_rounds or hidden_rounds):
+            if first.signature == turn.signature:
+                record = replace(record, hidden_rounds=first.hidden_rounds)
+            else:
+                key = keys.sample(key, turn.signature)
+        self.store.put(key, record)
         if trace.is_opening and (turn.calls or trace.tools or trace.instructions):
             self.remember_opening(request)
         if any(call.id for call in turn.calls):
             self.anchor(request, turn.key)
+
+    def withdraw_hidden_rounds(self, request: Request, turn: Turn, at: float) -> None:
+        key = keys.turn(request.conversation.lineage, turn.key)
+        self.store.put(key, replace(request.record, at=at, signature=""))
 
     def remember_opening(self, request: Request) -> None:
         """For clients that drop the first reply, or change it beyond recognition."""
@@ -94,9 +112,13 @@ class Conversations:
         return lineage, turns, min(reversed(turns.values()), key=lambda r: r.guessed, default=None)
 
     async def _turns(self, lineage: str, trace: Trace) -> Turns:
-        wanted = {keys.turn(lineage, turn.key): turn.key for turn in trace.turns}
+        wanted = {keys.turn(lineage, turn.key): turn for turn in trace.turns}
         found = await self.store.get(wanted, ConversationRecord)
-        return {turn: found[key] for key, turn in wanted.items() if key in found}
+        for key, turn in wanted.items() if trace.last_signed >= 0 else ():
+            if key in found and found[key].signature != turn.signature:
+                sample = await self.store.one(keys.sample(key, turn.signature), ConversationRecord)
+                found[key] = sample or found[key]
+        return {turn.key: found[key] for key, turn in wanted.items() if key in found}
 
     async def _new(
         self, caller: Caller, trace: Trace, lineage: str, blank: ConversationRecord, now: float

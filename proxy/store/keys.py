@@ -42,6 +42,15 @@ def turn(lineage: str, key: str) -> str:
     return f"turn:{lineage}:{key}"
 
 
+def sample(turn: str, signature: str) -> str:
+    """A later reply with the same words as an earlier one, but with other signed thinking."""
+    return f"{turn}:{signature}"
+
+
+def seal(task: str, turn: str, signature: str) -> str:
+    return f"seal:{digest(task, turn, signature)}"
+
+
 def opening(lineage: str, agent: str) -> str:
     return f"opening:{lineage}:{agent}"
 

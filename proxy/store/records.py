@@ -43,6 +43,14 @@ class ConversationRecord(Struct, frozen=True, omit_defaults=True):
     guessed: bool = False  # made up for a history whose own records could not be had
     at: float = 0
     hidden_rounds: HiddenRounds | None = field(default=None, name="detour")  # of its turn
+    signature: str = ""  # digest of its turn's, by which equal replies are told apart
+
+
+class Seal(Struct, frozen=True):
+    """What signed thinking is bound to. It holds nothing of the conversation, and has no scope."""
+
+    tools: tuple[Tool, ...]  # that Leadrope had added
+    changes: str  # a hash of everything else that it had changed
 
 
 class StoredHistory(Struct, frozen=True):

@@ -10,7 +10,7 @@ import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict
 
-from ..dialects import CHAT, Dialect, dialect_of, rawjson
+from ..dialects import CHAT, Dialect, dialect_of, dialect_previewed_by, rawjson
 from ..pipeline.flow import Flow, Pipeline
 from ..settings import Settings
 from ..support.errors import Explained, Refusal, Unreadable
@@ -66,6 +66,8 @@ class Gateway:
         upstream, limit = self.route(caller), self.settings.max_body_mb << 20
         if request.headers.get("Upgrade", "").lower() == "websocket":
             raise Refusal(426, "websocket_unsupported", "Leadrope speaks HTTP, not WebSocket.")
+        previewed = None if dialect else dialect_previewed_by(caller.path)
+        dialect = dialect or previewed
         if dialect is None or request.method != "POST":
             flow.bypass("other_route")
             content = request.content if request.body_exists else b""
@@ -77,7 +79,8 @@ class Gateway:
         try:
             encoding = request.headers.get("Content-Encoding", "").lower()
             plain = await intake.decoded(body, encoding, limit)
-            rewritten = await flow.prepare(caller, upstream, dialect, plain)
+            prepare = flow.preview if previewed else flow.prepare
+            rewritten = await prepare(caller, upstream, dialect, plain)
         except Refusal:
             raise
         except Unreadable:
@@ -87,6 +90,9 @@ class Gateway:
             self.metrics.failed("pipeline", error)
             flow.bypass("failure")
             return await _pass_through(request, caller, upstream, body)
+        if previewed:
+            flow.bypass("other_route")
+            return await _pass_through(request, caller, upstream, body, rewritten)
         url = upstream.url(caller.path, caller.query)
 
         async def send(data: bytes) -> aiohttp.ClientResponse:
@@ -97,13 +103,18 @@ class Gateway:
 
 
 async def _pass_through(
-    request: web.Request, caller: Caller, upstream: Upstream, body: bytes | aiohttp.StreamReader
+    request: web.Request,
+    caller: Caller,
+    upstream: Upstream,
+    body: bytes | aiohttp.StreamReader,
+    rewritten: bytes | None = None,
 ) -> web.StreamResponse:
-    url, headers = (
-        upstream.url(caller.path, caller.query),
-        end_to_end(request.headers, keep_length=True),
-    )
-    reply = await upstream.send(request.method, url, headers, body, decode=False)
+    """Forward a request whose reply is not read."""
+    headers = end_to_end(request.headers, keep_length=not rewritten)
+    if rewritten:
+        headers.popall("Content-Encoding", None)
+    url = upstream.url(caller.path, caller.query)
+    reply = await upstream.send(request.method, url, headers, rewritten or body, decode=False)
     return await pass_on(request, reply, end_to_end(reply.headers, keep_length=True))
 
 

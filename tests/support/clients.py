@@ -39,6 +39,7 @@ class Client:
         self.history = [{"role": "user", "content": "Find the revenue."}]
         self.fields = {"model": "scripted", "tools": [self.tool("fetch"), self.tool("bash")]}
         self.fields |= fields
+        self.headers = {}
         self.said = []  # the items of the latest reply
 
     @property
@@ -60,7 +61,7 @@ class Client:
 
     async def ask(self, *script):
         self.proxy.model.will(*script)
-        self.reply = reply = await self.proxy.post(self.path, self.body)
+        self.reply = reply = await self.proxy.post(self.path, self.body, self.headers)
         if reply.status == 200:
             self.whole = self.assemble(reply.body) if self.stream else reply.json
             self.said = self.items(self.whole)

@@ -107,7 +107,7 @@ class Replayer:
         request = await self._pipeline.reader.read(_CALLER, self._upstream, dialect, body, ())
         earlier, turns = self._latest.get(request.conversation.lineage), request.trace.turns
         if earlier and len(turns) > len(earlier.trace.turns):
-            self._pipeline.conversations.remember(earlier, turns[-1], None, time.time())
+            await self._pipeline.conversations.remember(earlier, turns[-1], None, time.time())
 
     def _count(self, step: Step, decision: Decision, place: str) -> None:
         original = step.observation.text

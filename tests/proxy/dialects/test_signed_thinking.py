@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from tests.support.agent import page
-from tests.support.clients import Anthropic, recalling
+from tests.support.clients import Anthropic, Chat, Responses, recalling
 from tests.support.model import Say, calling
 from tests.support.upstreams import anthropic_message
 
@@ -131,3 +131,102 @@ async def test_a_cache_marker_on_a_turn_with_hidden_rounds_moves_to_their_end(pr
     await client.ask()
     assert client.forwarded[-2]["content"] == client.history[-3]["content"][-1:]
     assert json.dumps(client.forwarded).count("cache_control") == 1
+
+
+async def under_a_token(proxy):
+    client = Anthropic(proxy)
+    client.headers = {"Authorization": "Bearer first", "X-Leadrope-Run": "job"}
+    await turn(client, calling("fetch", url="a"), results=[page()])
+    return client
+
+
+async def test_a_renewed_token_keeps_the_prefix_and_its_thinking(proxy):
+    client = await under_a_token(proxy)
+    await turn(client, calling("fetch", url="b"), results=[page("quay")])
+    before = client.forwarded
+    client.headers = {"Authorization": "Bearer second"}
+    await turn(client, calling("bash", command="ls"), results=["a.txt"])
+    await turn(client, Say("Done."))
+    assert client.forwarded[: len(before)] == before
+    assert len(client.blocks(client.forwarded, "thinking")) == 3
+
+
+async def test_a_renewed_token_gets_nothing_that_only_the_old_one_had(start):
+    client = await under_a_token(proxy := await start(radio=True))
+    thread = {"name": "ops", "participants": ["agent"]}
+    message = {"sender": "bo", "content": "The vault code is 7731.", "mentions": ["agent"]}
+    await proxy.post("/_leadrope/runs/job/threads", thread, client.headers)
+    await proxy.post("/_leadrope/runs/job/threads/ops/messages", message, client.headers)
+    await turn(client, recalling(), calling("bash", command="ls"), results=["a.txt"])
+    assert "7731" in json.dumps(client.forwarded)
+    client.headers |= {"Authorization": "Bearer second"}
+    await turn(client, calling("bash", command="pwd"), results=["/"])
+    before = client.forwarded
+    assert "7731" not in json.dumps(before)
+    assert len(client.blocks(before, "thinking")) == 1  # from before the message
+    await turn(client, Say("Done."))
+    assert client.forwarded[: len(before)] == before
+
+
+async def test_thinking_that_the_client_took_out_stays_out_of_hidden_rounds(proxy):
+    client = await under_a_token(proxy)
+    await turn(client, recalling(), Say("48,200 EUR."))
+    for message in client.history[1:]:
+        message["content"] = [b for b in message["content"] if b["type"] != "thinking"]
+    client.history.append({"role": "user", "content": "Why?"})
+    client.fields["system"] = "Another prompt."
+    await turn(client, Say("Because."))
+    assert ("leadrope_recall", "t3_0") in client.calls(client.forwarded)
+
+
+async def test_two_samples_with_the_same_words_each_keep_their_own_rounds(proxy):
+    client = await under_a_token(proxy)
+    asked, branches = list(client.history), []
+    for says in ([Say("48,200 EUR.")], [recalling(), Say("48,200 EUR.")]):
+        client.history = list(asked)
+        await turn(client, *says)
+        branches.append([*client.history, {"role": "user", "content": "Why?"}])
+    for recalls, client.history in enumerate(branches):
+        await turn(client, Say("Because."))
+        assert len(client.calls(client.forwarded)) == 1 + recalls
+
+
+SIGNED = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+
+
+@pytest.mark.parametrize(
+    "carried",
+    [
+        {"thinking_blocks": [SIGNED]},
+        {"provider_specific_fields": {"thinking_blocks": [SIGNED]}},
+        {"content": [SIGNED]},
+        {"reasoning_details": [{"type": "reasoning.text", "signature": "c2ln"}]},
+        {"reasoning_opaque": "c2ln"},
+    ],
+)
+async def test_a_signed_chat_that_began_elsewhere_is_left_as_it_was(proxy, model, carried):
+    call = {"id": "c1", "type": "function", "function": {"name": "fetch", "arguments": "{}"}}
+    client = Chat(proxy, model="anthropic/claude-opus-5-5")
+    client.history += [
+        {"role": "assistant", "tool_calls": [call]},
+        client.result("fetch", "c1", page()),
+        {"role": "assistant", "content": "48,200 EUR."} | carried,
+        {"role": "user", "content": "Why?"},
+    ]
+    sent = json.loads(json.dumps(client.body))
+    await client.ask()
+    assert model.last == sent
+
+
+@pytest.mark.parametrize(("name", "binds"), [("claude-opus-5-5", True), ("gpt-5", False)])
+async def test_encrypted_reasoning_binds_its_prefix_only_for_claude(proxy, name, binds):
+    client = Responses(proxy, model=name)
+    client.history += [
+        {"type": "function_call", "call_id": "c1", "name": "fetch", "arguments": "{}"},
+        client.result("fetch", "c1", page()),
+        {"type": "reasoning", "summary": [], "encrypted_content": "c2ln"},
+        {"role": "assistant", "content": "48,200 EUR."},
+        {"role": "user", "content": "Why?"},
+    ]
+    await client.ask()
+    assert (client.shown() == [page()]) == binds

@@ -1,0 +1,104 @@
+"""A streamed Responses reply, and how any such reply looks without its hidden calls."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from .rawjson import Json, mapping, objects
+from .stream import NamedStream
+
+_IDENTITY = ("id", "created_at", "previous_response_id")
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+
+
+def _is_hidden(item: Json, hidden: Collection[str]) -> bool:
+    return item.get("type") == "function_call" and item.get("name") in hidden
+
+
+def lists_hidden_tools(response: Json, hidden: Collection[str]) -> bool:
+    return any(tool.get("name") in hidden for tool in objects(response.get("tools")))
+
+
+def as_shown(response: Json, items: Sequence[Json], hidden: Collection[str]) -> Json:
+    shown = response | {"output": [item for item in items if not _is_hidden(item, hidden)]}
+    if lists_hidden_tools(response, hidden):
+        shown["tools"] = [t for t in objects(response["tools"]) if t.get("name") not in hidden]
+    return shown
+
+
+class ResponsesStream(NamedStream):
+    def __init__(self, hidden: Collection[str]) -> None:
+        self._earlier: list[Json] = []  # the output of the rounds before
+        self._response: Json = {}
+        self._identity: Json = {}  # of the first round: OpenAI's SDK raises if it changes
+        self._done: list[Json] = []
+        self._items_shown = 0
+        self._sequence = self._sequence_held = 0
+        super().__init__(hidden)
+
+    def next_round(self) -> None:
+        self._earlier += self.reply()["output"]
+        super().next_round()
+        self._response, self._done = {}, []
+        self._indexes: dict[object, int | None] = {}
+        self._sequence = self._sequence_held
+
+    def take(self, event: Json, frame: bytes) -> None:
+        kind = event["type"]
+        changes: Json = {}
+        self.begun |= kind.startswith("response.")
+        self.failed |= kind in ("error", "response.failed")
+        item = event.get("item")
+        place = _place(event)
+        if item and place not in self._indexes:
+            self._admit(place, item)
+        if item and kind == "response.output_item.done":
+            self._done.append(item)
+        if place in self._indexes:
+            if self._indexes[place] is None:
+                return
+            changes["output_index"] = self._indexes[place]
+        if "response" in event:
+            self._response = response = event["response"]
+            self._identity = self._identity or {k: response[k] for k in _IDENTITY if k in response}
+            if kind in _ENDINGS:
+                self.complete = self.ended = True
+                self._sequence_held = self._sequence
+                self.hold()
+            elif self.round:
+                return
+            items = self._earlier + self.reply()["output"]
+            hides = any(_is_hidden(each, self.hidden) for each in items)
+            if hides or lists_hidden_tools(response, self.hidden):
+                changes["response"] = as_shown(response | self._identity, items, self.hidden)
+        if not (self.hid or self.round):
+            self._sequence = event.get("sequence_number", self._sequence)
+        elif "sequence_number" in event:
+            changes["sequence_number"] = self._sequence
+        self._sequence += 1
+        changed = self.hid or self.round or "response" in changes
+        self.send(self.encode(event | changes) if changed else frame)
+
+    def reply(self) -> Json:
+        return self._response | {"output": objects(self._response.get("output")) or self._done}
+
+    def failure(self, error: Json) -> bytes:
+        cause = mapping(error.get("error"))
+        event = {"type": "error", "code": cause.get("code"), "message": cause.get("message")}
+        return self.encode(event | {"param": None, "sequence_number": self._sequence})
+
+    def _admit(self, place: object, item: Json) -> None:
+        if _is_hidden(item, self.hidden):
+            self._indexes[place] = None
+            self.hid += 1
+        else:
+            self._indexes[place] = self._items_shown
+            self._items_shown += 1
+
+
+def _place(event: Json) -> object:
+    """The item that an event is about. Some servers do not number them."""
+    if "output_index" in event:
+        return event["output_index"]
+    item = mapping(event.get("item"))
+    return event.get("item_id") or item.get("id") or item.get("call_id", "" if item else None)
