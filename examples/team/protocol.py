@@ -5,9 +5,17 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from agents import Agent, AgentsException, Model, RunConfig, Runner, Tool, function_tool
+from agents import (
+    Agent,
+    AgentsException,
+    Model,
+    RunConfig,
+    Runner,
+    Tool,
+    TResponseInputItem,
+    function_tool,
+)
 
 ASSEMBLER = "assembler"
 NAMES = (ASSEMBLER, "north", "south", "west")
@@ -36,15 +44,16 @@ class Member:
     """One agent, with one conversation through all the phases."""
 
     def __init__(self, name: str, model: Model, tools: Sequence[Tool], briefing: str) -> None:
+        self.name = name
+        self._vote: Vote | None = None
+        self._history: list[TResponseInputItem] = []
+
         @function_tool
         def vote(approve: bool, reason: str) -> str:
             """Approve the assembler's proposal or object to it. Use only when asked to vote."""
             self._vote = Vote(approve, reason)
             return "Counted."
 
-        self.name = name
-        self._vote: Vote | None = None
-        self._history: list[Any] = []
         self._agent = Agent(
             name,
             instructions=f"You are {name}. Your team is {', '.join(NAMES)}. {briefing}",
@@ -54,7 +63,7 @@ class Member:
         )
 
     async def ask(self, message: str) -> str:
-        asked = [*self._history, {"role": "user", "content": message}]
+        asked: list[TResponseInputItem] = [*self._history, {"role": "user", "content": message}]
         try:
             result = await Runner.run(
                 self._agent, asked, run_config=RunConfig(tracing_disabled=True)

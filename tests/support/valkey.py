@@ -6,8 +6,10 @@ import signal
 import socket
 import subprocess
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 import pytest
 import redis
@@ -18,27 +20,28 @@ from redis.retry import Retry
 class ValkeyServer:
     """Use as `with ValkeyServer(tmp_path) as server`. Its data survives `stop` and `start`."""
 
-    def __init__(self, directory: Path, password: str = ""):
+    process: subprocess.Popen[bytes]
+
+    def __init__(self, directory: Path, password: str = "") -> None:
         self.program = _find_program()
         self.directory = directory
         self.password = password
         self.port = _free_port()
         self.url = f"valkey://{f':{password}@' if password else ''}127.0.0.1:{self.port}"
-        self.process = None
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         self.start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def client(self):
+    def client(self) -> redis.Redis:
         return redis.Redis(
             "127.0.0.1", self.port, password=self.password or None, retry=Retry(NoBackoff(), 0)
         )
 
-    def start(self):
+    def start(self) -> None:
         self.directory.mkdir(parents=True, exist_ok=True)
         options = {
             "bind": "127.0.0.1",
@@ -61,13 +64,13 @@ class ValkeyServer:
         self.stop()
         raise RuntimeError(f"{self.program} did not start; see {self.directory}/server.log")
 
-    def stop(self):
+    def stop(self) -> None:
         """As a crash would, with no time to save."""
         self.process.kill()
         self.process.wait()
 
     @contextmanager
-    def frozen(self):
+    def frozen(self) -> Iterator[None]:
         """Accept connections and answer nothing, as a host that has gone away seems to."""
         self.process.send_signal(signal.SIGSTOP)
         try:
@@ -76,14 +79,14 @@ class ValkeyServer:
             self.process.send_signal(signal.SIGCONT)
 
 
-def _find_program():
+def _find_program() -> str:
     if program := shutil.which("valkey-server") or shutil.which("redis-server"):
         return program
     give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
     return give_up("neither valkey-server nor redis-server is on PATH")
 
 
-def _free_port():
+def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+        return int(probe.getsockname()[1])
