@@ -12,6 +12,7 @@ from leadrope.policies import recall
 from leadrope.policies.actions import Decision, Intervention, Stub
 from leadrope.policies.handoff import outputs
 from leadrope.policies.handoff.outputs import Output
+from leadrope.policies.history.clients import Session
 from leadrope.policies.history.trace import Step, Trace, Turn
 
 from .dialects import Answer, Outgoing
@@ -37,6 +38,7 @@ class Caller:
     run: str = ""
     agent: str = ""
     mode: str = ""
+    former_scope: str = ""  # where the first release kept its records, if that is elsewhere
     upstream: str | None = None  # the name after /to/
 
 
@@ -49,6 +51,7 @@ class Conversation:
     turns: Mapping[str, ConversationRecord] = field(default_factory=dict)  # earlier ones, by key
     previous: ConversationRecord | None = None  # of its latest turn
     seals: Mapping[str, Seal] = field(default_factory=dict)  # of turns under another credential
+    session: Session | None = None  # if a coding agent sent it
     is_new: bool = False
     starts_run: bool = False
     took: tuple[str, ...] = ()  # the hints by which it joined its run

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from leadrope.policies.history.clients import task_of
 from leadrope.policies.history.messages import clip
 from leadrope.policies.history.trace import Turn
 
@@ -83,7 +84,9 @@ class Ledger:
                 if decision.text is None and len(step.observation.text) > _LARGE
             ),
             observations=len(trace.steps),
-            task=trace.task[:4_000] if request.conversation.is_new else "",
+            task=task_of(trace, request.conversation.session)[:4_000]
+            if request.conversation.is_new
+            else "",
             latest=trace.steps[-1].summary if decisions.fresh else "",
             reply=_start_of(reply.turn) if reply and reply.turn else "",
         )

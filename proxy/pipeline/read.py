@@ -41,7 +41,7 @@ class Reader:
         """`tools` are those on offer to a new conversation. May raise `Unreadable`."""
         heavy = len(body) > _HEAVY
         fields = await off_loop_if(heavy, lambda: rawjson.fields(body))
-        stored, items = await histories.load(self.store, caller.scope, dialect.continues(fields))
+        stored, items = await histories.load(self.store, caller, dialect.continues(fields))
 
         def parse() -> tuple[Prompt, trace.Trace]:
             kept = stored.fields if stored else {}

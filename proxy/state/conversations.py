@@ -1,4 +1,4 @@
-"""Recognise a conversation from one request to the next, however its client edits the history."""
+"""Recognise a conversation from one request to the next, and fix its run, mode and tools."""
 
 from __future__ import annotations
 
@@ -9,27 +9,20 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from leadrope.policies.history.clients import Session, session_of
 from leadrope.policies.history.messages import Tool, digest
 from leadrope.policies.history.trace import Trace, Turn
 
 from ..settings import Settings
 from ..store import keys
 from ..store.cached import CachedStore
-from ..store.records import ConversationRecord, HiddenRounds, Mode
+from ..store.records import ConversationRecord, HiddenRounds, Mode, SessionRecord
 from ..values import Caller, Conversation, Request
-from . import linking, seals
-
-Turns = dict[str, ConversationRecord]
+from . import lineages, linking, seals
 
 
 @dataclass(frozen=True)
 class Conversations:
-    """Records hang from a lineage, which is a hash of the caller and the task.
-
-    When a client replaces the task with a summary, the steps that it kept lead back to the old
-    lineage through their anchors.
-    """
-
     store: CachedStore
     settings: Settings
 
@@ -37,28 +30,32 @@ class Conversations:
         self, caller: Caller, trace: Trace, tools: Sequence[Tool], now: float
     ) -> Conversation:
         """`tools` are added, now and in every later request, unless that was settled before."""
-        task, agent = digest(trace.task), caller.agent or trace.agent
-        lineage = keys.lineage(caller.scope, caller.run, caller.agent, task)
-        turns: Turns = {}
-        latest = None
-        if not trace.is_opening:
-            lineage, turns, latest = await self._known(caller, trace, lineage, agent)
+        lineage, turns, latest = await lineages.find(self.store, caller, trace)
+        task, session = digest(trace.task), session_of(caller.headers, trace)
         offer, sealed = tuple(tools), {}
         if trace.last_signed >= 0:
             sealed = await seals.find(self.store, trace, task, turns)
             offer = next((seal.tools for seal in reversed(sealed.values())), ())
+        agent = caller.agent or trace.agent
         if latest is None:
-            blank = ConversationRecord("", "", agent, task, tools=offer)
-            new = await self._new(caller, trace, lineage, blank, now)
-            return dataclasses.replace(new, seals=sealed) if sealed else new
+            blank = ConversationRecord("", "", agent, task, tools=offer, persona=trace.agent)
+            return await self._new(
+                caller, trace, Conversation(lineage, blank, seals=sealed, session=session), now
+            )
+        if latest.client and session and not caller.agent:
+            # With no id to go by, other instructions on the same history make a side request.
+            is_side = session.is_side or not (session.id or latest.persona == trace.agent)
+            agent = session.side_agent(trace) if is_side else latest.agent
         mode = "holdout" if latest.mode == "holdout" else self._mode(caller)
-        record = replace(latest, agent=agent, task=task, mode=mode, hidden_rounds=None)
+        record = replace(
+            latest, agent=agent, persona=trace.agent, task=task, mode=mode, hidden_rounds=None
+        )
         if latest.task != task:
             record = replace(record, task_notes=())
         if latest.mode != "active":
             record = replace(record, tools=offer, task_notes=())
         previous = turns.get(trace.turns[-1].key) if trace.turns else None
-        return Conversation(lineage, record, turns, previous, sealed)
+        return Conversation(lineage, record, turns, previous, sealed, session)
 
     async def remember(
         self, request: Request, turn: Turn, hidden_rounds: HiddenRounds | None, at: float
@@ -70,8 +67,10 @@ class Conversations:
         # A request that is sent twice can get the same words twice, and either may be continued.
         first = await self.store.one(key, ConversationRecord) if request.hidden else None
         if first and first.thread == record.thread and (first.hidden_rounds or hidden_rounds):
-            if first.signature == turn.signature:
-                record = replace(record, hidden_rounds=first.hidden_rounds)
+            if first.signature == turn.signature or not first.signature:
+                record = replace(
+                    record, hidden_rounds=first.hidden_rounds, signature=first.signature
+                )
             else:
                 key = keys.sample(key, turn.signature)
         self.store.put(key, record)
@@ -79,6 +78,11 @@ class Conversations:
             self.remember_opening(request)
         if any(call.id for call in turn.calls):
             self.anchor(request, turn.key)
+        if (session := request.conversation.session) and session.id and not session.is_side:
+            self.store.put(
+                keys.session(request.caller.scope, session.id),
+                SessionRecord(record.run, record.thread),
+            )
 
     def withdraw_hidden_rounds(self, request: Request, turn: Turn, at: float) -> None:
         key = keys.turn(request.conversation.lineage, turn.key)
@@ -86,68 +90,44 @@ class Conversations:
 
     def remember_opening(self, request: Request) -> None:
         """For clients that drop the first reply, or change it beyond recognition."""
-        key = keys.opening(request.conversation.lineage, request.record.agent)
+        key = lineages.opening_key(request.caller, request.trace, request.conversation.lineage)
         self.store.put(key, request.record)
 
     def anchor(self, request: Request, key: str) -> None:
-        self.store.offer(_anchor(request.caller, key), request.conversation.lineage)
-
-    async def _known(
-        self, caller: Caller, trace: Trace, lineage: str, agent: str
-    ) -> tuple[str, Turns, ConversationRecord | None]:
-        turns = await self._turns(lineage, trace)
-        # Signed thinking binds the tools, so a guess at which ones it had is not good enough.
-        if not turns and trace.last_signed < 0:
-            opening = await self.store.one(keys.opening(lineage, agent), ConversationRecord)
-            if opening:
-                return lineage, turns, opening
-        if not turns:
-            anchors = [_anchor(caller, step.key) for step in trace.steps[:20]]
-            anchors += [_anchor(caller, turn.key) for turn in trace.turns[-3:]]
-            anchored = await self.store.get(anchors, str)
-            adopted = next((anchored[key] for key in anchors if key in anchored), lineage)
-            if adopted != lineage:
-                lineage, turns = adopted, await self._turns(adopted, trace)
-        # After an outage, the real record takes over again from the one that stood in for it.
-        return lineage, turns, min(reversed(turns.values()), key=lambda r: r.guessed, default=None)
-
-    async def _turns(self, lineage: str, trace: Trace) -> Turns:
-        wanted = {keys.turn(lineage, turn.key): turn for turn in trace.turns}
-        found = await self.store.get(wanted, ConversationRecord)
-        for key, turn in wanted.items() if trace.last_signed >= 0 else ():
-            if key in found and found[key].signature != turn.signature:
-                sample = await self.store.one(keys.sample(key, turn.signature), ConversationRecord)
-                found[key] = sample or found[key]
-        return {turn.key: found[key] for key, turn in wanted.items() if key in found}
+        self.store.offer(lineages.anchor_key(request.caller, key), request.conversation.lineage)
 
     async def _new(
-        self, caller: Caller, trace: Trace, lineage: str, blank: ConversationRecord, now: float
+        self, caller: Caller, trace: Trace, blank: Conversation, now: float
     ) -> Conversation:
-        is_new = trace.is_opening or not trace.steps
+        is_new, session = trace.is_opening or not trace.steps, blank.session
         # Two runs of one task open alike, so an opening is never taken for an earlier one.
-        thread = os.urandom(6).hex() if is_new else lineage[:12]
-        link = await linking.follow(self.store, caller, trace, blank, now) if is_new else None
-        run = caller.run or (link.run if link else thread)
+        thread = os.urandom(6).hex() if is_new else blank.lineage[:12]
+        run, parent = await self._of_session(caller.scope, session) if session else ("", "")
+        run, took = caller.run or run, tuple[str, ...]()
+        if is_new and (
+            link := await linking.follow(self.store, caller.scope, run, trace, blank.record, now)
+        ):
+            run, parent, took = link.run, parent or link.parent, link.took
+        run = run or thread
         held_out = int(digest(run)[:8], 16) / 16**8 < self.settings.holdout
+        mode = "holdout" if held_out else self._mode(caller)
         record = replace(
-            blank,
-            run=run,
-            thread=thread,
-            mode="holdout" if held_out else self._mode(caller),
-            guessed=not is_new,
-            parent=link.parent if link else "",
+            blank.record, run=run, thread=thread, mode=mode, guessed=not is_new, parent=parent
         )
-        return Conversation(
-            lineage,
-            record,
-            is_new=is_new,
-            starts_run=is_new and run == thread,
-            took=link.took if link else (),
+        if session and not caller.agent:
+            agent = session.agent(trace, thread, has_parent=bool(parent))
+            record = replace(record, agent=agent, client=session.client.name)
+        return dataclasses.replace(
+            blank, record=record, is_new=is_new, starts_run=is_new and run == thread, took=took
         )
+
+    async def _of_session(self, scope: str, session: Session) -> tuple[str, str]:
+        """The run and the parent's thread, as far as the client's ids tell them."""
+        ids = [each for each in (session.id, session.parent, session.root) if each]
+        found = await self.store.get([keys.session(scope, each) for each in ids], SessionRecord)
+        parent = found.get(keys.session(scope, session.parent))
+        run = next((record.run for record in found.values()), digest(ids[-1])[:12] if ids else "")
+        return run, parent.thread if parent else ""
 
     def _mode(self, caller: Caller) -> Mode:
         return "shadow" if caller.mode == "shadow" else self.settings.mode
-
-
-def _anchor(caller: Caller, key: str) -> str:
-    return keys.anchor(caller.scope, caller.run, caller.agent, key)

@@ -10,16 +10,18 @@ from msgspec.structs import replace
 from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import StoredHistory
-from ..values import Reply
+from ..values import Caller, Reply
 
 
 async def load(
-    store: CachedStore, scope: str, stored_id: str
+    store: CachedStore, caller: Caller, stored_id: str
 ) -> tuple[StoredHistory | None, list[Raw]]:
     if not stored_id:
         return None, []
     # A conversation keeps its id as it grows, so another replica may have a newer version.
-    history = await store.one(keys.stored_history(scope, stored_id), StoredHistory, fresh=True)
+    names = [keys.stored_history(s, stored_id) for s in (caller.scope, caller.former_scope) if s]
+    found = await store.get(names, StoredHistory, fresh=True)
+    history = next((found[name] for name in names if name in found), None)
     if history is None:
         return None, []
     items = await store.get(history.items, Raw)

@@ -15,7 +15,7 @@ from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import ConversationRecord, RunHint
 from ..support.errors import StoreError
-from ..values import Caller, Reply
+from ..values import Reply
 
 _RECENT = 200  # replies of one caller
 _FRESH = 3_600  # seconds
@@ -52,13 +52,14 @@ def leave_hint(store: CachedStore, reply: Reply, turn: Turn) -> None:
 
 
 async def follow(
-    store: CachedStore, caller: Caller, trace: Trace, record: ConversationRecord, now: float
+    store: CachedStore, scope: str, run: str, trace: Trace, record: ConversationRecord, now: float
 ) -> Link | None:
+    """If the `run` is known already, only its own hints count."""
     try:
-        recent: list[RunHint] = await store.recent(keys.run_hints(caller.scope), _RECENT, RunHint)
+        recent: list[RunHint] = await store.recent(keys.run_hints(scope), _RECENT, RunHint)
     except StoreError:
         return None
-    matches = list(_matches(recent, caller, trace, record, now))
+    matches = list(_matches(recent, run, trace, record, now))
     if not matches:
         return None
     best = _strongest(matches)
@@ -84,7 +85,7 @@ def _openings(said: Sequence[Output], trace: Trace, *, delegating: bool) -> Iter
 
 
 def _matches(
-    recent: list[RunHint], caller: Caller, trace: Trace, record: ConversationRecord, now: float
+    recent: list[RunHint], run: str, trace: Trace, record: ConversationRecord, now: float
 ) -> Iterator[_Match]:
     """The open hints that the prompt quotes, or whose task it shares as a peer."""
     team_task = digest(trace.team_task) if trace.team_task else None
@@ -95,7 +96,7 @@ def _matches(
     taken = {name for hint in recent for name in hint.took}
     for hint in {hint.thread: hint for hint in recent}.values():
         rerun = (hint.agent, hint.task) == (record.agent, record.task)
-        if rerun or now - hint.at > _FRESH or caller.run not in ("", hint.run):
+        if rerun or now - hint.at > _FRESH or run not in ("", hint.run):
             continue
         quoted = max((each for each in hint.openings if each in prompt), key=len, default="")
         # A peer whose turn ended in a call has said nothing that could be quoted.

@@ -59,6 +59,10 @@ def anchor(scope: str, run: str, agent: str, key: str) -> str:
     return f"anchor:{digest(scope, run, agent)}:{key}"
 
 
+def session(scope: str, session_id: str) -> str:
+    return f"session:{scope}:{digest(session_id)}"
+
+
 def stored_history(scope: str, stored_id: str) -> str:
     return f"chain:{scope}:{stored_id}"
 

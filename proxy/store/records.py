@@ -40,6 +40,8 @@ class ConversationRecord(Struct, frozen=True, omit_defaults=True):
     parent: str = ""  # the thread that delegated this one
     tools: tuple[Tool, ...] = ()  # in full, since an upgrade must not reword them
     task_notes: tuple[str, ...] = field(default=(), name="restored")
+    client: str = ""  # the coding agent that `agent` is named after
+    persona: str = ""  # a name for its instructions; the first release stored none
     guessed: bool = False  # made up for a history whose own records could not be had
     at: float = 0
     hidden_rounds: HiddenRounds | None = field(default=None, name="detour")  # of its turn
@@ -51,6 +53,13 @@ class Seal(Struct, frozen=True):
 
     tools: tuple[Tool, ...]  # that Leadrope had added
     changes: str  # a hash of everything else that it had changed
+
+
+class SessionRecord(Struct, frozen=True):
+    """The conversation that a coding agent's session id stands for."""
+
+    run: str
+    thread: str
 
 
 class StoredHistory(Struct, frozen=True):

@@ -8,9 +8,11 @@ import io
 import re
 import sys
 import zlib
+from functools import lru_cache
 from urllib.parse import unquote
 
 from aiohttp import web
+from multidict import MultiDict
 
 from leadrope.policies.history.messages import digest
 
@@ -26,6 +28,11 @@ else:
 _IDENTITY = re.compile(r"(?:/run/([^/]+))?(?:/agent/([^/]+))?(/.*)")
 # Before, between or after the other two. Were a misplaced one missed, its key would go astray.
 _UPSTREAM = re.compile(r"((?:/+(?:run|agent)/[^/]*){0,2})/+to/([^/]*)/?(.*)")
+# Every gateway has a header of its own, and they name them alike.
+_CREDENTIAL = re.compile(r"(?:\b|_|api)(?:key|auth|authorization|token|secret|password)$", re.I)
+_NO_CREDENTIAL = re.compile(
+    r"idempoten|cache|websocket|[cx]srf|request|page|routing|partition|affinity|^proxy-", re.I
+)
 _DOT_SEGMENT = re.compile(r"/(?:\.|%2e){1,2}(?:/|$)", re.I)
 
 
@@ -43,27 +50,43 @@ def identify(request: web.Request, shared: bool) -> Caller:
     mode = headers.get("X-Leadrope-Mode", "").lower()
     if mode not in ("", "active", "shadow", "off"):
         raise Refusal(400, "bad_mode", "X-Leadrope-Mode must be off or shadow.")
+    scope, former_scope = _scopes(request, shared)
     return Caller(
-        scope_of(request, shared),
+        scope,
         parts[3],
         request.rel_url.raw_query_string,
         headers,
         run,
         agent,
         mode,
+        former_scope=former_scope if former_scope != scope else "",
         upstream=named[2] if named else None,
     )
 
 
 def scope_of(request: web.Request, shared: bool) -> str:
+    return _scopes(request, shared)[0]
+
+
+def _scopes(request: web.Request, shared: bool) -> tuple[str, str]:
+    """By every credential, and by a provider's own alone, as the first release had it."""
     if shared:
-        return SHARED_SCOPE
-    given = [request.headers.get(name, "") for name in CREDENTIAL_HEADERS]
-    if request.rel_url.raw_query_string:
-        given.append(request.query.get("key", ""))
+        return SHARED_SCOPE, SHARED_SCOPE
+    query = request.query if request.rel_url.raw_query_string else MultiDict[str]()
+    own = [*(request.headers.get(name, "") for name in CREDENTIAL_HEADERS), query.get("key", "")]
+    given = (*request.headers.items(), *query.items())
+    return _scope([*own, *(value for name, value in given if _is_credential(name))]), _scope(own)
+
+
+def _scope(credentials: list[str]) -> str:
     # The same key is the same caller, whichever header its SDK puts it in.
-    keys = sorted({value.rpartition(" ")[2] for value in given if value})
+    keys = sorted({value.rpartition(" ")[2] for value in credentials if value})
     return digest(*keys) if keys else SHARED_SCOPE
+
+
+@lru_cache(256)
+def _is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name[-40:])) and not _NO_CREDENTIAL.search(name)
 
 
 async def receive(request: web.Request, limit: int) -> bytes:

@@ -160,3 +160,25 @@ async def test_the_verifier_searches_the_originals(upgrade, new_model):
     await agent.step("bash", FAILURE, command="query")
     await agent.ask()
     assert "kumquat" in judge.last["messages"][-1]["content"]
+
+
+GATEWAY = {"Ocp-Apim-Subscription-Key": "a key that the first release did not look at"}
+
+
+async def test_conversations_under_way_behind_a_gateway_keep_their_history(saved, upgrade, model):
+    proxy = await upgrade()
+    for restarted in (False, True):
+        for name, request in saved["requests"].items():
+            await proxy.post(
+                request["path"], request["body"].encode(), request["headers"] | GATEWAY
+            )
+            assert model.requests[-1].body.decode() == request["forwarded"], (name, restarted)
+        await proxy.restart()
+
+
+async def test_coding_agents_under_way_keep_their_history(saved, upgrade, model):
+    proxy = await upgrade()
+    session = {"User-Agent": "claude-cli/2.1.0", "X-Claude-Code-Session-Id": "s1"}
+    for name, request in saved["requests"].items():
+        await proxy.post(request["path"], request["body"].encode(), request["headers"] | session)
+        assert model.requests[-1].body.decode() == request["forwarded"], name

@@ -7,7 +7,8 @@ import zlib
 import pytest
 
 from leadrope.proxy.web.intake import zstd
-from tests.support.agent import page
+from tests.support.agent import Agent, page
+from tests.support.model import calling
 
 ENCODINGS = {"gzip": gzip.compress, "zstd": zstd.compress, "deflate": zlib.compress}
 
@@ -61,3 +62,28 @@ async def test_what_cannot_be_read_goes_through_as_it_came_and_is_counted(proxy,
     assert [seen.body for seen in model.requests] == [*bodies, b"odd"]
     assert proxy.metric("bypasses_total", reason="unparseable") == len(bodies) + 1
     assert proxy.metric("failures_total", part="pipeline") == 0
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Ocp-Apim-Subscription-Key", "x-portkey-api-key", "Helicone-Auth", "apikey", "X-Auth-Token"],
+)
+async def test_a_gateway_s_credential_separates_callers(proxy, name):
+    await Agent(proxy, headers={name: "one", "X-Leadrope-Run": "daily"}).ask()
+    assert (await proxy.get("/_leadrope/runs/daily", {name: "one"})).status == 200
+    assert (await proxy.get("/_leadrope/runs/daily", {name: "other"})).status == 404
+    assert (await proxy.get("/_leadrope/runs/daily")).status == 404
+
+
+async def test_a_key_that_differs_on_every_request_is_no_credential(proxy):
+    await Agent(proxy, headers={"Idempotency-Key": "1", "X-Leadrope-Run": "daily"}).ask()
+    assert (await proxy.get("/_leadrope/runs/daily")).status == 200
+
+
+async def test_a_gateway_s_caller_gets_no_rounds_of_a_caller_without_a_key(proxy, model):
+    agent = Agent(proxy)
+    await agent.ask(calling("leadrope_recall", ref="none"), calling("bash", command="ls"))
+    agent.observe("a.txt")
+    agent.headers = {"apikey": "other"}
+    await agent.ask()
+    assert model.last["messages"] == agent.messages[:-1]
