@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -35,44 +35,39 @@ class Case:
     def earlier(self) -> Sequence[Step]:
         return self.trace.steps[max(0, self.index - LOOKBACK) : self.index]
 
-    @cached_property
-    def episode(self) -> Sequence[Step]:
-        """The tool steps since a person last spoke, this one included."""
-        steps = [s for s in (*self.earlier, self.step) if not s.observation.peer]
-        readings = self.trace.readings
-        for index in range(self.step.message, steps[0].message if steps else 0, -1):
-            reading = readings[index]
-            spoke = reading.message.role == "user" and not reading.observations
-            # ReAct clients follow each observation with a fixed nudge, which is no person.
-            before = readings[index - 1]
-            if spoke and not (before.observations and before.message.role == "assistant"):
-                return [step for step in steps if step.message > index]
-        return steps
-
-    @cached_property
-    def rut(self) -> Sequence[Step]:
-        """The latest steps that all repeat an earlier one. It lasts until something is new."""
-        seen, start = set(), 0
-        for index, step in enumerate(self.episode):
-            if (outcome := step.outcome) not in seen:
-                seen.add(outcome)
-                start = index + 1
-        return self.episode[start:]
-
-    @property
-    def rut_is_noted(self) -> bool:
-        taken = (each for step in self.rut[:-1] for each in self.decision(step).interventions)
-        return any(i.trigger == "inefficiency" or i.action == "provide_guidance" for i in taken)
+    def episode(self) -> Iterator[Step]:
+        """The results since a person last spoke, latest first, each by its last block."""
+        steps, readings = self.trace.steps, self.trace.readings
+        message = self.step.message
+        for index in range(self.index, max(-1, self.index - LOOKBACK - 1), -1):
+            step = steps[index]
+            while message > step.message:
+                # ReAct clients follow each observation with a fixed nudge, which is no person.
+                before = readings[message - 1]
+                if readings[message].is_a_persons and not (
+                    before.observations and before.message.role == "assistant"
+                ):
+                    return
+                message -= 1
+            if not (step.observation.peer or step.observation.continued):
+                yield step
 
     @cached_property
     def tries(self) -> Sequence[Step]:
         """The steps of earlier turns that made the same call, latest first."""
         step = self.step
-        return [s for s in reversed(self.earlier) if s.turn < step.turn and _asks_the_same(s, step)]
+        if step.call:
+            asked = step.call.signature
+            same = [each for each in self.earlier if each.call and each.call.signature == asked]
+        else:  # with the call out of view, its result must speak for it
+            same = [each for each in self.earlier if each.outcome == step.outcome]
+        return [each for each in reversed(same) if each.turn < step.turn]
 
     @property
     def cut_try(self) -> Step | None:
         """The try whose result was cut, unless a later one has shown it whole."""
+        if self.step.observation.call:
+            return None  # the client ran this by itself; the model has not asked again
         for index, step in enumerate(self.tries):
             if self.decision(step).lossy:
                 # A try that failed where the cut one had not showed nothing of what was cut.
@@ -83,12 +78,6 @@ class Case:
 
     def decision(self, step: Step) -> Decision:
         return self.decisions.get(step.key, UNTOUCHED)
-
-
-def _asks_the_same(one: Step, other: Step) -> bool:
-    if one.call and other.call:
-        return one.call.signature == other.call.signature
-    return one.outcome == other.outcome  # with the call out of view, its result must speak for it
 
 
 @dataclass(frozen=True)

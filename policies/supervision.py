@@ -94,8 +94,9 @@ def trigger(
     found = {finding.trigger for finding in findings}
     if not case.step.observation.peer:
         found.add("excessive_observation")
-        number = len(case.episode) if len(case.episode) <= LOOKBACK else case.index + 1
-        if number % _CHECK_EVERY == 0:
+        taken = sum(1 for _ in case.episode())
+        number = taken if taken <= LOOKBACK else case.index + 1
+        if number % _CHECK_EVERY == 0 and not case.step.observation.continued:
             found.add("inefficiency")
     size = len(case.step.observation.text if decision.text is None else decision.text)
     for each in ALLOWED:

@@ -24,7 +24,8 @@ from pydantic import (
 )
 from yarl import URL
 
-from leadrope.policies.history.frameworks import MARKERS, Marker
+from leadrope.policies.history.conventions import Marker
+from leadrope.policies.history.frameworks import MARKERS
 from leadrope.policies.history.messages import parse_json
 
 from .store import Limits, Store, make_store

@@ -1,63 +1,14 @@
 """How each agent framework writes calls, observations, errors, tasks and reports.
 
-This is data only; `reading` applies it. Every pattern runs on hostile text, so each is anchored,
-sees a bounded slice, or stops looking where its next attempt would start.
+This is data only; `reading` applies it.
 """
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
-from propcache import cached_property
-
-
-@dataclass(frozen=True)
-class Marker:
-    """An observation written as text: from the end of `start` up to the next `end`, if any."""
-
-    start: str
-    end: str = ""
-    role: str = "user"
-    failed: bool | None = None
-    named: bool = False  # only in a message that carries its speaker's name
-    merged: bool = False  # holds the results of all the turn's calls, with no border between them
-    hint: str = ""  # where given, `start` is searched for in texts that hold it, not just matched
-
-    @cached_property
-    def _start(self) -> re.Pattern[str]:
-        return re.compile(self.start)
-
-    @cached_property
-    def _end(self) -> re.Pattern[str]:
-        return re.compile(self.end)
-
-    def opening(self, text: str, position: int) -> re.Match[str] | None:
-        if not self.hint:
-            return self._start.match(text, position)
-        return self._start.search(text, position) if text.find(self.hint, position) >= 0 else None
-
-    def closing(self, opening: re.Match[str]) -> int:
-        """Where the observation ends. It may be empty only if its opening is not."""
-        text, position = opening.string, max(opening.end(), opening.start() + 1)
-        found = self._end.search(text, position) if self.end else None
-        return found.start() if found else len(text)
-
-
-@dataclass(frozen=True)
-class Framework:
-    name: str
-    observations: tuple[Marker, ...] = ()
-    # Calls written as text. Groups: `name` and `arguments`; or `json`, `repr`, `code`, `command`.
-    calls: tuple[str, ...] = ()
-    envelopes: tuple[tuple[str, str], ...] = ()  # the patterns before and after a result's payload
-    statuses: tuple[str, ...] = ()  # open a result and capture its exit code
-    errors: tuple[str, ...] = ()  # open a result that failed
-    placeholders: tuple[str, ...] = ()  # stand where the client has removed a result
-    delegations: tuple[str, ...] = ()  # names of tools that run another agent
-    reports: tuple[str, ...] = ()  # introduce a sub-agent's answer
-    agents: tuple[str, ...] = ()  # capture the agent's name from its prompts
-    summaries: tuple[str, ...] = ()  # open a history that the client has compacted
+from .coding_agents import CODING_AGENTS
+from .conventions import Framework, Marker
 
 
 def _lines_without(opening: str) -> str:
@@ -109,10 +60,7 @@ FRAMEWORKS = (
     Framework("pydantic-ai", errors=(r"\d+ validation errors?\b", r"Unknown tool\b")),
     Framework(
         "anthropic",
-        statuses=(r"Exit code:? (-?\d+)",),
         errors=(r"<tool_use_error>", r"[A-Z]\w{0,60}(?:Error|Exception)[(:]"),
-        delegations=(r"Task", r"Agent"),
-        summaries=(r"This session is being continued from a previous conversation",),
     ),
     Framework("ollama", errors=(r"(?i:error|fatal):", r"Traceback \(most recent call last\)")),
     Framework(
@@ -123,7 +71,7 @@ FRAMEWORKS = (
             Marker(r"\A(?=(?s:.{0,1500}?)Here is a screenshot of \[)", named=True),
         ),
         envelopes=((r"exitcode: -?\d+ \(execution \w+\)\nCode output: ", ""),),
-        statuses=(r"exitcode: (-?\d+)",),
+        statuses=(r"exitcode: (-?\d{1,10})",),
         agents=(r"\AYou are in a (role play) game",),  # the prompt that selects a speaker
     ),
     Framework(
@@ -154,7 +102,7 @@ FRAMEWORKS = (
         ),
         calls=(r"```(?:bash|mswea_bash_command)[ \t]*\n(?P<command>(?s:.*?))(?:\n```|\Z)",),
         envelopes=((r"<returncode>-?\d+</returncode>\n<output>\n", r"</output>"),),
-        statuses=(r"<returncode>(-?\d+)",),
+        statuses=(r"<returncode>(-?\d{1,10})",),
     ),
     Framework(
         "tagged results",
@@ -164,6 +112,7 @@ FRAMEWORKS = (
         ),
         calls=(r"<tool_call>(?P<json>(?s:.*?))(?:</tool_call>|\Z)",),
     ),
+    *CODING_AGENTS,
 )
 
 
@@ -181,6 +130,7 @@ ENVELOPES = tuple(
 STATUS = _any_of([pattern for f in FRAMEWORKS for pattern in f.statuses])
 ERROR = _any_of([pattern for f in FRAMEWORKS for pattern in f.errors])
 PLACEHOLDER = _any_of([pattern for f in FRAMEWORKS for pattern in f.placeholders])
+NOTICE = _any_of([pattern for f in FRAMEWORKS for pattern in f.notices])
 DELEGATION = _any_of([pattern for f in FRAMEWORKS for pattern in f.delegations])
 REPORT = _any_of([pattern for f in FRAMEWORKS for pattern in f.reports])
 AGENT = _any_of([pattern for f in FRAMEWORKS for pattern in f.agents])

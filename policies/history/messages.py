@@ -11,6 +11,8 @@ import msgspec
 from propcache import cached_property
 
 Role = Literal["system", "user", "assistant", "tool"]
+_REMARKS = frozenset(("explanation", "justification", "rationale", "reasoning", "thought"))
+_COMMANDS = frozenset(("command", "cmd", "code", "script", "pattern", "query"))
 
 
 def digest(*parts: str) -> str:
@@ -68,6 +70,16 @@ class Call:
     def signature(self) -> str:
         """Equal for calls that ask the same thing, however the client spells the JSON."""
         return digest(self.name, msgspec.json.encode(self.values, order="sorted").decode())
+
+    @cached_property
+    def intent(self) -> str:
+        """Like `signature`, but blind to the model's remarks on why it makes the call."""
+        # Beside anything but a command, a description may be what the call is to save.
+        remarks = _REMARKS | {"description"} if self.values.keys() & _COMMANDS else _REMARKS
+        asked = {key: value for key, value in self.values.items() if key not in remarks}
+        if len(asked) in (0, len(self.values)):
+            return self.signature
+        return Call(self.name, msgspec.json.encode(asked).decode()).signature
 
     @cached_property
     def label(self) -> str:

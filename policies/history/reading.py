@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import ast
 import json
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from typing import Any
 
 from propcache import cached_property
 
 from . import frameworks, status
-from .frameworks import Marker
+from .conventions import Marker
+from .gist import Gist
 from .lines import Source
 from .messages import Call, Message, Result, digest, parse_json, strings
 
@@ -30,6 +32,11 @@ class Observation:
     result: Result
     peer: str = ""  # set for a named speaker, who may be a person: such words are not purified
     merged: bool = False  # see `Marker.merged`
+    once_words: bool = False  # see `Marker.once_words`
+    call: Call | None = None  # set where the client ran a command by itself
+    # A result may come in several blocks. The last one stands for the whole.
+    continued: bool = False
+    blocks_before: tuple[Observation, ...] = ()
 
     @cached_property
     def digest(self) -> str:
@@ -45,6 +52,13 @@ class Observation:
     def source(self) -> Source:
         return Source(self.text)
 
+    @cached_property
+    def gist(self) -> Gist:
+        """What the result says, up to the end of this block."""
+        blocks = (*self.blocks_before, self)
+        payloads = (frameworks.unwrap(block.text)[1] for block in blocks)
+        return Gist("\n".join(filter(None, payloads)), self.result.attachments)
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -56,6 +70,18 @@ class Reading:
     @cached_property
     def digest(self) -> str:
         return digest(" ".join(self.words.split()))
+
+    @property
+    def as_task(self) -> str:
+        """The words that count where the message opens a conversation. Lineages depend on them."""
+        if any(observation.once_words for observation in self.observations):
+            return "\n".join(filter(None, (passage.text for passage in self.message.passages)))
+        return self.words
+
+    @cached_property
+    def is_a_persons(self) -> bool:
+        spoken = self.message.role == "user" and not self.observations
+        return spoken and not frameworks.NOTICE.match(self.words)
 
     @cached_property
     def key(self) -> str:
@@ -78,31 +104,52 @@ def read(message: Message, markers: Sequence[Marker] = frameworks.MARKERS) -> Re
             observations.append(Observation(text, index, 0, passage.result))
             continue
         position = 0
-        for start, end, marker in islice(_marked(text, message, markers), _MOST_MARKED):
-            words.append(text[position:start])
-            result = Result(failed=marker.failed)
-            observations.append(
-                Observation(text[start:end], index, start, result, merged=marker.merged)
-            )
+        for opening, end, marker in islice(_marked(text, message, markers), _MOST_MARKED):
+            words.append(text[position : opening.end()])
+            observations.append(_marked_observation(index, opening, end, marker))
             position = end
         if not position and message.role == "user" and message.name not in ("", "user"):
             observations.append(Observation(text, index, 0, Result(), peer=message.name))
         words.append(text[position:])
     own = "\n".join(filter(None, words))
     calls = message.calls or (_written_calls(own) if message.role == "assistant" else ())
-    return Reading(message, own, calls, tuple(observations))
+    return Reading(message, own, calls, tuple(_joined(observations)))
+
+
+def _marked_observation(
+    passage: int, opening: re.Match[str], end: int, marker: Marker
+) -> Observation:
+    command = opening.groupdict().get("command")
+    return Observation(
+        opening.string[opening.end() : end],
+        passage,
+        opening.end(),
+        Result(failed=marker.failed),
+        merged=marker.merged,
+        once_words=marker.once_words,
+        call=next(_calls({"command": command})) if command else None,
+    )
+
+
+def _joined(observations: Sequence[Observation]) -> Iterator[Observation]:
+    """Tie the blocks of each result together."""
+    for _, blocks in groupby(observations, key=lambda block: id(block.result)):
+        *before, last = blocks
+        before = [replace(block, continued=True) for block in before]
+        yield from before
+        yield replace(last, blocks_before=tuple(before)) if before else last
 
 
 def _marked(
     text: str, message: Message, markers: Sequence[Marker]
-) -> Iterator[tuple[int, int, Marker]]:
+) -> Iterator[tuple[re.Match[str], int, Marker]]:
     """The spans of text-form observations, left to right."""
     usable = [m for m in markers if m.role == message.role and (message.name or not m.named)]
     hits = [(marker.opening(text, 0), marker) for marker in usable]
     while opened := [(hit, marker) for hit, marker in hits if hit]:
         first, marker = min(opened, key=lambda pair: pair[0].start())
         end = marker.closing(first)
-        yield first.end(), end, marker
+        yield first, end, marker
         # A search is made again only once its hit lies behind, so no text is searched twice.
         hits = [
             (m.opening(text, end) if not m.hint or (hit and hit.start() < end) else hit, m)

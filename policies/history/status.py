@@ -1,32 +1,72 @@
-"""Did a tool fail? Structured status outranks keywords, and keywords count only at the start."""
+"""Did a tool fail? A stated status outranks keywords, and keywords count only at the start."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import frameworks
 from .messages import parse_json
 
-_EXIT_CODES = ("returncode", "exit_code", "exitCode", "exit_status")
+_EXIT_CODES = ("returncode", "return_code", "exit_code", "exitCode", "exit_status")
+_OUTPUTS = ("output", "stdout", "stderr", "error", "result", "content", "message", "text", "logs")
+_DETAILS = ("metadata", "meta", "outcome", "result")  # fields that may hold the exit code
 _LARGEST_STATUS_OBJECT = 200_000
+_OPENING = 400  # characters
+
+
+class Exit(NamedTuple):
+    code: int
+    silent: bool
+
+    @property
+    def is_bad(self) -> bool:
+        # A silent 1 is how grep, diff and test answer "no".
+        return self.code != 0 and not (self.code == 1 and self.silent)
 
 
 def failed(text: str) -> bool:
-    opening = text[:400].lstrip()
-    if opening.startswith("{") and len(text) < _LARGEST_STATUS_OBJECT:
-        fields = parse_json(text)
-        return isinstance(fields, dict) and _reports_failure(fields)
-    if status := frameworks.STATUS.match(opening):
-        code = next(filter(None, status.groups()))
-        output = frameworks.unwrap(text)[1] if len(text) < 100 else opening
-        return _exited_badly(int(code), silent=not output.strip() or output.strip() == status[0])
-    return bool(frameworks.ERROR.match(opening))
+    fields = _fields(text)
+    if exited := _exit_in_fields(fields) if fields else _exit_in_text(text):
+        return exited.is_bad
+    if fields:
+        return _reports_failure(fields)
+    return bool(frameworks.ERROR.match(text[:_OPENING].lstrip()))
+
+
+def has_exit_code(text: str) -> bool:
+    return bool(_exit_in_fields(_fields(text)) or _exit_in_text(text))
+
+
+def _fields(text: str) -> dict[str, Any]:
+    is_object = text[:_OPENING].lstrip().startswith("{") and len(text) < _LARGEST_STATUS_OBJECT
+    return (is_object and parse_json(text)) or {}
+
+
+def _exit_in_text(text: str) -> Exit | None:
+    head, output, tail = frameworks.unwrap(text)
+    # The tail comes first: a head may quote the command, which can say anything.
+    status = frameworks.STATUS.search(tail) or frameworks.STATUS.search(head)
+    if not status:
+        opening = text[:_OPENING].lstrip()
+        if not (status := frameworks.STATUS.match(opening)):
+            return None
+        output = opening[status.end() :]
+    code = next(filter(None, status.groups()))
+    return Exit(int(code), silent=output[:_OPENING].strip() in ("", "(empty)"))
+
+
+def _exit_in_fields(fields: dict[str, Any]) -> Exit | None:
+    details = [each for key in _DETAILS if isinstance(each := fields.get(key), dict)]
+    for record in (fields, *details):
+        for key in _EXIT_CODES:
+            if isinstance(code := record.get(key), int):
+                # With no field for output by a known name, any other field may be one.
+                outputs = fields.keys() & _OUTPUTS or fields.keys() - _EXIT_CODES
+                return Exit(code, silent=not any(fields[name] for name in outputs))
+    return None
 
 
 def _reports_failure(fields: dict[str, Any]) -> bool:
-    for key in _EXIT_CODES:
-        if isinstance(code := fields.get(key), int):
-            return _exited_badly(code, silent=not any(v for k, v in fields.items() if k != key))
     for key in ("isError", "is_error"):
         if isinstance(flag := fields.get(key), bool):
             return flag
@@ -34,8 +74,3 @@ def _reports_failure(fields: dict[str, Any]) -> bool:
         if isinstance(flag := fields.get(key), bool):
             return not flag
     return fields.get("status") == "error" or bool(fields.get("error"))
-
-
-def _exited_badly(code: int, *, silent: bool) -> bool:
-    # A silent 1 is how grep, diff and test answer "no".
-    return code != 0 and not (code == 1 and silent)

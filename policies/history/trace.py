@@ -173,7 +173,7 @@ def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
 
 
 def _spoken(readings: Sequence[Reading]) -> str:
-    said = (r.words.strip() for r in readings if r.message.role == "user")
+    said = (r.as_task.strip() for r in readings if r.message.role == "user")
     return "\n".join(filter(None, said))
 
 
@@ -198,6 +198,8 @@ def _turn(readings: Sequence[Reading], first: int, last: int) -> Turn:
 
 def _answered(waiting: list[Call], observation: Observation) -> Call | None:
     """Take the call that an observation answers: by id, else by tool, else in order."""
+    if observation.call:
+        return observation.call
     result = observation.result
     for index, call in enumerate(waiting):
         if call.id == result.call_id if result.call_id else result.tool in ("", call.name):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ..case import Policy
-from . import errors, leaks, loops, memory, reports
+from . import errors, leaks, memory, reports, stuck
 
 POLICIES: tuple[Policy, ...] = (
     reports.review,
     leaks.review,
     errors.review,
-    loops.review,
+    stuck.review,
     memory.review,
 )

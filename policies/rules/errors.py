@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from difflib import get_close_matches
+from itertools import islice
 
 from ..case import Case, Finding
 from ..history.messages import Call, Tool, clip, parse_json
+from . import answers, schemas
 
-_RECENT = 8  # steps within which a failure counts as "again"
+_MOST_NAMES, _LONGEST_NAME = 300, 80  # comparing names takes time, and the client chooses them
+_LONGEST_ARGUMENTS = 50_000  # characters; the validator quotes them in each of its errors
 
 
 def review(case: Case) -> Finding | None:
-    if not case.step.observation.failed:
+    if case.step.observation.continued or not answers.failed(case.step):
         return None
-    return Finding("error", _misuse(case) or _again(case))
+    return Finding("error", _misuse(case))
 
 
 def _misuse(case: Case) -> str:
@@ -22,43 +26,24 @@ def _misuse(case: Case) -> str:
         return ""
     if call.name in tools:
         return _bad_arguments(call, tools[call.name])
-    if nearest := get_close_matches(call.name, tools, n=1, cutoff=0.5):
-        return f"No tool is named {clip(call.name, 60)}. The nearest name is {nearest[0]}."
-    known = clip(", ".join(tools), 200)
-    return f"No tool is named {clip(call.name, 60)}. The tools are: {known}."
+    return f"No tool is named {clip(call.name, 60)}. {_alternatives(call.name, tools)}"
+
+
+def _alternatives(name: str, tools: Collection[str]) -> str:
+    names = [each for each in islice(tools, _MOST_NAMES) if len(each) <= _LONGEST_NAME]
+    nearest = get_close_matches(name[:_LONGEST_NAME], names, n=1, cutoff=0.5)
+    if nearest and len(names) == len(tools):
+        return f"The nearest name is {nearest[0]}."
+    return f"The tools are: {clip(', '.join(islice(tools, _MOST_NAMES)), 200)}."
 
 
 def _bad_arguments(call: Call, tool: Tool) -> str:
-    if "properties" not in tool.parameters:
+    if "properties" not in tool.parameters or len(call.arguments) > _LONGEST_ARGUMENTS:
         return ""
     arguments = parse_json(call.arguments or "{}")
     if arguments is None:
         return f"The arguments sent to {tool.name} were not valid JSON."
-    # Imported late: it is slow to load, and most runs never need it.
-    from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
-    from referencing import Registry
-
-    # An empty registry, so that a `$ref` to a URL is never fetched.
-    validator = Draft202012Validator(tool.parameters, registry=Registry())
-    if (error := best_match(validator.iter_errors(arguments))) is None:
+    if (error := schemas.violation(tool.parameters, arguments)) is None:
         return ""
     place = "".join(f" at {part}" for part in list(error.absolute_path)[:1])
     return f"The arguments do not fit the schema of {tool.name}{place}: {clip(error.message, 160)}."
-
-
-def _again(case: Case) -> str:
-    """Speak once, when the same call has failed the same way with nothing gained in between."""
-    step, recent = case.step, case.episode[-_RECENT:]
-    same = [i for i, earlier in enumerate(recent) if earlier.outcome == step.outcome]
-    if len(same) < 2 or case.rut_is_noted or any(case.decision(recent[i]).notes for i in same[:-1]):
-        return ""
-    previous = recent[same[-2]]
-    if case.decision(previous).lossy or (step.call and previous.turn == step.turn):
-        return ""
-    if len(same) == 2 and not all(s.observation.failed for s in recent[same[0] :]):
-        return ""  # an edit, then the same test again, is ordinary work
-    return (
-        f"{step.label} has now failed {len(same)} times with this same error. "
-        "Different arguments or another approach may help."
-    )

@@ -12,7 +12,7 @@ from msgspec import Raw
 from propcache import cached_property
 from xxhash import xxh3_128_digest
 
-from leadrope.policies.history.frameworks import Marker
+from leadrope.policies.history.conventions import Marker
 from leadrope.policies.history.messages import Tool, digest
 from leadrope.policies.history.reading import Reading, read
 

@@ -97,30 +97,6 @@ async def test_batch_work_and_edit_then_build_are_not_cycles(proxy):
     assert await notes(proxy, steps) == {}
 
 
-@pytest.mark.parametrize("length", [2, 3, 5])
-async def test_a_cycle_is_noticed_on_its_third_time_round(proxy, length):
-    found = await notes(proxy, [bash(f"step {n}", f"result {n}") for n in range(length)] * 4)
-    assert list(found) == [3 * length - 1]
-    assert f"same {length} steps" in found[3 * length - 1]
-
-
-async def test_a_cycle_of_read_failed_edit_and_failed_test_is_noticed(proxy):
-    cycle = [
-        bash("show a", "x = 1"),
-        bash("fix a", "Error: no match"),
-        bash("test", "Error: 1 != 2"),
-    ]
-    found = await notes(proxy, cycle * 3)
-    assert len(found) == 1
-    assert min(found) >= 6
-
-
-async def test_a_long_stretch_with_nothing_new_is_noticed(proxy):
-    order = [*range(7), 3, 1, 4, 0, 5, 2, 6, 4, 1, 3, 0]
-    found = await notes(proxy, [bash(f"show {n}", f"file {n}") for n in order])
-    assert list(found) == [16]
-
-
 async def test_a_person_speaking_starts_the_count_again(proxy):
     agent = Agent(proxy)
     for _ in range(3):

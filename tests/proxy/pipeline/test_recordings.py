@@ -222,7 +222,7 @@ async def test_a_page_in_place_of_the_file_is_shortened_once_and_for_all(replay,
 
 async def test_crewai_is_left_to_remark_on_the_repeats_that_it_refuses_to_run(replay):
     *_, last = await replay("crewai_react_delegation")
-    assert last.forwarded.count(b"I tried reusing the same input") == 2
+    assert last.forwarded.count(b"Observation: I tried reusing the same input") == 2
     assert LOOP_NOTE not in last.forwarded
 
 

@@ -1,0 +1,97 @@
+"""How the coding agents that people run in a terminal write their results."""
+
+from __future__ import annotations
+
+from .conventions import Framework, Marker
+
+_CODE = r"(-?\d{1,10})"
+_NOT_FOUND = r"File (?:not found: |does not exist\.)"
+# Gemini CLI and its fork, Qwen Code, end a command's output with whichever of these lines apply.
+_SHELL_TAIL = (
+    r"(?:\nError: .{0,200})?(?:\nExit Code: \S{1,12})?(?:\nSignal: \S{1,12})?"
+    r"(?:\nBackground PIDs: .{0,100})?(?:\nProcess Group PGID: \S{1,12})?"
+)
+_CODEX_FIELD = (
+    r"(?:Chunk ID: |Wall time:? |Exit code: |Original token count: |Total output lines: "
+    r"|Process (?:exited with code|running with session ID) )"
+)
+
+CODING_AGENTS = (
+    Framework(
+        "Codex",
+        envelopes=(
+            (rf"(?:{_CODEX_FIELD}.{{1,40}}\n){{2,6}}Output:\n?", ""),
+            (r"Script (?:completed|failed)\nWall time.{1,40}\nOutput:\n?", ""),
+        ),
+        statuses=(rf"Process exited with code {_CODE}",),
+        errors=(r"Script failed\n", r"apply_patch verification failed"),
+        notices=(r"<environment_context>",),
+    ),
+    Framework(
+        "Claude Code",
+        envelopes=(
+            (r"Exit code:? -?\d{1,10}\n", ""),
+            (
+                r"\[Subagent hand-back\] .{0,1000}\n",
+                r"(?:\nagentId: .{0,200})?(?:\n<usage>[^<]{0,200}</usage>)?",
+            ),
+        ),
+        statuses=(rf"Exit code:? {_CODE}",),
+        errors=(_NOT_FOUND,),
+        notices=(r"<system-reminder>(?s:.*)</system-reminder>\s*\Z",),
+        delegations=(r"Task", r"Agent"),
+        reports=(r"\A\[Subagent hand-back\] ",),
+        summaries=(r"This session is being continued from a previous conversation",),
+    ),
+    Framework(
+        "OpenCode",
+        envelopes=(
+            (
+                r"<path>.{1,1000}</path>\n<type>file</type>\n<content>\n?",
+                r"(?:\n\n\((?:End of file|Showing lines|Output capped).{0,200}\))?\n</content>",
+            ),
+            (r"<task id=.{1,200}>\n<task_result>\n", r"\n</task_result>\n</task>"),
+        ),
+        errors=(_NOT_FOUND, r"Could not find oldString"),
+        reports=(r"\A<task id=.{1,200}>\n<task_result>\n",),
+    ),
+    Framework(
+        "Gemini CLI",
+        envelopes=(
+            (r"<untrusted_context>\n(?:Output: )?", rf"{_SHELL_TAIL}\n</untrusted_context>"),
+            (r"Output: ", rf"(?=(?s:.*)\nProcess Group PGID: ){_SHELL_TAIL}"),
+            (r"Subagent '[^'\n]{1,80}' finished\.\nTermination Reason: \w{1,40}\nResult:\n", ""),
+        ),
+        statuses=(rf"Exit Code: {_CODE}",),
+        errors=(_NOT_FOUND, r"Tool execution denied by policy"),
+        delegations=(r"invoke_agent",),
+    ),
+    Framework(
+        "Qwen Code",
+        envelopes=(
+            (
+                r"Command: (?s:.{1,20000}?)\nDirectory: .{1,1000}\nOutput: ",
+                rf"(?=\nError: ){_SHELL_TAIL}",
+            ),
+        ),
+        errors=(_NOT_FOUND, r"Failed to edit, "),
+        delegations=(r"agent",),
+    ),
+    Framework(
+        "aider",
+        observations=(
+            Marker(
+                r"\AI ran this command:\n\n(?P<command>(?s:.{1,2000}?))"
+                r"\n\nAnd got this output:\n\n",
+                once_words=True,
+            ),
+        ),
+        notices=(
+            r"I committed the changes with git hash ",
+            r"I updated the files\.",
+            r"I have \*added these files to the chat\*",
+            r"I am not sharing (?:any files|the full contents of any files)",
+            r"Here are (?:summaries of some files|some READ ONLY files)",
+        ),
+    ),
+)

@@ -1,0 +1,66 @@
+"""What is known of one agent framework. `frameworks` and `coding_agents` hold the rows.
+
+Every pattern runs on hostile text, so each is anchored, sees a bounded slice, or stops looking
+where its next attempt would start.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from propcache import cached_property
+
+
+@dataclass(frozen=True)
+class Marker:
+    """An observation written as text: from the end of `start` up to the next `end`, if any.
+
+    A group `command` in `start` names a command that the client ran by itself.
+    """
+
+    start: str
+    end: str = ""
+    role: str = "user"
+    failed: bool | None = None
+    named: bool = False  # only in a message that carries its speaker's name
+    merged: bool = False  # holds the results of all the turn's calls, with no border between them
+    hint: str = ""  # where given, `start` is searched for in texts that hold it, not just matched
+    # Earlier releases took this text for a person's words. What they sent must stay as it was.
+    once_words: bool = False
+
+    @cached_property
+    def _start(self) -> re.Pattern[str]:
+        return re.compile(self.start)
+
+    @cached_property
+    def _end(self) -> re.Pattern[str]:
+        return re.compile(self.end)
+
+    def opening(self, text: str, position: int) -> re.Match[str] | None:
+        if not self.hint:
+            return self._start.match(text, position)
+        return self._start.search(text, position) if text.find(self.hint, position) >= 0 else None
+
+    def closing(self, opening: re.Match[str]) -> int:
+        """Where the observation ends. It may be empty only if its opening is not."""
+        text, position = opening.string, max(opening.end(), opening.start() + 1)
+        found = self._end.search(text, position) if self.end else None
+        return found.start() if found else len(text)
+
+
+@dataclass(frozen=True)
+class Framework:
+    name: str
+    observations: tuple[Marker, ...] = ()
+    # Calls written as text. Groups: `name` and `arguments`; or `json`, `repr`, `code`, `command`.
+    calls: tuple[str, ...] = ()
+    envelopes: tuple[tuple[str, str], ...] = ()  # the patterns before and after a result's payload
+    statuses: tuple[str, ...] = ()  # capture the exit code, in an envelope or opening a result
+    errors: tuple[str, ...] = ()  # open a result that failed
+    placeholders: tuple[str, ...] = ()  # stand where the client has removed a result
+    notices: tuple[str, ...] = ()  # open a user message that the client wrote, not a person
+    delegations: tuple[str, ...] = ()  # names of tools that run another agent
+    reports: tuple[str, ...] = ()  # introduce a sub-agent's answer
+    agents: tuple[str, ...] = ()  # capture the agent's name from its prompts
+    summaries: tuple[str, ...] = ()  # open a history that the client has compacted

@@ -1,0 +1,119 @@
+"""Is anything new coming in? A result is stale if it tells the agent what it had been told."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, zip_longest
+
+from propcache import cached_property
+
+from ..case import Case
+from ..history.trace import Step
+from . import answers
+
+_WINDOW = 30  # results; keeps the work on a step level
+_NARRATION = 0.1  # of its lines, in which an agent that acts for another says what it did
+
+
+class Progress:
+    """The latest results of an episode. Every list of steps here runs from the latest back."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.steps = list(_telling(list(islice(case.episode(), _WINDOW))))
+        self._stale: dict[int, bool] = {}
+
+    @property
+    def concerns_step(self) -> bool:
+        """Whether the case's own step counts, and is the first of `steps`."""
+        return bool(self.steps) and self.steps[0] is self.case.step
+
+    @cached_property
+    def rut(self) -> Sequence[Step]:
+        """The stale results since the last that was not."""
+        return self.latest(self.is_stale)
+
+    @cached_property
+    def is_waiting(self) -> bool:
+        return any(map(answers.is_waiting, self.steps[: len(self.rut)]))
+
+    def latest(self, holds: Callable[[int], bool]) -> Sequence[Step]:
+        """The steps back to the first for whose index `holds` is false."""
+        end = next((i for i in range(len(self.steps)) if not holds(i)), None)
+        return self.steps[:end]
+
+    def is_stale(self, index: int) -> bool:
+        if index not in self._stale:
+            self._stale[index] = self._judge(index)
+        return self._stale[index]
+
+    def age(self, step: Step) -> int:
+        return next(index for index, each in enumerate(self.steps) if each is step)
+
+    def repeats(self, step: Step, within: int) -> list[Step]:
+        """Those of the latest steps that have this one's call and its answer."""
+        return answering_the_same(step, self._asking_the_same(step, self.steps[:within]))
+
+    def was_noted(self, steps: Iterable[Step]) -> bool:
+        """Whether a rule or the supervisor has already spoken on one of these steps."""
+        taken = (each for step in steps for each in self.case.decision(step).interventions)
+        return any(i.trigger == "inefficiency" or i.action == "provide_guidance" for i in taken)
+
+    def _judge(self, index: int) -> bool:
+        step = self.steps[index]
+        earlier = [each for each in self.steps[index + 1 :] if each.tool == step.tool]
+        if step.call and step.observation.gist.is_plainly_new(s.observation.gist for s in earlier):
+            return False
+        if tries := self._asking_the_same(step, earlier):
+            # Here the least change is news, and after an edit so is the lack of one.
+            same = answering_the_same(step, tries)
+            return bool(same) and not self._edited(index + 1, self.age(same[0]))
+        if answers.is_receipt(step):
+            return False
+        seen = [each.observation.gist for each in earlier if not self.case.decision(each).lossy]
+        # One line may be all that tells the items of a batch apart.
+        leeway = 0 if step.call else _NARRATION
+        return bool(seen) and step.observation.gist.unseen_share(seen) <= leeway
+
+    def _edited(self, start: int, end: int) -> bool:
+        """Whether one of these steps was a new call that went through."""
+        return any(
+            answers.is_receipt(step) and not self._asking_the_same(step, self.steps[index + 1 :])
+            for index, step in enumerate(self.steps[start:end], start)
+        )
+
+    def _asking_the_same(self, step: Step, others: Iterable[Step]) -> list[Step]:
+        asked = self._asked(step)
+        return [other for other in others if self._asked(other) == asked]
+
+    def _asked(self, step: Step) -> str:
+        """Where no call is in view, the model's words stand for it."""
+        if step.call:
+            return step.call.intent
+        trace = self.case.trace
+        return trace.readings[trace.turns[step.turn].last].digest if step.turn >= 0 else ""
+
+
+def answering_the_same(step: Step, others: Iterable[Step]) -> list[Step]:
+    fingerprint = step.observation.gist.fingerprint
+    same = (other for other in others if other.observation.gist.fingerprint == fingerprint)
+    return [other for other in same if other.observation.failed == step.observation.failed]
+
+
+def rounds(steps: Iterable[Step]) -> int:
+    """Calls made side by side count once: the model saw none of their results in between."""
+    return len({step.turn if step.call else step.key for step in steps})
+
+
+def _telling(steps: Sequence[Step]) -> Iterator[Step]:
+    for step, before in zip_longest(steps, steps[1:]):
+        seen = step.observation
+        # A client that runs commands by itself may send one output twice, with "Ok." between.
+        resent = (
+            seen.call
+            and before
+            and before.message == step.message - 2
+            and before.outcome == step.outcome
+        )
+        if not (resent or answers.says_nothing(step)):
+            yield step
