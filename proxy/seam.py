@@ -19,6 +19,7 @@ from .store.cached import CachedStore
 from .store.records import Exchange
 from .support import tokens
 from .support.metrics import Metrics
+from .support.prices import Prices
 from .support.usage import Usage
 from .values import Decisions, Outcome, Plan, Reply, Request, Retirement
 
@@ -32,6 +33,7 @@ class Services:
     metrics: Metrics
     rules: Filter
     handoffs: Handoffs
+    prices: Prices
 
 
 class Meter:

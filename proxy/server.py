@@ -24,7 +24,6 @@ from .store.cached import CachedStore
 from .support import tokens
 from .support.errors import StoreError
 from .support.metrics import Metrics
-from .support.prices import price_of
 from .upstream import Upstream
 from .web.app import App
 
@@ -61,9 +60,10 @@ async def open_pipeline(settings: Settings) -> AsyncIterator[Pipeline]:
     async with AsyncExitStack() as stack:
         metrics = Metrics(dialect.name for dialect in DIALECTS)
         store = await stack.enter_async_context(_open_store(settings, metrics))
-        services = Services(settings, store, metrics, _rules(settings, metrics), Handoffs(store))
+        rules, prices = _rules(settings, metrics), settings.all_prices()
+        services = Services(settings, store, metrics, rules, Handoffs(store), prices)
         tokens.encoding()  # both load slowly, and the first request should not pay for that
-        price_of("gpt-5")
+        prices.of("gpt-5")
         started = [await stack.enter_async_context(start(services)) for start in FEATURES]
         pipeline = Pipeline(services, [factory for factory in started if factory])
         stack.push_async_callback(pipeline.settled)

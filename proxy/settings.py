@@ -18,6 +18,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
+    NonNegativeFloat,
     SecretStr,
     ValidationError,
     model_validator,
@@ -29,6 +30,7 @@ from leadrope.policies.history.frameworks import MARKERS
 from leadrope.policies.history.messages import parse_json
 
 from .store import Limits, Store, make_store
+from .support.prices import Prices, price_of
 
 _PREFIX = "LEADROPE_"
 _OTHER_VARIABLES = ("config", "url", "run", "agent")  # that commands read
@@ -103,6 +105,26 @@ class McpServer(BaseModel, frozen=True, extra="forbid"):
         return self
 
 
+class Rates(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """Dollars for a million tokens, or the name of a model that has a list price."""
+
+    like: str | None = None
+    input: NonNegativeFloat | None = None
+    output: NonNegativeFloat | None = None
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+    cache_write_1h: NonNegativeFloat | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Rates:
+        given = self.model_dump(exclude_none=True).keys()
+        if given != {"like"} and (self.like or not given >= {"input", "output"}):
+            raise ValueError("needs either input and output, or like alone")
+        if self.like is not None and not price_of(self.like):
+            raise ValueError(f"{self.like!r} has no list price")
+        return self
+
+
 class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     upstream: Url = Field(
         default="http://127.0.0.1:11434",
@@ -172,6 +194,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         default={}, description="MCP servers whose tools the supervisor may verify with."
     )
 
+    prices: Annotated[dict[str, Rates], BeforeValidator(_structure)] = Field(
+        default={}, description="Models' prices, where the list has none or yours differ."
+    )
     run_token_budget: int | None = Field(
         default=None, gt=0, description="Tokens that one run may use. It is warned, then refused."
     )
@@ -210,6 +235,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             return make_store(self.state, self.limits)
         except ValueError as error:
             raise SettingsError(str(error)) from None
+
+    def all_prices(self) -> Prices:
+        own = self.prices.items()
+        return Prices({name: r.like or r.model_dump(exclude_none=True) for name, r in own})
 
     @property
     def all_markers(self) -> tuple[Marker, ...]:

@@ -45,6 +45,7 @@ class Upstream:
     def __init__(self, base: str) -> None:
         url = URL(base)
         self.address = str(url.with_user(None).with_query(None))  # safe to show
+        self.host = url.host or ""
         self._origin = str(url.origin())
         self._base = url.raw_path.rstrip("/")
         self._query = url.raw_query_string.split("&")

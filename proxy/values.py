@@ -20,6 +20,8 @@ from .dialects.prompt import Prompt
 from .dialects.rawjson import Json
 from .store import keys
 from .store.records import ConversationRecord, Seal, StoredHistory
+from .support import tokens
+from .support.prices import Price, Prices
 from .support.usage import Usage
 from .upstream import Upstream
 
@@ -151,6 +153,11 @@ class Plan:
     outgoing: Outgoing
 
     @property
+    def forwarded(self) -> int:
+        """Tokens, by Leadrope's estimate."""
+        return max(0, self.request.prompt.tokens - (self.saved if self.request.active else 0))
+
+    @property
     def interventions(self) -> list[Intervention]:
         """Those that this request is the first to carry."""
         decisions = self.decisions
@@ -179,6 +186,25 @@ class Reply:
     rounds: tuple[Round, ...] = ()
     turn: Turn | None = None  # the whole reply as the client saw it, once it has ended
     ended: float = 0
+
+    @property
+    def reported(self) -> bool:
+        return bool(self.rounds and self.rounds[0].usage.input)
+
+    @cached_property
+    def usage(self) -> Usage:
+        """Of the first round: the provider's count if it is `reported`, or else an estimate."""
+        if self.reported:
+            return self.rounds[0].usage
+        turn = self.turn
+        said = turn.output + "".join(call.arguments for call in turn.calls) if turn else ""
+        return Usage(self.plan.forwarded, tokens.count(said))
+
+    def price(self, prices: Prices, usage: Usage | None = None) -> Price | None:
+        """Of the first round, or of other usage of the same model."""
+        prompt, address = self.plan.request.prompt, self.plan.request.upstream.address
+        named = prompt.dialect.answered_by(self.rounds[0].reply) if self.rounds else ""
+        return prices.of(prompt.model, usage or self.usage, upstream=address, answered_by=named)
 
     @cached_property
     def answer(self) -> Output | None:

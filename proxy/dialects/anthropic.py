@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from msgspec import Raw
+from msgspec import Raw, structs
 
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
@@ -48,6 +48,17 @@ def _container(rounds: Sequence[Json]) -> Json:
     """The client must name the latest container, even if only a hidden round reported it."""
     named = [each["container"] for each in rounds if each.get("container")]
     return {"container": named[-1]} if named else {}
+
+
+def _usage(counts: Json, tier: object) -> Usage:
+    names = ("input", "output", "cache_read_input", "cache_creation_input")
+    given = Usage.of(
+        *(counts.get(f"{name}_tokens") for name in names),
+        cache_write_1h=mapping(counts.get("cache_creation")).get("ephemeral_1h_input_tokens"),
+        searches=mapping(counts.get("server_tool_use")).get("web_search_requests"),
+        tier=tier,
+    )
+    return structs.replace(given, input=given.input + given.cached + given.cache_write)
 
 
 class Anthropic(Dialect):
@@ -106,9 +117,15 @@ class Anthropic(Dialect):
 
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usage"))
-        names = ("input", "output", "cache_read_input", "cache_creation_input")
-        given = Usage.of(*(usage.get(f"{name}_tokens") for name in names))
-        return given + Usage(input=given.cached + given.cache_write)
+        return _usage(usage, "fast" if usage.get("speed") == "fast" else usage.get("service_tier"))
+
+    def side_usage(self, reply: Json) -> list[tuple[str, Usage]]:
+        iterations = objects(mapping(reply.get("usage")).get("iterations"))
+        return [
+            (word(each.get("model"))[:200], _usage(each, self.usage(reply).tier))
+            for each in iterations
+            if each.get("type") in ("compaction", "advisor_message")
+        ]
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         blocks = [block for reply in rounds for block in objects(reply.get("content"))]

@@ -158,6 +158,14 @@ class Dialect(ABC):
     @abstractmethod
     def usage(self, reply: Json) -> Usage: ...
 
+    def side_usage(self, reply: Json) -> list[tuple[str, Usage]]:
+        """Work that is billed beyond `usage`, each with its model if that is another."""
+        return []
+
+    def answered_by(self, reply: Json) -> str:
+        """The reply's own name for its model."""
+        return word(reply.get("model"))[:200]
+
     @abstractmethod
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         """Several rounds as one reply, without the calls to hidden tools."""

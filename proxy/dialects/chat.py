@@ -117,12 +117,16 @@ class Chat(OpenAI):
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usage"))
         details = mapping(usage.get("prompt_tokens_details"))
+        # LiteLLM has names of its own for Claude's writes.
+        lifetimes = mapping(details.get("cache_creation_token_details"))
         return Usage.of(
             usage.get("prompt_tokens"),
             usage.get("completion_tokens"),
             details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"),
-            details.get("cache_write_tokens"),
-        )
+            details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"),
+            cache_write_1h=lifetimes.get("ephemeral_1h_input_tokens"),
+            tier=reply.get("service_tier"),
+        ).adding_up_to(usage.get("total_tokens"))
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         if not self.reply_items(rounds[-1]):
@@ -187,11 +191,12 @@ class ChatStream(Stream):
         self._deltas: list[Json] = []
         self._calls: list[_StreamedCall] = []
         self._open: dict[object, _StreamedCall] = {}
-        self._usage: Json | None = None
+        self._billing: Json = {"usage": None}
 
     def take(self, event: Json, frame: bytes) -> None:
-        if event.get("usage"):
-            self._usage = event["usage"]
+        for key in ("usage", "model", "service_tier"):
+            if event.get(key):
+                self._billing[key] = event[key]
         if event.get("error"):
             self.failed = True
         self._id = self._id or event.get("id")
@@ -234,7 +239,7 @@ class ChatStream(Stream):
     def reply(self) -> Json:
         message = {"role": "assistant", "content": None} | fold(self._deltas)
         calls = {"tool_calls": [call.whole() for call in self._calls]} if self._calls else {}
-        return {"choices": [{"message": message | calls}], "usage": self._usage}
+        return {"choices": [{"message": message | calls}]} | self._billing
 
     def _track(self, piece: Json) -> Json | None:
         """File a piece under its call; return it as the client should see it, if at all."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Raw
 from propcache import cached_property
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128_digest
 
 from leadrope.policies.history.conventions import Marker
 from leadrope.policies.history.messages import Tool, digest
@@ -26,6 +26,7 @@ from .rawjson import Json, Path
 
 _MOST_TOOLSETS = 50  # items of one history whose tools are read
 _MESSAGE_FRAME = 4  # tokens around each message
+_BILLING_LINE = "x-anthropic-billing-header:"  # Claude Code varies it, and the cache ignores it
 
 
 class Edit(NamedTuple):
@@ -38,14 +39,31 @@ class Edit(NamedTuple):
     notes: tuple[str, ...]
 
 
+class Spec(NamedTuple):
+    """One tool's definition."""
+
+    checksum: int
+    tokens: int
+
+
 @dataclass(frozen=True)
 class Toolset:
     tools: dict[str, Tool] = field(default_factory=dict)
     tokens: int = 0
     ttls: tuple[str, ...] = ()  # of its cache markers
+    specs: dict[str, Spec] = field(default_factory=dict)  # of those that stand in the prompt
+
+    @cached_property
+    def loaded_tokens(self) -> int:
+        return sum(spec.tokens for spec in self.specs.values())
+
+    @cached_property
+    def digest(self) -> str:
+        return xxh3_64_hexdigest(str([spec.checksum for spec in self.specs.values()]).encode())
 
     def __or__(self, other: Toolset) -> Toolset:
-        return Toolset(self.tools | other.tools, self.tokens + other.tokens, self.ttls + other.ttls)
+        tools, specs = self.tools | other.tools, self.specs | other.specs
+        return Toolset(tools, self.tokens + other.tokens, self.ttls + other.ttls, specs)
 
 
 @dataclass
@@ -64,6 +82,19 @@ class Item:
         texts = [reading.words, *(observation.text for observation in reading.observations)]
         texts += [call.name + call.arguments for call in reading.message.calls]
         return _MESSAGE_FRAME + sum(map(tokens.count, texts))
+
+    @property
+    def texts(self) -> list[str]:
+        passages = self.reading.message.passages
+        return [each.text for each in passages if not each.text.startswith(_BILLING_LINE)]
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of what the provider's cache compares, so not of a cache marker or the JSON's form."""
+        message = self.reading.message
+        calls = (call.name + call.arguments for call in message.calls)
+        parts = (message.role, message.signature, *self.texts, *calls)
+        return xxh3_64_digest("\0".join(parts).encode(errors="replace"))
 
     def edited(self, data: Raw, edits: list[Edit]) -> Raw:
         if (known := self._edited) and known[0] == edits:
@@ -161,4 +192,12 @@ class PromptReader:
 
 def _toolset(dialect: Dialect, specs: list[Json], data: Raw) -> Toolset:
     tools = {tool.name: tool for tool in dialect.read_tools(specs)}
-    return Toolset(tools, tokens.count(bytes(data).decode()), ttls(specs))
+    size = tokens.count(bytes(data).decode())
+    loaded: dict[str, Spec] = {}
+    for spec in specs:
+        if not spec.get("defer_loading"):  # such a tool is billed only once the model asks for it
+            text = rawjson.encode({key: spec[key] for key in spec if key != "cache_control"})
+            names = [tool.name[:200] for tool in dialect.read_tools([spec])]  # of a whole group
+            share = size * len(text) // len(data) // (len(names) or 1)
+            loaded |= dict.fromkeys(names, Spec(xxh3_64_intdigest(text), share))
+    return Toolset(tools, size, ttls(specs), loaded)

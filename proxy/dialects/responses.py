@@ -32,6 +32,12 @@ _ARGUMENTS = ("arguments", "input", "action", "operation")  # by the type of cal
 _BY_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request", "program")
 
 
+def _is_search(item: Json) -> bool:
+    """Opening a page, or looking within one, is free."""
+    action = mapping(item.get("action")).get("type", "search")
+    return item.get("type") == "web_search_call" and action == "search"
+
+
 def _outputs(item: Json) -> Iterator[tuple[Passage, Path]]:
     call_id, output = word(item.get("call_id")) or word(item.get("id")), item.get("output")
     failed = True if item.get("status") == "failed" else None
@@ -149,12 +155,16 @@ class Responses(OpenAI):
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usage"))
         details = mapping(usage.get("input_tokens_details"))
+        lifetimes = mapping(details.get("cache_write_tokens_details"))
         return Usage.of(
             usage.get("input_tokens"),
             usage.get("output_tokens"),
             details.get("cached_tokens"),
             details.get("cache_write_tokens"),
-        )
+            cache_write_12h=lifetimes.get("ttl_12h_tokens"),
+            searches=sum(map(_is_search, self.reply_items(reply))),
+            tier=reply.get("service_tier"),
+        ).adding_up_to(usage.get("total_tokens"))
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         items = [item for reply in rounds for item in self.reply_items(reply)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..seam import Start
-from . import budget, compaction, handoff, leaks, radio, recall, supervisor, window
+from . import bill, budget, compaction, handoff, leaks, radio, recall, supervisor, window
 
 # The order matters: recall's tool comes first, and the supervisor drops the notes before its own.
 FEATURES: tuple[Start, ...] = (
@@ -15,4 +15,5 @@ FEATURES: tuple[Start, ...] = (
     compaction.start,
     window.start,
     leaks.start,
+    bill.start,
 )

@@ -12,19 +12,20 @@ from leadrope.policies.filter import Filter
 
 from ..seam import Factory, Feature, Services
 from ..support import tokens
-from ..support.prices import price_of
+from ..support.prices import Prices
 from ..values import Decisions, Request, Retirement
 
 
 @asynccontextmanager
 async def start(services: Services) -> AsyncIterator[Factory]:
-    feature = Compaction(services.rules)
+    feature = Compaction(services.rules, services.prices)
     yield lambda _: feature
 
 
 @dataclass
 class Compaction(Feature):
     rules: Filter
+    prices: Prices
 
     def retire(self, request: Request, decisions: Decisions) -> Retirement | None:
         prompt, trace, previous = request.prompt, request.trace, request.conversation.previous
@@ -32,7 +33,8 @@ class Compaction(Feature):
         is_new = decisions.fresh and decisions.fresh[-1].step is last and trace.is_latest(last)
         if not is_new or prompt.dialect.continues(prompt.fields):
             return None
-        price, saved = price_of(prompt.model), sum(d.saved for d in decisions.by_step.values())
+        price = self.prices.of(prompt.model, upstream=request.upstream.address)
+        saved = sum(d.saved for d in decisions.by_step.values())
         now = compaction.Conditions(
             tokens=prompt.tokens + request.hidden_tokens - saved,
             window=request.window or (price.window if price else None),

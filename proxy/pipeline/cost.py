@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from ..seam import Meter
 from ..support import tokens
-from ..support.prices import Price, price_of
+from ..support.prices import Price, Prices
 from ..support.usage import Usage
-from ..values import Plan, Reply
+from ..values import Plan, Reply, Request
 
 
 class Account(NamedTuple):
@@ -22,21 +22,48 @@ class Account(NamedTuple):
     reported: bool = False
     cost: float | None = None
     dollars_saved: float | None = None
+    markers_saved: float = 0
+    overhead_cost: float = 0
+    unpriced: tuple[str, ...] = ()
 
 
-def account(model: str, reply: Reply | None, meter: Meter) -> Account:
+class _Charge(NamedTuple):
+    model: str
+    usage: Usage
+    price: Price | None
+    is_ours: bool = False  # the client's own request would not have caused it
+
+    @property
+    def cost(self) -> float:
+        return self.price.of(self.usage) if self.price else 0
+
+
+def account(prices: Prices, request: Request, reply: Reply | None, meter: Meter) -> Account:
     """`reply` is None for a request that is not billed. What features used is still spent."""
-    price = price_of(model)
-    extra = [(price, usage) for usage in (_later_rounds(reply) if reply else ())]
-    extra += [(price_of(name), usage) for name, usage in meter.spent]
-    first = _first_round(reply, price) if reply else Account()
-    wasted = sum(each.of(usage) for each, usage in extra if each)
-    priced = price or any(each for each, _ in extra)
-    return first._replace(
-        overhead=_total([usage for _, usage in extra]),
-        usage=sum((usage for _, usage in extra), first.usage),
-        cost=(first.cost or 0) + wasted if priced else None,
-        dollars_saved=(first.dollars_saved or 0) - wasted if priced else None,
+    model = request.prompt.model
+    charges = (
+        list(_charges(prices, reply)) if reply else [_Charge(model, Usage(), prices.of(model))]
+    )
+    charges += [_Charge(name, used, prices.of(name, used), True) for name, used in meter.spent]
+    first, ours = charges[0], [each for each in charges if each.is_ours]
+    shortening = markers = 0.0
+    if reply and first.price and request.active:
+        shortening, markers = _savings(reply, first.price, meter)
+    overhead_cost = sum(each.cost for each in ours)
+    priced = any(each.price for each in charges)
+    received = request.prompt.tokens if reply else 0
+    return Account(
+        received,
+        reply.plan.forwarded if reply else 0,
+        overhead=_total([each.usage for each in ours]),
+        would_save=min(reply.plan.saved, received) if reply and not request.active else 0,
+        usage=sum((each.usage for each in charges[1:]), first.usage),
+        reported=bool(reply and reply.reported),
+        cost=sum(each.cost for each in charges) if priced else None,
+        dollars_saved=shortening + markers - overhead_cost if priced else None,
+        markers_saved=markers,
+        overhead_cost=overhead_cost,
+        unpriced=tuple({c.model: None for c in charges if c.usage.input and not c.price}),
     )
 
 
@@ -50,22 +77,18 @@ def _total(usages: Sequence[Usage]) -> int:
     return sum(usage.input + usage.output for usage in usages)
 
 
-def _first_round(reply: Reply, price: Price | None) -> Account:
-    plan, active = reply.plan, reply.plan.request.active
-    received = plan.request.prompt.tokens
-    saved = min(plan.saved, received)
-    forwarded = received - saved if active else received
-    reported = bool(reply.rounds and reply.rounds[0].usage.input)
-    usage = reply.rounds[0].usage if reported else Usage(forwarded, _output(reply))
-    return Account(
-        received,
-        forwarded,
-        would_save=0 if active else saved,
-        usage=usage,
-        reported=reported,
-        cost=price.of(usage) if price else None,
-        dollars_saved=_worth(plan, price, usage, reported) if price and active else None,
-    )
+def _charges(prices: Prices, reply: Reply) -> Iterator[_Charge]:
+    """Each round is priced alone, since the price can depend on the prompt's length."""
+    prompt, address = reply.plan.request.prompt, reply.plan.request.upstream.address
+    yield _Charge(prompt.model, reply.usage, reply.price(prices))
+    for usage in _later_rounds(reply):
+        yield _Charge(prompt.model, usage, reply.price(prices, usage), True)
+    for each in reply.rounds:
+        for model, usage in prompt.dialect.side_usage(each.reply):
+            price = (
+                prices.of(model, usage, upstream=address) if model else reply.price(prices, usage)
+            )
+            yield _Charge(model or prompt.model, usage, price)
 
 
 def _later_rounds(reply: Reply) -> list[Usage]:
@@ -78,23 +101,31 @@ def _later_rounds(reply: Reply) -> list[Usage]:
     return usages
 
 
-def _output(reply: Reply) -> int:
-    turn = reply.turn
-    return tokens.count(turn.output + "".join(c.arguments for c in turn.calls)) if turn else 0
+def _savings(reply: Reply, price: Price, meter: Meter) -> tuple[float, float]:
+    """What shortening saved, and what added cache markers saved on the rest."""
+    plan, usage = reply.plan, reply.usage
+    if meter.fields.get("marked"):  # so the client would have paid in full for every token
+        return plan.saved * price.input, usage.input * price.input - price.of_input(usage)
+    return _worth(reply, price, meter), 0
 
 
-def _worth(plan: Plan, price: Price, usage: Usage, reported: bool) -> float:
-    """The price of the tokens that were not sent. Those of earlier steps would have been cached."""
+def _worth(reply: Reply, price: Price, meter: Meter) -> float:
+    """The price of the tokens that were not sent, with the discount that they would have had."""
+    plan, usage = reply.plan, reply.usage
     trace, decisions = plan.request.trace, plan.decisions
+    if reply.reported and price.cache_write > price.input and not usage.cached + usage.cache_write:
+        return plan.saved * price.input  # this model caches only when it is asked to
     latest = takewhile(trace.is_latest, reversed(trace.steps))
     new = sum(decisions.by_step[step.key].saved for step in latest) if trace.turns else plan.saved
-    uncached = _voided_by_joining(plan)
-    if decisions.retirement and not uncached:
-        uncached = decisions.retirement.uncached
-    caching = usage.cached or usage.cache_write or uncached or not reported
-    write = price.cache_write if usage.cache_write else price.input
-    read = price.cache_read if caching else price.input
-    return new * write + (plan.saved - new) * read - uncached * (write - price.cache_read)
+    voided = _voided_by_joining(plan)
+    if decisions.retirement and not voided:
+        voided = decisions.retirement.uncached
+    write, split = price.uncached(usage), meter.fields.get("split")
+    missed = split and split.miss and split.miss.cause != "compaction"
+    cold = missed or (reply.reported and not usage.cached and not voided)
+    if cold:  # the client's own request would have missed too
+        return plan.saved * write
+    return new * write + (plan.saved - new) * price.cache_read - voided * (write - price.cache_read)
 
 
 def _voided_by_joining(plan: Plan) -> int:

@@ -36,7 +36,7 @@ class Pipeline:
         self.conversations = Conversations(store, services.settings)
         self.reader = Reader(store, prompts, self.conversations)
         self.rounds = rounds.Rounds(store, prompts, self.conversations)
-        self.ledger = ledger.Ledger(store, services.metrics)
+        self.ledger = ledger.Ledger(store, services.metrics, services.prices)
         self.planning: dict[str, asyncio.Task[Plan]] = {}  # with a slow feature, by latest step
         self._background: set[asyncio.Task[None]] = set()
         for feature in Hooks(features, services.metrics).features:

@@ -17,6 +17,7 @@ from ..store.cached import CachedStore
 from ..store.records import Change, Diff, Exchange
 from ..support.logs import log
 from ..support.metrics import Metrics
+from ..support.prices import Prices
 from ..values import Decisions, Outcome, Reply, Request
 from . import cost
 
@@ -39,6 +40,7 @@ def headers(reply: Reply, meter: Meter) -> dict[str, str]:
 class Ledger:
     store: CachedStore
     metrics: Metrics
+    prices: Prices
 
     def close(self, outcome: Outcome, meter: Meter) -> Exchange | None:
         """The record of the request, if it was supervised."""
@@ -75,7 +77,8 @@ class Ledger:
             mode=record.mode,
             status=outcome.status,
             seconds=round(outcome.seconds, 4),
-            **cost.account(request.prompt.model, reply if billed else None, meter)._asdict(),
+            upstream=request.caller.upstream or request.upstream.host,
+            **cost.account(self.prices, request, reply if billed else None, meter)._asdict(),
             **meter.fields,
             changes=tuple(self._changes(request, decisions)),
             left_whole=tuple(
@@ -117,6 +120,8 @@ class Ledger:
             (metrics.shadow_saved, exchange.would_save),
             (metrics.cost, exchange.cost),
             (metrics.dollars_saved, exchange.dollars_saved),
+            (metrics.markers_saved, exchange.markers_saved),
+            (metrics.unpriced, bool(exchange.unpriced)),
         ):
             if amount:
                 series.inc(amount)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import to_builtins
 
+from ..bill.summary import Summary
 from ..store.cached import CachedStore
 from ..store.keys import run_log
 from ..store.records import Exchange, Handoff, RunEvent
@@ -48,6 +49,7 @@ def _described(run: str, events: list[RunEvent], board: Board) -> dict[str, Any]
         "mode": calls[-1].mode if calls else None,
         "task": next((each.task for each in calls if each.task), ""),
         "totals": totals(calls),
+        "bill": bill(calls),
         "agents": [
             {"name": name, "parent": names.get(own[0].parent), "output": own[-1].reply}
             | totals(own)
@@ -70,8 +72,23 @@ def totals(calls: Sequence[Exchange]) -> dict[str, Any]:
         "usage_reported": all(each.reported for each in calls if each.received),
         "cost": sum(each.cost or 0 for each in priced) if priced else None,
         "dollars_saved": sum(each.dollars_saved or 0 for each in priced) if priced else None,
+        "markers_saved": sum(each.markers_saved for each in priced) if priced else None,
+        "unpriced": sorted({model for each in calls for model in _unpriced(each)}),
         "seconds": round(sum(each.seconds for each in calls), 3),
     }
+
+
+def bill(calls: Iterable[Exchange]) -> dict[str, Any]:
+    """Where the cost of a run or a period went, with advice."""
+    summary = Summary()
+    for each in calls:
+        summary.add(each.split, each.cost or 0, each.overhead_cost)
+    return summary.shown()
+
+
+def _unpriced(call: Exchange) -> tuple[str, ...]:
+    """The first release did not name them."""
+    return call.unpriced or ((call.model,) if call.cost is None and call.usage.input else ())
 
 
 def _exchange(exchange: Exchange) -> dict[str, Any]:

@@ -51,6 +51,15 @@ def seal(task: str, turn: str, signature: str) -> str:
     return f"seal:{digest(task, turn, signature)}"
 
 
+def sent(lineage: str, turn: str) -> str:
+    """The request that a turn answered."""
+    return f"sent:{lineage}:{turn}"
+
+
+def checksums(scope: str, system: str, tools: str) -> str:
+    return f"checksums:{scope}:{system}:{tools}"
+
+
 def opening(lineage: str, agent: str) -> str:
     return f"opening:{lineage}:{agent}"
 

@@ -15,6 +15,7 @@ from leadrope.policies.handoff.compare import Comparison
 from leadrope.policies.handoff.outputs import Output
 from leadrope.policies.history.messages import Tool
 
+from ..bill.records import Split
 from ..dialects import Answer
 from ..support.usage import Usage
 
@@ -130,7 +131,13 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     usage: Usage = Usage()  # of all rounds, and of the supervisor
     reported: bool = False
     cost: float | None = None
-    dollars_saved: float | None = None
+    dollars_saved: float | None = None  # by shortening and by added cache markers
+    marked: bool = False  # Leadrope added cache markers
+    markers_saved: float = 0  # their part of `dollars_saved`
+    overhead_cost: float = 0  # the part of `cost` for hidden rounds and the supervisor
+    unpriced: tuple[str, ...] = ()  # models whose tokens `cost` leaves out
+    split: Split | None = None
+    upstream: str = ""  # its name, or else its host
     supervised: int = 0  # calls to the supervisor model
     supervisor_tokens: int = 0
     over_budget: bool = False

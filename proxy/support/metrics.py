@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from .errors import Explained, StoreError
 from .logs import log
-from .usage import Usage
+from .usage import TOKEN_KINDS
 
 _INTERVENTIONS = {
     "excessive_observation": ("correct_observation",),
@@ -35,6 +35,8 @@ class Metrics:
         self.saved = gauge("tokens_saved", "Received less forwarded less overhead; an estimate")
         self.shadow_saved = gauge("shadow_tokens_saved", "Estimate for requests left untouched")
         self.dollars_saved = gauge("dollars_saved", "Estimated net saving at list prices")
+        self.markers_saved = gauge("marker_dollars_saved", "The part due to added cache markers")
+        self.unpriced = counter("unpriced_requests", "Requests whose model has no price")
         self.cost = counter("cost_dollars", "Estimated spend at list prices")
         self.in_flight = gauge("requests_in_flight", "Requests being forwarded")
         provider_tokens = counter(
@@ -42,7 +44,7 @@ class Metrics:
             "The provider's own counts; input includes cached and cache_write",
             kind=(),
         )
-        self.provider_tokens = {k: provider_tokens.labels(k) for k in Usage.__struct_fields__}
+        self.provider_tokens = {k: provider_tokens.labels(k) for k in TOKEN_KINDS}
         self.bypasses = counter("bypasses", "Requests that were not supervised", reason=_BYPASSES)
         self.failures = counter("failures", "Failures that were contained", part=_PARTS)
         self.hidden_calls = counter("hidden_calls", "Calls that the proxy answered", tool=())

@@ -25,7 +25,6 @@ from ...state import runs
 from ...store.records import Exchange, Original
 from ...support import tokens
 from ...support.errors import Explained, Refusal
-from ...support.prices import price_of
 from ...values import Request
 from .mcp_tools import McpTools
 from .model import Endpoint, OverBudget, Session
@@ -97,7 +96,8 @@ class Supervisor(Feature):
         text = case.step.observation.text
         if not supervision.may_rewrite(case, decision):
             return False
-        agent, own = price_of(request.prompt.model), price_of(self._settings.supervisor_model or "")
+        models = request.prompt.model, self._settings.supervisor_model or ""
+        agent, own = map(self._services.prices.of, models)
         prices = (
             Prices(agent.cache_write, agent.cache_read, own.input, own.output)
             if agent and own

@@ -1,0 +1,54 @@
+"""Find a model in the table that genai-prices ships, under any gateway's or cloud's name for it."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from genai_prices.data_snapshot import DataSnapshot, get_snapshot
+from genai_prices.types import ModelInfo
+
+# Claude Code's window, Vertex's version and OpenRouter's routing name no other model.
+_SUFFIXES = re.compile(r"(\[\w+\]|@\w+|:(nitro|floor|online|exacto|thinking|extended))+$")
+_BEDROCK = re.compile(r"([a-z-]+\.)+[a-z]")  # as in us.anthropic.claude-…
+_LOCAL = ("ollama/", "ollama_chat/", "hosted_vllm/", "lm_studio/", "hf.co/")
+
+
+def plain_name(model: str) -> str:
+    """Without a gateway's prefix or a variant's suffix."""
+    return _SUFFIXES.sub("", model.lower()).rpartition("/")[2]
+
+
+@lru_cache(1024)
+def listed(model: str, upstream: str = "") -> ModelInfo | None:
+    """`upstream` is an address. A host that the table knows has prices of its own."""
+    # A snapshot remembers every name that it is asked for, and clients choose the names.
+    table = DataSnapshot(get_snapshot().providers, from_auto_update=False)
+    for name, provider, address in _readings(model.lower(), upstream):
+        with contextlib.suppress(LookupError):
+            return table.find_provider_model(name, None, provider, address)[1]
+    return None
+
+
+def _readings(model: str, upstream: str) -> Iterator[tuple[str, str | None, str | None]]:
+    """What the name may mean, the most exact first: a model, with its provider or its host."""
+    if model.startswith(_LOCAL):
+        return
+    whole, name = _SUFFIXES.sub("", model), plain_name(model)
+    prefix, _, rest = whole.partition("/")
+    if upstream:
+        yield whole, None, upstream
+    if _BEDROCK.match(name):
+        yield name, "aws", None
+    if name.startswith("ft:"):
+        yield name, "openai", None
+    elif rest and name.endswith(":free"):
+        yield whole.removeprefix("openrouter/"), "openrouter", None
+    elif ":" not in name:  # any other colon is an Ollama tag
+        if rest:
+            yield rest, prefix, None
+            yield whole, None, None
+        yield name, None, None
+        yield name.replace(".", "-"), None, None  # routers write claude-sonnet-4.6
