@@ -37,20 +37,22 @@ class Case:
 
     def episode(self) -> Iterator[Step]:
         """The results since a person last spoke, latest first, each by its last block."""
-        steps, readings = self.trace.steps, self.trace.readings
-        message = self.step.message
+        steps, message = self.trace.steps, self.step.message
         for index in range(self.index, max(-1, self.index - LOOKBACK - 1), -1):
             step = steps[index]
             while message > step.message:
-                # ReAct clients follow each observation with a fixed nudge, which is no person.
-                before = readings[message - 1]
-                if readings[message].is_a_persons and not (
-                    before.observations and before.message.role == "assistant"
-                ):
+                if self.is_a_persons(message):
                     return
                 message -= 1
             if not (step.observation.peer or step.observation.continued):
                 yield step
+
+    def is_a_persons(self, message: int) -> bool:
+        if not self.trace.readings[message].is_a_persons:
+            return False
+        # ReAct clients follow each observation with a fixed nudge, which is no person.
+        before = self.trace.readings[message - 1]
+        return not (before.observations and before.message.role == "assistant")
 
     @cached_property
     def tries(self) -> Sequence[Step]:

@@ -205,6 +205,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         gt=0,
         description="Dollars that one run may spend. It is warned, then refused.",
     )
+    stop_when_stuck: bool = Field(
+        default=False, description="Refuse an agent whose last ten calls brought nothing new."
+    )
     admin_token: SecretStr | None = Field(
         default=None, description="The dashboard's password; required off loopback."
     )

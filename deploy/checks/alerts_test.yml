@@ -18,6 +18,7 @@ tests:
       - {series: leadrope_overhead_tokens_total, values: 0x10 50+50x120}
       - {series: leadrope_window_overflows_total, values: 0x10 1+1x120}
       - {series: leadrope_marker_leaks_total, values: 0x10 1+1x120}
+      - {series: leadrope_stuck_requests_total, values: 0x10 1+1x120}
       - {series: leadrope_budget_refusals_total, values: 0x10 1+1x120}
     promql_expr_test:
       - expr: ALERTS
@@ -33,4 +34,5 @@ tests:
           - {labels: '{alertname="LeadropeAddsTokens"}', value: 1}
           - {labels: '{alertname="LeadropeWindowOverflow"}', value: 1}
           - {labels: '{alertname="LeadropeMarkerLeak"}', value: 1}
+          - {labels: '{alertname="LeadropeRunStuck"}', value: 1}
           - {labels: '{alertname="LeadropeBudgetRefusals"}', value: 1}

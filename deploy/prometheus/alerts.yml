@@ -56,6 +56,12 @@ groups:
         annotations:
           summary: An agent copied a cut's marker into a tool call. Check what it wrote.
 
+      - alert: LeadropeRunStuck
+        expr: sum(increase(leadrope_stuck_requests_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An agent is still stuck after a note. `leadrope report` names its run.
+
       - alert: LeadropeBudgetRefusals
         expr: sum(increase(leadrope_budget_refusals_total[15m])) > 0
         labels: {severity: info}

@@ -77,6 +77,7 @@ CODING_AGENTS = (
         errors=(_NOT_FOUND, r"Failed to edit, "),
         delegations=(r"agent",),
     ),
+    Framework("Cline", notices=(r"<environment_details>",)),
     Framework(
         "aider",
         observations=(

@@ -70,6 +70,7 @@ def _show_recent(runs: list[Run]) -> None:
         ["Run", "Started", "Mode", ">Calls", ">Input tokens", ">Saved", ">Cost"],
         map(_listed, runs),
     )
+    _show_stuck(runs)
     by_mode = defaultdict(list)
     for run in runs:
         by_mode[run["mode"]].append(run)
@@ -87,6 +88,19 @@ def _listed(run: Run) -> list[object]:
     return [run["run"], started, run["mode"], *counts, dollars(run["cost"])]
 
 
+def _show_stuck(runs: list[Run]) -> None:
+    table(
+        "Still stuck after a note, and spent since",
+        ["Run", "Agents", "Stopped", ">Calls", ">Tokens", ">Cost"],
+        (_stuck(run["run"], mark) for run in runs if (mark := run.get("stuck"))),
+    )
+
+
+def _stuck(run: str, mark: Run) -> list[object]:
+    who, stopped = ", ".join(mark["agents"]), "yes" if mark["stopped"] else "no"
+    return [run, who, stopped, mark["calls"], mark["tokens"], dollars(mark["cost"])]
+
+
 def _means(mode: str, totals: list[Run]) -> list[object]:
     calls, tokens = (
         sum(t[name] for t in totals) / len(totals) for name in ("calls", "input_tokens")
@@ -99,6 +113,7 @@ def _means(mode: str, totals: list[Run]) -> list[object]:
 def _show(run: Run) -> None:
     totals = run["totals"]
     say(f"Run {run['run']} ({run['mode'] or 'no calls yet'}): {clip(run['task'], 200)}")
+    _show_stuck([totals | {"run": run["run"]}])
     table(
         "Agents",
         ["Agent", ">Calls", ">Input tokens", ">Output tokens", ">Saved", ">Cost", ">Seconds"],

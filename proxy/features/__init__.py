@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..seam import Start
-from . import bill, budget, compaction, handoff, leaks, radio, recall, supervisor, window
+from . import bill, budget, compaction, handoff, leaks, radio, recall, stuck, supervisor, window
 
 # The order matters: recall's tool comes first, and the supervisor drops the notes before its own.
 FEATURES: tuple[Start, ...] = (
@@ -11,6 +11,7 @@ FEATURES: tuple[Start, ...] = (
     supervisor.start,
     handoff.start,
     budget.start,
+    stuck.start,
     radio.start,
     compaction.start,
     window.start,

@@ -13,6 +13,7 @@ from ..store.cached import CachedStore
 from ..store.keys import run_log
 from ..store.records import Exchange, Handoff, RunEvent
 from ..values import Request
+from . import stuck
 from .board import Board, Radio
 
 _LONGEST_RUN = 20_000  # events
@@ -75,6 +76,7 @@ def totals(calls: Sequence[Exchange]) -> dict[str, Any]:
         "markers_saved": sum(each.markers_saved for each in priced) if priced else None,
         "unpriced": sorted({model for each in calls for model in _unpriced(each)}),
         "seconds": round(sum(each.seconds for each in calls), 3),
+        "stuck": stuck.mark(calls),
     }
 
 

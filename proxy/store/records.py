@@ -141,6 +141,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     supervised: int = 0  # calls to the supervisor model
     supervisor_tokens: int = 0
     over_budget: bool = False
+    stuck: bool = False  # its agent is still getting nothing new, after a note
     changes: tuple[Change, ...] = ()
     left_whole: tuple[str, ...] = ()  # the kinds of the new large results that were not shortened
     observations: int = 0  # recognised in the whole history

@@ -76,3 +76,13 @@ async def test_a_mistyped_state_folder_is_not_created(leadrope, state):
     assert "Nothing is stored" in (await leadrope("forget", "--state", state)).out
     assert "nothing is stored" in (await leadrope("report", "--state", state)).cause
     assert not Path(state).exists()
+
+
+async def test_a_stuck_run_is_shown_with_what_it_has_spent_since_its_note(leadrope, proxy, state):
+    looping = agent(proxy, "circles", "analyst", "Find the build.")
+    for _ in range(8):
+        await looping.step("bash", "app.js", command="ls")
+    await proxy.server.settled()
+    for arguments in (["circles"], []):
+        done = await leadrope("report", *arguments, "--state", state)
+        assert re.search(r"Still stuck(?s:.*)circles +analyst +no +4 +440 ", done.out)
