@@ -75,14 +75,16 @@ async def _open_store(settings: Settings, metrics: Metrics) -> AsyncIterator[Cac
     async with AsyncExitStack() as stack:
         backend = settings.store()
         stack.push_async_callback(backend.close)
+        store = CachedStore(backend, lambda error: metrics.failed("store", error))
         try:
             await backend.open()
         except NewerFormatError as error:
             raise SettingsError(str(error)) from None
         except StoreError as error:
             metrics.failed("store", error)  # it may yet come up, and requests need not wait for it
-        store = CachedStore(backend, lambda error: metrics.failed("store", error))
-        stack.callback(asyncio.create_task(store.run()).cancel)
+        writer = asyncio.create_task(store.run())
+        stack.push_async_callback(asyncio.wait, [writer])
+        stack.callback(writer.cancel)
         yield store
 
 

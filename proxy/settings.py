@@ -216,6 +216,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     state_max_mb: int = Field(default=1024, gt=0, description="The size cap of the store, in MiB.")
     max_body_mb: int = Field(default=64, gt=0, description="The largest request to accept, in MiB.")
+    in_flight_mb: int = Field(
+        default=384, gt=0, description="Memory for requests in flight, in MiB. Past it, they wait."
+    )
     log_format: Literal["text", "json"] = Field(
         default="text", description="The form of log lines."
     )

@@ -7,9 +7,11 @@ import io
 import re
 import time
 from collections.abc import Mapping
+from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -19,10 +21,12 @@ from .support.errors import Refusal
 LONGEST_HEADER = 1 << 17
 _TRUSTED = 60  # seconds; a model can be loaded again with another window
 _RETRY = 2
+_SOCKS_FAILURES = ProxyError, ProxyConnectionError, ProxyTimeoutError
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
     | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
 )
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 # A base such as Gemini's /v1beta/openai already holds its version, so a client's /v1 is dropped.
 _VERSIONED = re.compile(r"/(v\d[^/]*|deployments)(/|$)")
 
@@ -33,12 +37,30 @@ def end_to_end(headers: Mapping[str, str], *, keep_length: bool = False) -> CIMu
     if not keep_length:
         named.append("content-length")
     return CIMultiDict(
-        (name, value)
+        (name, value if value.isascii() else _legible(value))
         for name, value in headers.items()
         if (lower := name.lower()) not in _HOP_BY_HOP
         and lower not in named
         and not lower.startswith("x-leadrope-")
     )
+
+
+def _legible(value: str) -> str:
+    """aiohttp writes only UTF-8, and would drop other bytes. HTTP's older encoding is Latin-1."""
+    return _NOT_UTF8.sub(lambda byte: chr(ord(byte[0]) - 0xDC00), value)
+
+
+def _proxy_for(url: URL) -> URL | None:
+    """Looked up once: aiohttp's `trust_env` would do it in a thread for every request."""
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if (
+        not proxy
+        or url.host in ("localhost", "127.0.0.1", "::1")
+        or proxy_bypass(url.host_port_subcomponent or "")
+    ):
+        return None
+    return URL(proxy if "://" in proxy else f"http://{proxy}")
 
 
 class Upstream:
@@ -53,16 +75,23 @@ class Upstream:
         self._windows_asked = -float(_TRUSTED)
         self.reports_windows = True  # until it shows that it is no Ollama
         self._login = aiohttp.BasicAuth.from_url(url)
-        # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
-        proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
+        proxy = _proxy_for(url)
+        pool: dict[str, Any] = {"limit": 0, "keepalive_timeout": 4}
+        if proxy and proxy.scheme.startswith("socks"):
+            # Names are resolved by the proxy, whether or not its scheme says so with an a or an h.
+            socks = str(proxy.with_scheme(proxy.scheme.rstrip("ah")))
+            connector: aiohttp.TCPConnector = ProxyConnector.from_url(socks, rdns=True, **pool)
+            proxy = None
+        else:
+            connector = aiohttp.TCPConnector(**pool)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            connector=connector,
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
             max_field_size=LONGEST_HEADER,
             max_line_size=LONGEST_HEADER,
-            proxy=None if url.host in ("localhost", "127.0.0.1", "::1") else proxy,
+            proxy=proxy,
         )
 
     def url(self, path: str, query: str = "") -> URL:
@@ -99,7 +128,7 @@ class Upstream:
                 allow_redirects=False,
                 auto_decompress=decode,
             )
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, TimeoutError, *_SOCKS_FAILURES) as error:
             raise self.unreachable(error) from error
 
     def window(self, model: str) -> int | None:
@@ -130,6 +159,8 @@ class Upstream:
     def unreachable(self, error: Exception) -> Refusal:
         if isinstance(error, aiohttp.ClientSSLError):
             fix = "Its TLS handshake failed; check the scheme and the certificate."
+        elif isinstance(error, (aiohttp.ClientProxyConnectionError, *_SOCKS_FAILURES)):
+            fix = "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY did not connect to it."
         elif not isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
             fix = "It broke off the reply; check its log."
         elif self._origin.endswith(":11434"):

@@ -11,17 +11,7 @@ from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from ..support.usage import Usage
 from . import rawjson
-from .base import (
-    Answer,
-    Fields,
-    Located,
-    Outgoing,
-    by_script,
-    located,
-    option,
-    texts,
-    word,
-)
+from .base import Answer, Fields, Located, Outgoing, by_script, located, option, texts, word
 from .caching import is_claude
 from .openai import OpenAI
 from .rawjson import Json, Path, mapping, objects

@@ -13,8 +13,8 @@ from prometheus_client import Counter
 from leadrope.policies.actions import Decision, Intervention, signed
 
 from ..seam import Draft, Factory, Feature, Meter, Note, Services
-from ..state import runs
-from ..store.records import Exchange
+from ..state import totals
+from ..state.totals import Totals
 from ..support.errors import Refusal, StoreError
 from ..values import Request
 
@@ -39,19 +39,18 @@ class Budget(Feature):
         if request.conversation.starts_run or request.record.mode == "shadow":
             return ()
         try:
-            exchanges = await runs.exchanges(self.services.store, request)
+            spent = await totals.of_run(self.services.store, request)
         except StoreError:
             return ()
-        share = self._share(exchanges)
-        warnings = [e for e in exchanges if any(c.trigger == "budget" for c in e.changes)]
-        if share >= 1 and not _last_chance(request, exchanges, warnings):
+        share = self._share(spent)
+        if share >= 1 and not _last_chance(request, spent):
             self.refusals.inc()
             # Not 429, which agents retry; and no figures, since some look for "429" in the text.
             message = "This run has spent its Leadrope budget. Raise the cap, or start a new run."
             raise Refusal(403, "budget_exceeded", message)
-        if share >= 1 or all(each.thread != request.record.thread for each in warnings):
+        if share >= 1 or not spent.own_warnings:
             self.untold_share = share
-        self.meter.record(over_budget=share >= 1)
+        self.meter.record(over_budget=share >= 1, warned=spent.warnings > 0)
         return ()
 
     async def refine(self, request: Request, draft: Draft) -> Decision:
@@ -61,21 +60,16 @@ class Budget(Feature):
         text = signed(f"{reason} Once it is spent, further requests will be refused.")
         return Note(text, Intervention.of("budget", "warn", reason)).added_to(draft.decision)
 
-    def _share(self, exchanges: Sequence[Exchange]) -> float:
+    def _share(self, spent: Totals) -> float:
         settings = self.services.settings
-        used = sum(each.usage.input + each.usage.output for each in exchanges)
-        cost = sum(each.cost or 0 for each in exchanges)
         return max(
-            used / (settings.run_token_budget or math.inf),
-            cost / (settings.run_cost_budget or math.inf),
+            spent.tokens / (settings.run_token_budget or math.inf),
+            spent.dollars / (settings.run_cost_budget or math.inf),
         )
 
 
-def _last_chance(
-    request: Request, exchanges: Sequence[Exchange], warnings: Sequence[Exchange]
-) -> bool:
+def _last_chance(request: Request, spent: Totals) -> bool:
     """A run that leaps past its cap gets one more answered request, to be told so."""
     steps = request.trace.steps
-    since = warnings[0].at if warnings else math.inf
-    told = any(e.status == 200 and (e.at >= since or e.over_budget) for e in exchanges)
+    told = spent.answered_warnings > 0
     return request.active and bool(steps) and request.trace.is_latest(steps[-1]) and not told

@@ -12,6 +12,7 @@ from leadrope.policies.history.messages import clip
 from leadrope.policies.history.trace import Turn
 
 from ..seam import Meter
+from ..state import totals
 from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import Change, Diff, Exchange
@@ -56,6 +57,7 @@ class Ledger:
                 exchange = self._exchange(request, outcome, meter)
                 self._count(exchange)
                 self.store.append(request.log("run"), exchange)
+                totals.add(self.store, exchange)
                 brief = replace(exchange, task=exchange.task[:120], latest="", reply="")
                 self.store.append(keys.ALL_EXCHANGES, brief)
         log.info("request", extra={"fields": dict(_log_fields(outcome, exchange))})
@@ -80,6 +82,7 @@ class Ledger:
             upstream=request.caller.upstream or request.upstream.host,
             **cost.account(self.prices, request, reply if billed else None, meter)._asdict(),
             **meter.fields,
+            totalled=True,
             changes=tuple(self._changes(request, decisions)),
             left_whole=tuple(
                 decision.kind

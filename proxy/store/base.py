@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..support.errors import StoreError
+from ..support.logs import log
 
 FORMAT = 1
 
@@ -29,12 +31,20 @@ class Writes:
     puts: dict[str, bytes] = field(default_factory=dict)  # the last writer wins
     appends: list[tuple[str, bytes]] = field(default_factory=list)  # to a log, in order
     touches: set[str] = field(default_factory=set)  # records that were used just now
+    adds: Counter[str] = field(default_factory=Counter)  # to records that hold whole numbers
+    # A key of the writer's own, and a rising number. A write whose answer was lost may have
+    # landed, and is not applied again.
+    serial: tuple[str, int] | None = None
 
 
 class Store(Protocol):
     """Records by key, and logs by name. Every method raises `StoreError` and nothing else."""
 
-    shared: bool  # whether replicas read it, so that a write cannot wait
+    on_loss: Callable[[StoreError], None]  # told when the contents are found to be gone
+
+    @property
+    def shared(self) -> bool:
+        """Whether another process reads it, so that a write cannot wait."""
 
     async def open(self) -> None:
         """Check the format. A store that is down may raise now and still work later."""
@@ -61,3 +71,7 @@ class Store(Protocol):
         """Drop every record and log, leaving nothing readable behind."""
 
     async def close(self) -> None: ...
+
+
+def log_loss(loss: StoreError) -> None:
+    log.warning("%s", loss)

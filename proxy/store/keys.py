@@ -87,3 +87,12 @@ def run_hints(scope: str) -> str:
 def run_log(kind: str, run: str, scope: str) -> str:
     """The name of one of a run's logs. With an empty scope, the prefix of every caller's."""
     return f"{kind}:{digest(run)}:{scope}"
+
+
+def run_total(name: str, run: str, scope: str) -> str:
+    return f"total:{digest(run)}:{scope}:{name}"
+
+
+def writer(name: str) -> str:
+    """The number of the latest batch that one process has written."""
+    return f"writer:{name}"

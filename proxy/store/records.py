@@ -142,6 +142,8 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     supervisor_tokens: int = 0
     over_budget: bool = False
     stuck: bool = False  # its agent is still getting nothing new, after a note
+    warned: bool = False  # of its budget, by an earlier request of the run
+    totalled: bool = False  # in the run's running totals, which the first release did not keep
     changes: tuple[Change, ...] = ()
     left_whole: tuple[str, ...] = ()  # the kinds of the new large results that were not shortened
     observations: int = 0  # recognised in the whole history

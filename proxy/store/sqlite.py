@@ -7,34 +7,31 @@ less than a hop to a thread would. Everything else runs on one worker thread.
 from __future__ import annotations
 
 import asyncio
-import logging
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from ..support.errors import StoreError
 from . import tables
-from .base import Limits, Writes
+from .base import Limits, Writes, log_loss
+from .presence import Presence
 
 T = TypeVar("T")
 Job = Callable[[sqlite3.Connection], T]
 
 FILE = "state.db"
 CORRUPT_FILE = "state.db.corrupt"
+LOCK_FILE = "state.lock"
 READ_PATIENCE = 0.05  # seconds to wait for another process's lock
-WRITE_PATIENCE = 2.0
+WRITE_PATIENCE = 1.0
 FAILURES = (sqlite3.Error, OSError, UnicodeError, OverflowError)
-
-logger = logging.getLogger(__name__)
 
 
 class SqliteStore:
-    shared = False
-
     def __init__(self, directory: Path, limits: Limits) -> None:
         self._path = directory / FILE
         self._aside = directory / CORRUPT_FILE
@@ -42,7 +39,13 @@ class SqliteStore:
         self._reader = _Handle(self._path, READ_PATIENCE)  # used only on the event loop
         self._writer = _Handle(self._path, WRITE_PATIENCE)  # used only on the worker
         self._worker = ThreadPoolExecutor(1, "leadrope-store")
+        self._presence = Presence(directory / LOCK_FILE)
         self._closed = False
+        self.on_loss: Callable[[StoreError], None] = log_loss
+
+    @property
+    def shared(self) -> bool:
+        return not self._presence.is_alone
 
     async def open(self) -> None:
         await self._work(lambda _: None)
@@ -61,7 +64,7 @@ class SqliteStore:
 
     async def sweep(self, now: float) -> None:
         # One job for each batch, so that writes get their turn in between.
-        while await self._work(lambda db: tables.sweep_some(db, now, self._limits)):
+        while await self._work(lambda db: tables.sweep_some(db, now, self._limits), READ_PATIENCE):
             pass
         await self._work(lambda _: self._expire_aside(now))
 
@@ -76,6 +79,7 @@ class SqliteStore:
         self._reader.close()
         await asyncio.wrap_future(self._worker.submit(self._writer.close))
         self._worker.shutdown()
+        self._presence.withdraw()
 
     async def _read(self, job: Job[T]) -> T:
         with suppress(*FAILURES):
@@ -83,36 +87,62 @@ class SqliteStore:
                 return job(db)
         # Opening, repairing and explaining a failure are the worker's business.
         self._reader.close()
-        result = await self._work(job)
+        try:
+            result = await self._work(job)
+        except StoreError:
+            if not self._closed:
+                with suppress(*FAILURES):
+                    return await asyncio.wrap_future(self._worker.submit(self._read_alone, job))
+            raise
         if not self._closed:
             with suppress(*FAILURES):
                 self._reader.connect()
         return result
 
-    async def _work(self, job: Job[T]) -> T:
+    async def _work(self, job: Job[T], patience: float = WRITE_PATIENCE) -> T:
         if self._closed:
             raise StoreError("the store is closed")
+        # Counted from now, or the jobs behind a lock would wait it out one after another.
+        deadline = time.monotonic() + patience
         try:
-            return await asyncio.wrap_future(self._worker.submit(self._run, job))
+            return await asyncio.wrap_future(self._worker.submit(self._run, job, deadline))
         except FAILURES as error:
             raise StoreError(f"cannot use {self._path}: {error}") from error
 
-    def _run(self, job: Job[T]) -> T:
+    def _run(self, job: Job[T], deadline: float) -> T:
         try:
-            return job(self._writer.current() or self._connect())
+            db = self._writer.current() or self._connect()
+            db.execute(
+                f"PRAGMA busy_timeout = {max(5, round(1000 * (deadline - time.monotonic())))}"
+            )
+            return job(db)
         except sqlite3.DatabaseError as error:
             if _code(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise
-            logger.warning("%s is corrupt (%s); moving it to %s", self._path, error, self._aside)
+            self.on_loss(
+                StoreError(f"{self._path} is corrupt ({error}); it moves to {self._aside}")
+            )
         self._move_aside()
         return job(self._connect())
 
+    def _read_alone(self, job: Job[T]) -> T:
+        """A full disk has no room for the index that readers share. One alone needs none."""
+        handle = _Handle(self._path, READ_PATIENCE)
+        with closing(handle):
+            db = handle.connect()
+            db.execute("PRAGMA locking_mode = EXCLUSIVE")
+            tables.checked_format(db)
+            return job(db)
+
     def _connect(self) -> sqlite3.Connection:
+        if self._writer.is_open:
+            self.on_loss(StoreError(f"{self._path} was deleted or replaced"))
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # SQLite gives the WAL the mode of this file. It is never opened here once it exists:
         # closing any descriptor of a file drops all of the process's locks on it.
         with suppress(FileExistsError):
             self._path.touch(mode=0o600, exist_ok=False)
+        self._presence.announce()
         db = self._writer.connect()
         try:
             _prepare_patiently(db)
@@ -142,6 +172,10 @@ class _Handle:
         self._patience = patience
         self._db: sqlite3.Connection | None = None
         self.inode: int | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._db is not None
 
     def current(self) -> sqlite3.Connection | None:
         return self._db if self.inode == _inode(self._path) else None

@@ -22,6 +22,7 @@ SCHEMA = (
 )
 CLAIM = "INSERT INTO records VALUES {} ON CONFLICT DO UPDATE SET used = excluded.used"
 PUT = CLAIM + ", value = excluded.value"
+ADD = CLAIM + ", value = CAST(CAST(value AS INT) + CAST(excluded.value AS INT) AS BLOB)"
 APPEND = "INSERT INTO entries (log, used, value) VALUES {}"
 OLDEST = """
     SELECT used, 'records', rowid, 2 * length(key) + length(value) FROM records UNION ALL
@@ -43,7 +44,7 @@ BATCH = 500
 
 def prepare(db: Connection) -> None:
     """Check the format before anything is written, then set the database up."""
-    found = _format(db)
+    found = checked_format(db)
     if not found:
         db.executescript(f"PRAGMA page_size = {PAGE}; PRAGMA auto_vacuum = INCREMENTAL")
     db.executescript(
@@ -75,6 +76,7 @@ def logs(db: Connection, prefix: str) -> list[str]:
 
 
 def write(db: Connection, writes: Writes, now: float, limits: Limits) -> dict[str, bytes]:
+    """A transaction's outcome is always known, so `writes.serial` is not needed."""
     used = int(now * 1000)
     with _transaction(db):
         # Making room here bounds the file between sweeps; doing it first spares this write.
@@ -83,6 +85,7 @@ def write(db: Connection, writes: Writes, now: float, limits: Limits) -> dict[st
         taken = get(db, list(writes.claims))
         _insert(db, CLAIM, [(key, used, value) for key, value in writes.claims.items()])
         _insert(db, PUT, [(key, used, value) for key, value in writes.puts.items()])
+        _insert(db, ADD, [(key, used, b"%d" % amount) for key, amount in writes.adds.items()])
         _insert(db, APPEND, [(log, used, value) for log, value in writes.appends])
         db.executemany(
             "UPDATE records SET used = ? WHERE key = ?", [(used, key) for key in writes.touches]
@@ -143,7 +146,7 @@ def _excess(db: Connection, limits: Limits) -> int:
     return pages * PAGE - limits.size
 
 
-def _format(db: Connection) -> int:
+def checked_format(db: Connection) -> int:
     found = _pragma(db, "user_version")
     if found > FORMAT:
         raise NewerFormatError(f"the state has format {found}, and this release reads {FORMAT}")
@@ -162,5 +165,5 @@ def _pragma(db: Connection, name: str) -> int:
 def _transaction(db: Connection) -> Iterator[None]:
     db.execute("BEGIN IMMEDIATE")
     with db:
-        _format(db)  # a newer process may have taken the file over since it was opened
+        checked_format(db)  # a newer process may have taken the file over since it was opened
         yield

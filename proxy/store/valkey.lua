@@ -90,7 +90,9 @@ function operations.logs()
 end
 
 function operations.write()
-  local now, cap = argument(), count()
+  local now, cap, writer, serial = argument(), count(), argument(), count()
+  local is_repeat = serial > 0 and serial <= tonumber(call('HGET', RECORDS, writer) or 0)
+  local was_empty = 1 - call('EXISTS', FORMAT)
   -- A server that is out of memory refuses a script's first write or none, so this comes first.
   call('SET', FORMAT, ARGV[1])
   if over(cap) then trim(0, cap, BATCH + #ARGV) end
@@ -106,6 +108,19 @@ function operations.write()
     if not standing[index] then put(key, value) end
     call('ZADD', USED, now, key)
   end
+  if is_repeat then
+    grow(added)
+    return {was_empty, standing}
+  end
+  if serial > 0 then
+    put(writer, tostring(serial))
+    call('ZADD', USED, now, writer)
+  end
+  for _ = 1, count() do
+    local key, amount = argument(), count()
+    put(key, string.format('%.0f', amount + tonumber(call('HGET', RECORDS, key) or 0)))
+    call('ZADD', USED, now, key)
+  end
   for _ = 1, count() do
     local key, value = argument(), argument()
     put(key, value)
@@ -119,7 +134,7 @@ function operations.write()
   end
   for _ = 1, count() do call('ZADD', USED, 'XX', now, argument()) end
   grow(added)
-  return standing
+  return {was_empty, standing}
 end
 
 function operations.sweep()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib.resources import files
 from itertools import chain
 from typing import Any
@@ -15,7 +15,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from ..support.errors import StoreError
-from .base import FORMAT, Limits, NewerFormatError, Writes
+from .base import FORMAT, Limits, NewerFormatError, Writes, log_loss
 
 Argument = str | bytes | int
 
@@ -33,7 +33,8 @@ class ValkeyStore:
         self._password: str | None = pool.connection_kwargs.get("password")
         self._client = Redis.from_pool(pool)
         self._script = self._client.register_script((files(__package__) / "valkey.lua").read_text())
-        self._closed = False
+        self._closed = self._has_written = False
+        self.on_loss: Callable[[StoreError], None] = log_loss
 
     async def open(self) -> None:
         await self._call("open")
@@ -43,16 +44,21 @@ class ValkeyStore:
 
     async def write(self, writes: Writes) -> dict[str, bytes]:
         claimed = list(writes.claims)
-        standing = await self._call(
+        was_empty, standing = await self._call(
             "write",
             int(time.time() * 1000),
             self._limits.size,
+            *(writes.serial or ("", 0)),
             *_counted(writes.claims.items()),
+            *_counted(writes.adds.items()),
             *_counted(writes.puts.items()),
             *_counted(writes.appends),
             len(writes.touches),
             *writes.touches,
         )
+        if was_empty and self._has_written:
+            self.on_loss(StoreError("Valkey has lost its contents, or they were erased"))
+        self._has_written = True
         return _found(claimed, standing)
 
     async def tail(self, log: str, count: int) -> list[bytes]:
@@ -117,8 +123,8 @@ def _pool(url: str) -> BlockingConnectionPool:
     return pool
 
 
-def _counted(pairs: Collection[tuple[str, bytes]]) -> list[Argument]:
-    return [len(pairs), *chain.from_iterable(pairs)]  # type: ignore[list-item]
+def _counted(pairs: Collection[tuple[str, Argument]]) -> list[Argument]:
+    return [len(pairs), *chain.from_iterable(pairs)]
 
 
 def _found(keys: Sequence[str], values: Sequence[bytes | None]) -> dict[str, bytes]:

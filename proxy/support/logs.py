@@ -5,32 +5,77 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
+import os
 import re
-import sys
+import threading
 import time
+from collections import deque
 
 log = logging.getLogger("leadrope")
 
+_MOST_WAITING = 5_000  # lines
+_PAUSE = 0.02  # seconds in which lines gather
+_PATIENCE = 1
 _PLAIN = re.compile(r"[\w./:,@+-]+", re.ASCII)
 
 
 class _Lines(logging.Handler):
+    """A thread does the writing, so that a full disk or an unread pipe holds no request up."""
+
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
+        self._waiting: deque[logging.LogRecord] = deque()
+        self._dropped = 0
+        self._writing = threading.Lock()
+        self._work = threading.Event()
+        threading.Thread(target=self._write_for_ever, name="leadrope-log", daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
+        if len(self._waiting) >= _MOST_WAITING:
+            self._dropped += 1
+            return
+        self._waiting.append(record)
+        if not self._work.is_set():
+            self._work.set()
+
+    def flush(self) -> None:
+        """At exit: give the reader a moment to take what is left."""
+        deadline = time.monotonic() + _PATIENCE
+        while (self._waiting or self._writing.locked()) and time.monotonic() < deadline:
+            time.sleep(_PAUSE / 4)
+
+    def _write_for_ever(self) -> None:
+        while self._work.wait():
+            self._work.clear()
+            self._write()
+            time.sleep(_PAUSE)
+
+    def _write(self) -> None:
+        with self._writing:
+            records = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            if dropped := self._dropped:
+                self._dropped -= dropped
+                said = "%d lines were dropped while nothing read the log"
+                records.append(
+                    log.makeRecord(log.name, logging.WARNING, "", 0, said, (dropped,), None)
+                )
+            data = "".join(f"{self.format(record)}\n" for record in records).encode()
+            # Not through sys.stderr, whose lock a blocked write would hold at exit.
+            with contextlib.suppress(OSError):
+                while data:
+                    data = data[os.write(2, data) :]
+
+    def format(self, record: logging.LogRecord) -> str:
         stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
         level = record.levelname.lower()
         message, fields = _content(record)
         if self._as_json:
-            head = {"time": stamp, "level": level, "message": message}
-            line = json.dumps(head | fields, default=str)
-        else:
-            pairs = (f"{name}={_shown(value)}" for name, value in fields.items())
-            line = " ".join([stamp, level, json.dumps(message)[1:-1], *pairs])
-        with contextlib.suppress(OSError):  # a full disk or a closed pipe must not fail requests
-            sys.stderr.write(line + "\n")
+            return json.dumps(
+                {"time": stamp, "level": level, "message": message} | fields, default=str
+            )
+        pairs = (f"{name}={_shown(value)}" for name, value in fields.items())
+        return " ".join([stamp, level, json.dumps(message)[1:-1], *pairs])
 
 
 def _content(record: logging.LogRecord) -> tuple[str, dict[str, object]]:

@@ -17,8 +17,9 @@ from ..store.cached import CachedStore
 from ..store.records import Handed
 from ..support.errors import Refusal, StoreError
 from .access import check_caller
+from .caller import scope_of
 from .gateway import error_response
-from .intake import receive, scope_of
+from .intake import receive
 
 _LARGEST_BODY = 1 << 20
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]

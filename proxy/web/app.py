@@ -17,13 +17,19 @@ from ..values import Caller
 from . import dashboard
 from .api import Api
 from .gateway import Gateway
+from .room import Room
+
+_LAST_CALL = 0.25  # seconds for a request that is on its way over an open connection
 
 
 class App:
     def __init__(self, pipeline: Pipeline, route: Callable[[Caller], Upstream]) -> None:
         self._settings, self._metrics = pipeline.services.settings, pipeline.services.metrics
         self._pipeline = pipeline
-        self._gateway = Gateway(self._settings, self._metrics, pipeline, route)
+        waits = self._metrics.counter("memory_waits", "Times that work had to wait for memory")
+        room = Room(self._settings.in_flight_mb << 20, waits.inc)
+        self._gateway = Gateway(self._settings, self._metrics, pipeline, route, room)
+        self._site: web.TCPSite | None = None
         self._draining = False
         self._metrics.in_flight.set_function(lambda: len(self._gateway.in_flight))
 
@@ -43,7 +49,8 @@ class App:
         await runner.setup()
         try:
             try:
-                await web.TCPSite(runner, host, port, backlog=4096).start()
+                self._site = web.TCPSite(runner, host, port, backlog=4096)
+                await self._site.start()
             except OSError as error:
                 cause = (
                     os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
@@ -55,14 +62,24 @@ class App:
             await runner.cleanup()
 
     async def drain(self) -> None:
-        """Fail `/readyz`, and wait for the requests that are under way."""
-        self._draining = True
-        while self._gateway.in_flight:
-            await asyncio.wait(self._gateway.in_flight)
+        """Fail `/readyz`, tell clients to reconnect, and wait for every request that comes in.
+
+        New connections are taken until the requests that are now under way have ended.
+        """
+        self._draining, in_flight = True, self._gateway.in_flight
+        if in_flight:
+            await asyncio.wait(in_flight)
+        if site := self._site:
+            self._site = None
+            await site.stop()
+        await asyncio.sleep(_LAST_CALL)
+        while in_flight:
+            await asyncio.wait(in_flight)
 
     def _application(self) -> web.Application:
         settings, store = self._settings, self._pipeline.services.store
-        app = web.Application(client_max_size=(settings.max_body_mb << 20) + 1)
+        app = web.Application()
+        app.on_response_prepare.append(self._close_if_draining)
         app.add_routes(
             [
                 web.get("/metrics", self._scrape),
@@ -75,6 +92,11 @@ class App:
             ]
         )
         return app
+
+    async def _close_if_draining(self, _: web.Request, response: web.StreamResponse) -> None:
+        if self._draining:
+            response.force_close()
+            response.headers["Connection"] = "close"
 
     async def _scrape(self, _: web.Request) -> web.Response:
         text = generate_latest(self._metrics.registry)

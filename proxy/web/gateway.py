@@ -18,7 +18,9 @@ from ..support.metrics import Metrics
 from ..upstream import Upstream, end_to_end
 from ..values import Caller
 from . import intake
+from .caller import identify
 from .relay import Aborted, Relay, pass_on
+from .room import Room, Share
 
 _DECODABLE = ("gzip", "deflate", "zstd", "identity")
 _REFUSED_UNREAD = {413: "too_large", 426: "websocket"}
@@ -30,6 +32,7 @@ class Gateway:
     metrics: Metrics
     pipeline: Pipeline
     route: Callable[[Caller], Upstream]
+    room: Room
     in_flight: set[asyncio.Future[None]] = field(default_factory=set)
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
@@ -37,8 +40,9 @@ class Gateway:
         dialect, status = dialect_of(path), 0
         flow = Flow(self.pipeline, request.method, path, dialect)
         self.in_flight.add(done := asyncio.get_running_loop().create_future())
+        share = Share(self.room)
         try:
-            response = await self._forward(request, dialect, flow)
+            response = await self._forward(request, dialect, flow, share)
             status = response.status
         except Refusal as refusal:
             status = refusal.status
@@ -54,15 +58,16 @@ class Gateway:
                 request.transport.close()  # without the last chunk, so that the client sees it
             response = web.Response(status=502)
         finally:
+            self.room.release(share)
             self.in_flight.discard(done)
             done.set_result(None)
             flow.end(status)
         return response
 
     async def _forward(
-        self, request: web.Request, dialect: Dialect | None, flow: Flow
+        self, request: web.Request, dialect: Dialect | None, flow: Flow, share: Share
     ) -> web.StreamResponse:
-        caller = intake.identify(request, self.settings.scope == "shared")
+        caller = identify(request, self.settings.scope == "shared")
         upstream, limit = self.route(caller), self.settings.max_body_mb << 20
         if request.headers.get("Upgrade", "").lower() == "websocket":
             raise Refusal(426, "websocket_unsupported", "Leadrope speaks HTTP, not WebSocket.")
@@ -72,13 +77,13 @@ class Gateway:
             flow.bypass("other_route")
             content = request.content if request.body_exists else b""
             return await _pass_through(request, caller, upstream, content)
-        body = await intake.receive(request, limit)
+        body = await intake.receive(request, limit, share)
         if caller.mode == "off":
             flow.bypass("opted_out")
             return await _pass_through(request, caller, upstream, body)
         try:
             encoding = request.headers.get("Content-Encoding", "").lower()
-            plain = await intake.decoded(body, encoding, limit)
+            plain = await intake.decoded(body, encoding, limit, share)
             prepare = flow.preview if previewed else flow.prepare
             rewritten = await prepare(caller, upstream, dialect, plain)
         except Refusal:
@@ -99,7 +104,8 @@ class Gateway:
             headers = _supervised_headers(request, own_body=data is not body)
             return await upstream.send("POST", url, headers, data, decode=True)
 
-        return await Relay(request, flow, self.metrics, send).run(await send(rewritten or body))
+        relay = Relay(request, flow, self.metrics, send, share, limit)
+        return await relay.run(await send(rewritten or body))
 
 
 async def _pass_through(

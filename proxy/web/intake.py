@@ -1,23 +1,19 @@
-"""Take a request in: who is calling, and the body, within a limit that holds once inflated."""
+"""Take a body in, within a limit that holds once it is inflated too."""
 
 from __future__ import annotations
 
 import asyncio
 import gzip
 import io
-import re
 import sys
 import zlib
-from functools import lru_cache
-from urllib.parse import unquote
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from aiohttp import web
-from multidict import MultiDict
-
-from leadrope.policies.history.messages import digest
 
 from ..support.errors import Refusal, Unreadable
-from ..values import CREDENTIAL_HEADERS, SHARED_SCOPE, Caller
+from .room import Share
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -25,88 +21,43 @@ else:
     from backports import zstd
 
 
-_IDENTITY = re.compile(r"(?:/run/([^/]+))?(?:/agent/([^/]+))?(/.*)")
-# Before, between or after the other two. Were a misplaced one missed, its key would go astray.
-_UPSTREAM = re.compile(r"((?:/+(?:run|agent)/[^/]*){0,2})/+to/([^/]*)/?(.*)")
-# Every gateway has a header of its own, and they name them alike.
-_CREDENTIAL = re.compile(r"(?:\b|_|api)(?:key|auth|authorization|token|secret|password)$", re.I)
-_NO_CREDENTIAL = re.compile(
-    r"idempoten|cache|websocket|[cx]srf|request|page|routing|partition|affinity|^proxy-", re.I
-)
-_DOT_SEGMENT = re.compile(r"/(?:\.|%2e){1,2}(?:/|$)", re.I)
+_WORKING_COPIES = 3  # of a body: its texts, their rewrites and what is forwarded
+_LIGHT = 256 << 10  # bytes that are inflated on the event loop
+_USUAL_RATIO = 8
+# Threads of its own, so that a body never waits behind the shortening of another.
+_THREADS = ThreadPoolExecutor(2, "leadrope-inflate")
 
 
-def identify(request: web.Request, shared: bool) -> Caller:
-    named = _UPSTREAM.fullmatch(request.rel_url.raw_path)
-    parts = _IDENTITY.fullmatch(f"{named[1]}/{named[3]}" if named else request.rel_url.raw_path)
-    if not parts or _DOT_SEGMENT.search(parts[3]):
-        raise Refusal(400, "bad_path", "The path must start with / and hold no . or .. segment.")
-    headers = request.headers
-    run = headers.get("X-Leadrope-Run") or unquote(parts[1] or "")
-    agent = headers.get("X-Leadrope-Agent") or unquote(parts[2] or "")
-    if not (run.isascii() and (run + agent).isprintable() and max(len(run), len(agent)) <= 128):
-        message = "A run id takes up to 128 printable ASCII characters, and an agent's name 128."
-        raise Refusal(400, "bad_identity", message)
-    mode = headers.get("X-Leadrope-Mode", "").lower()
-    if mode not in ("", "active", "shadow", "off"):
-        raise Refusal(400, "bad_mode", "X-Leadrope-Mode must be off or shadow.")
-    scope, former_scope = _scopes(request, shared)
-    return Caller(
-        scope,
-        parts[3],
-        request.rel_url.raw_query_string,
-        headers,
-        run,
-        agent,
-        mode,
-        former_scope=former_scope if former_scope != scope else "",
-        upstream=named[2] if named else None,
-    )
-
-
-def scope_of(request: web.Request, shared: bool) -> str:
-    return _scopes(request, shared)[0]
-
-
-def _scopes(request: web.Request, shared: bool) -> tuple[str, str]:
-    """By every credential, and by a provider's own alone, as the first release had it."""
-    if shared:
-        return SHARED_SCOPE, SHARED_SCOPE
-    query = request.query if request.rel_url.raw_query_string else MultiDict[str]()
-    own = [*(request.headers.get(name, "") for name in CREDENTIAL_HEADERS), query.get("key", "")]
-    given = (*request.headers.items(), *query.items())
-    return _scope([*own, *(value for name, value in given if _is_credential(name))]), _scope(own)
-
-
-def _scope(credentials: list[str]) -> str:
-    # The same key is the same caller, whichever header its SDK puts it in.
-    keys = sorted({value.rpartition(" ")[2] for value in credentials if value})
-    return digest(*keys) if keys else SHARED_SCOPE
-
-
-@lru_cache(256)
-def _is_credential(name: str) -> bool:
-    return bool(_CREDENTIAL.search(name[-40:])) and not _NO_CREDENTIAL.search(name)
-
-
-async def receive(request: web.Request, limit: int) -> bytes:
-    """The body as it came."""
+async def receive(request: web.Request, limit: int, share: Share | None = None) -> bytes:
+    """The body as it came. Room is taken as it arrives, so a slow client holds little."""
     if (request.content_length or 0) > limit:
         raise _too_large(limit)
-    try:
-        return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        raise _too_large(limit) from None
+    pieces, size = [], 0
+    while piece := await request.content.readany():
+        if (size := size + len(piece)) > limit:
+            raise _too_large(limit)
+        if share:
+            await share.for_request(len(piece))
+        pieces.append(piece)
+    return b"".join(pieces)
 
 
-async def decoded(body: bytes, encoding: str, limit: int) -> bytes:
-    """The body without its compression."""
+async def decoded(body: bytes, encoding: str, limit: int, share: Share) -> bytes:
+    """The body without its compression, and with room to work on it."""
     if encoding in ("", "identity"):
+        await share.for_request(_WORKING_COPIES * len(body))
         return body
-    plain = await asyncio.to_thread(_inflate, body, encoding, limit + 1)
-    if len(plain) > limit:
-        raise _too_large(limit)
-    return plain
+    most = 0
+    while most <= limit:
+        more = min(_USUAL_RATIO * max(most, len(body), 1024), limit + 1) - most
+        await share.for_request(more)
+        inflate = partial(_inflate, body, encoding, most := most + more)
+        plain = inflate() if most <= _LIGHT else await asyncio.wrap_future(_THREADS.submit(inflate))
+        if len(plain) < most:
+            await share.for_request(max(0, (1 + _WORKING_COPIES) * len(plain) - most))
+            return plain
+        del plain
+    raise _too_large(limit)
 
 
 def _inflate(body: bytes, encoding: str, most: int) -> bytes:

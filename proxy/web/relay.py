@@ -21,11 +21,13 @@ from ..support.errors import Refusal
 from ..support.metrics import Metrics
 from ..upstream import end_to_end
 from ..values import Request
+from .room import Share
 
 T = TypeVar("T")
 
 BROKEN = (aiohttp.ClientError, TimeoutError)
 _STREAMS = ("text/event-stream", "application/x-ndjson")
+_WHOLE_COPIES, _STREAMED_COPIES = 4, 2  # of a reply that are in memory at once
 _KEEP_ALIVE = 5  # seconds
 _LINGER = 0.25  # for whatever an upstream sends after its terminator
 
@@ -35,16 +37,25 @@ class Aborted(Exception):
 
 
 async def pass_on(
-    request: web.Request, reply: aiohttp.ClientResponse, headers: CIMultiDict[str]
+    request: web.Request,
+    reply: aiohttp.ClientResponse,
+    headers: CIMultiDict[str],
+    start: bytes = b"",
 ) -> web.StreamResponse:
-    """Relay a reply byte for byte, as it arrives."""
+    """Relay a reply byte for byte, as it arrives. `start` is what has been read of it."""
     response = web.StreamResponse(status=reply.status, reason=reply.reason, headers=headers)
     async with reply:
         await response.prepare(request)
-        while data := await _next(reply):
-            await response.write(data)
+        await _copy(start, reply, response)
     await response.write_eof()
     return response
+
+
+async def _copy(start: bytes, reply: aiohttp.ClientResponse, response: web.StreamResponse) -> None:
+    data = start or await _next(reply)
+    while data:
+        await response.write(data)
+        data = await _next(reply)
 
 
 async def _next(reply: aiohttp.ClientResponse) -> bytes:
@@ -81,6 +92,8 @@ class Relay:
     flow: Flow
     metrics: Metrics
     send: Callable[[bytes], Awaitable[aiohttp.ClientResponse]]  # a later round
+    share: Share
+    unread: int  # bytes that may yet be read; the rest of a larger reply is only passed on
 
     @property
     def _request(self) -> Request:
@@ -103,13 +116,26 @@ class Relay:
         headers.update(await self.flow.headers())
         return headers
 
+    async def _read(self, reply: aiohttp.ClientResponse) -> bytes:
+        pieces = []
+        try:
+            while self.unread >= 0 and (piece := await reply.content.readany()):
+                await self._hold(piece, _WHOLE_COPIES)
+                pieces.append(piece)
+        except BROKEN as error:
+            raise self._request.upstream.unreachable(error) from error
+        return b"".join(pieces)
+
+    async def _hold(self, data: bytes, copies: int) -> None:
+        self.unread -= len(data)
+        await self.share.for_reply(copies * len(data))
+
     async def _whole(self, reply: aiohttp.ClientResponse) -> web.StreamResponse:
         while True:
-            try:
-                async with reply:
-                    body = await reply.read()
-            except BROKEN as error:
-                raise self._request.upstream.unreachable(error) from error
+            async with reply:
+                body = await self._read(reply)
+                if self.unread < 0:
+                    return await pass_on(self.client, reply, await self._headers(reply), body)
             following = None
             if reply.status == 200 and (said := _success(body)) is not None:
                 with self.metrics.contain("pipeline"):
@@ -149,7 +175,10 @@ class Relay:
     ) -> bytes | None:
         """Relay one round up to its ending; return the body of the next, if another follows."""
         while not stream.ended:
-            data = await _next(reply)
+            await self._hold(data := await _next(reply), _STREAMED_COPIES)
+            if self.unread < 0:
+                await _copy(stream.ending() + data, reply, response)
+                return None
             if shown := stream.feed(data) if data else stream.close():
                 await response.write(shown)
             if not data:
@@ -172,7 +201,7 @@ class Relay:
             if reply.status == 200 and reply.content_type != "application/json":
                 return reply
             async with reply:
-                said = (await reply.read())[:2_000].decode(errors="replace")
+                said = (await reply.content.read(2_000)).decode(errors="replace")
             message = f"The upstream answered {reply.status} to a follow-up request: {said}"
         except (Refusal, *BROKEN) as error:
             message = str(error)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 
 import pytest
 from aiohttp import web
@@ -89,3 +90,44 @@ async def test_a_redirect_is_the_clients_to_follow(proxy, model, new_model, path
     async with proxy.session.post(proxy.url + path, json=body, allow_redirects=False) as reply:
         assert (reply.status, reply.headers["Location"]) == (307, other.url)
     assert other.requests == []
+
+
+@pytest.fixture
+def only_proxy(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    return lambda url: monkeypatch.setenv("ALL_PROXY", url)
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+async def test_all_proxy_is_followed(start, model, only_proxy, scheme):
+    only_proxy(scheme + model.url.removeprefix("http://"))
+    assert (await Chat(await start(upstream="http://127.0.0.2:9")).ask()).status == 200
+    assert model.requests[-1].headers["Host"] == "127.0.0.2:9"
+
+
+async def test_a_socks_proxy_is_followed(start, only_proxy):
+    asked = []
+
+    async def socks(reader, writer):
+        await reader.readexactly(3)
+        writer.write(b"\x05\x00")
+        asked.append(await reader.readexactly(10))
+        writer.write(b"\x05\x00\x00\x01" + bytes(6))
+        await reader.readuntil(b"}")
+        writer.write(b"HTTP/1.1 418 Teapot\r\nContent-Length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(socks, "127.0.0.1") as server:
+        only_proxy(f"socks5h://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        assert (await Chat(await start(upstream="http://127.0.0.2:9")).ask()).status == 418
+    assert asked[0].endswith(bytes([127, 0, 0, 2, 0, 9]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+async def test_a_header_keeps_its_text(proxy, model, encoding):
+    reader, writer = await asyncio.open_connection("127.0.0.1", proxy.url.rpartition(":")[2])
+    writer.write("GET /v1/models HTTP/1.0\r\nX-Title: café\r\n\r\n".encode(encoding))
+    await reader.read()
+    writer.close()
+    assert model.requests[-1].headers["X-Title"] == "café"

@@ -147,9 +147,10 @@ async def test_draining_also_waits_for_a_request_that_came_meanwhile(proxy, mode
     early, early_gate = asyncio.create_task(Agent(proxy).ask()), await gates.get()
     draining = asyncio.create_task(proxy.server.drain())
     late, late_gate = asyncio.create_task(Agent(proxy).ask()), await gates.get()
+    assert (await proxy.get("/readyz")).status == 503
     early_gate.set()
     await early
-    assert (await proxy.get("/readyz")).status == 503
+    await asyncio.sleep(0.3)
     assert not draining.done()
     late_gate.set()
     await asyncio.gather(late, draining)

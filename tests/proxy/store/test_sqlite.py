@@ -41,7 +41,7 @@ async def test_only_the_owner_can_read_it(connect, tmp_path):
     await connect(state).write(Writes(puts={"a": SECRET}))
     assert state.stat().st_mode & 0o777 == 0o700
     modes = {path.name: path.stat().st_mode & 0o777 for path in state.iterdir()}
-    assert modes == dict.fromkeys(["state.db", "state.db-wal", "state.db-shm"], 0o600)
+    assert modes == dict.fromkeys(["state.db", "state.db-wal", "state.db-shm", "state.lock"], 0o600)
 
 
 async def test_processes_share_it_and_kill_9_loses_no_acknowledged_write(connect, tmp_path):

@@ -96,9 +96,9 @@ def test_only_a_url_needs_the_extra():
     program = """
 import sys; sys.modules["redis"] = None
 from leadrope.proxy.store import Limits, make_store
-print(make_store("folder", Limits()).shared)
+print(type(make_store("folder", Limits())).__name__)
 make_store("valkey://127.0.0.1", Limits())
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert result.stdout == "False\n"
+    assert result.stdout == "SqliteStore\n"
     assert result.stderr.splitlines()[-1].startswith("ValueError: a Valkey or Redis URL needs")
