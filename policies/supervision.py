@@ -30,9 +30,9 @@ _KEPT_BY_REWRITE = 0.3
 
 _QUESTIONS: dict[Trigger, str] = {
     "error": (
-        "The latest step failed. approve if the error explains itself. provide_guidance if you can "
-        "name the cause or a next step. correct_observation to say plainly what an obscure error "
-        "means. run_verification if a fact must be looked up first."
+        "The latest step failed. approve if the error is new and explains itself. "
+        "provide_guidance if you can name the cause or a next step. correct_observation to say "
+        "plainly what an obscure error means. run_verification if a fact must be looked up first."
     ),
     "inefficiency": (
         "The agent may be going in circles. approve if its steps are progress, such as polling, "
@@ -134,11 +134,12 @@ def instructions(kind: Trigger) -> str:
     return f"{_INSTRUCTIONS.format(actions=', '.join(ALLOWED[kind]))}\n{_QUESTIONS[kind]}"
 
 
-def context(kind: Trigger, case: Case, shown: str, team: Team) -> str:
+def context(kind: Trigger, case: Case, decision: Decision, team: Team) -> str:
     """The context window. Each part has its cap, so the whole stays near 3,000 tokens.
 
     Only an observation that is to be rewritten comes on top of that.
     """
+    shown = case.step.observation.text if decision.text is None else decision.text
     if kind == "excessive_observation":
         return data(shown)  # without the task, so that nothing is dropped as irrelevant
     task = clip(case.trace.task, 1_200)
@@ -155,6 +156,8 @@ def context(kind: Trigger, case: Case, shown: str, team: Team) -> str:
     parts.append(
         f"Latest step: {asked}\n{data(shown if kind == 'report' else _ends(shown, 2_000))}"
     )
+    if decision.notes and kind != "report":
+        parts.append(f"A rule's note, which your ruling replaces:\n{data(*decision.notes)}")
     return "\n".join(parts)
 
 

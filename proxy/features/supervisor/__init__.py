@@ -19,7 +19,6 @@ from leadrope.policies.history.messages import clip
 from leadrope.policies.purify import Context
 from leadrope.policies.supervision import Prices, Team
 
-from ...dialects import CHAT
 from ...seam import Draft, Factory, Feature, Meter, Services
 from ...state import runs
 from ...store.records import Exchange, Original
@@ -27,7 +26,7 @@ from ...support import tokens
 from ...support.errors import Explained, Refusal
 from ...values import Request
 from .mcp_tools import McpTools
-from .model import Endpoint, OverBudget, Session
+from .model import Endpoint, OverBudget, Session, answer_in
 from .verifier import verify
 
 _LONGEST_ORIGINAL = 200_000
@@ -113,7 +112,7 @@ class Supervisor(Feature):
         exchanges = await runs.exchanges(self._store, request := session.request)
         session.spent_before = sum(each.supervisor_tokens for each in exchanges)
         shown = case.step.observation.text if decision.text is None else decision.text
-        context = supervision.context(kind, case, shown, _team(request, exchanges))
+        context = supervision.context(kind, case, decision, _team(request, exchanges))
         longest = tokens.count(shown) // 2 + 100 if kind in supervision.REWRITES else 250
         ruling = await _rule(session, kind, context, longest)
         why = Intervention.of(kind, ruling.action, f"supervisor: {clip(ruling.reason, 200)}")
@@ -158,11 +157,14 @@ async def _rule(session: Session, kind: Trigger, context: str, longest: int) -> 
     reply = await session.ask(
         messages, longest, response_format={"type": "json_schema", "json_schema": schema}
     )
-    text = "".join(passage.text for passage in CHAT.read(reply)[0].passages)
+    if not (text := answer_in(reply).strip()):
+        raise Explained("the answer was empty")
     try:
         ruling = shape.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
-    except ValidationError:
-        raise Explained("the answer was not a valid ruling") from None
+    except ValidationError as error:
+        field = "".join(map(str, error.errors()[0]["loc"]))
+        fault = f"its {field} was missing or not allowed" if field else "it was not a JSON object"
+        raise Explained(f"the answer was not a valid ruling: {fault}") from None
     if ruling.action != "approve" and not ruling.text.strip():
         raise Explained("the ruling had no text")
     return ruling

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from multidict import CIMultiDict
 from yarl import URL
 
+from leadrope.policies.history.messages import parse_json
+
 from ...dialects import CHAT, rawjson
 from ...dialects.rawjson import Json
 from ...seam import Meter
@@ -19,6 +21,9 @@ from ...support.errors import Explained
 from ...support.usage import Usage
 from ...upstream import Upstream
 from ...values import CREDENTIAL_HEADERS, Request
+
+_THINKING = 4_000  # tokens; reasoning models count their thoughts against the answer's cap
+_THOUGHTS = "</think>"  # ends them, where a server leaves them in the answer
 
 
 class OverBudget(Exception):
@@ -74,24 +79,27 @@ class Session:
     is_late: bool = False  # so that the request's other steps do not wait for it too
 
     async def ask(self, messages: Sequence[Json], longest: int, **options: object) -> Json:
-        """The model's message."""
+        """The model's message. `longest` is the room for its answer, in tokens."""
         settings = self.endpoint.settings
         size = tokens.count(rawjson.text([messages, options]))
-        if self.spent_before + self.spent + size > settings.supervisor_budget:
+        left = settings.supervisor_budget - self.spent_before - self.spent - size
+        if left < 0:
             raise OverBudget
+        cap = longest + min(_THINKING, left)
         question = {"model": settings.supervisor_model, "messages": messages, **options}
         usage = Usage()
         try:
             async with asyncio.timeout(settings.supervisor_timeout):
-                reply = await self._post(question, longest)
-            message, usage = CHAT.reply_items(reply)[0], CHAT.usage(reply)
-            usage = usage if usage.input else Usage(size, tokens.count(rawjson.text(message)))
+                reply = await self._post(question, cap)
+            usage = CHAT.usage(reply)
+            if not usage.input:
+                usage = Usage(size, tokens.count(rawjson.text(CHAT.reply_items(reply))))
         except TimeoutError:
             self.is_late, usage = True, Usage(size)  # it is still billed
             raise Explained(f"no answer within {settings.supervisor_timeout:g} seconds") from None
         finally:
             self._charge(usage)
-        return message
+        return _message(reply, usage)
 
     def _charge(self, usage: Usage) -> None:
         self.calls += 1
@@ -101,7 +109,7 @@ class Session:
 
     async def _post(self, question: Json, longest: int) -> Json:
         endpoint = self.endpoint
-        url, status = endpoint.url(self.request), 400
+        url, status, error = endpoint.url(self.request), 400, ""
         for level, body in list(enumerate(_variants(question, longest)))[endpoint.fallbacks :]:
             headers, data = endpoint.headers(self.request), rawjson.encode(body)
             async with await endpoint.host(self.request).send(
@@ -110,9 +118,30 @@ class Session:
                 if (status := reply.status) == 200:
                     endpoint.fallbacks = level
                     return rawjson.mapping(rawjson.decode(await reply.read()))
+                error = _error_code(await reply.content.read(10_000))
             if status not in (400, 422):
                 break
-        raise Explained(f"the supervisor model answered with status {status}")
+        raise Explained(f"the supervisor model answered with status {status}{error}")
+
+
+def _message(reply: Json, usage: Usage) -> Json:
+    if not (messages := CHAT.reply_items(reply)):
+        raise Explained("the reply was not in the form of Chat Completions")
+    if rawjson.objects(reply["choices"])[0].get("finish_reason") == "length":
+        raise Explained(f"the model was cut off after {usage.output} tokens, thinking included")
+    return messages[0]
+
+
+def answer_in(message: Json) -> str:
+    text = "".join(passage.text for passage in CHAT.read(message)[0].passages)
+    return text.partition(_THOUGHTS)[2] or text
+
+
+def _error_code(body: bytes) -> str:
+    """Only the code is told, since the message may quote the prompt or the key."""
+    error = rawjson.mapping(rawjson.mapping(parse_json(body.decode(errors="replace"))).get("error"))
+    code = str(error.get("code") or error.get("type") or "")
+    return f" ({code})" if re.fullmatch(r"[A-Za-z_]{1,40}", code) else ""
 
 
 def _variants(question: Json, longest: int) -> list[Json]:

@@ -13,7 +13,7 @@ from ...dialects.rawjson import Json
 from ...store.records import Original
 from ...support.errors import Explained
 from .mcp_tools import McpTools
-from .model import Session
+from .model import Session, answer_in
 
 _ROUNDS = 4
 _CALLS = 4  # in one round
@@ -43,7 +43,7 @@ async def verify(
         reply = await session.ask(messages, 300, tools=tools)
         message = CHAT.read(reply)[0]
         if not message.calls:
-            finding = supervision.plain_note(" ".join(p.text for p in message.passages), 500)
+            finding = supervision.plain_note(answer_in(reply), 500)
             if not (finding and evidence):
                 raise Explained("the verifier answered without evidence")
             return "\n".join([finding, *evidence[-3:]])
