@@ -44,7 +44,9 @@ class Case:
                 if self.is_a_persons(message):
                     return
                 message -= 1
-            if not (step.observation.peer or step.observation.continued):
+            seen = step.observation
+            resent = seen.call and index and _is_copy(step, steps[index - 1])
+            if not (seen.peer or seen.continued or resent):
                 yield step
 
     def is_a_persons(self, message: int) -> bool:
@@ -80,6 +82,11 @@ class Case:
 
     def decision(self, step: Step) -> Decision:
         return self.decisions.get(step.key, UNTOUCHED)
+
+
+def _is_copy(step: Step, before: Step) -> bool:
+    """A client that runs commands by itself may send one output twice, with "Ok." between."""
+    return before.message == step.message - 2 and before.outcome == step.outcome
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ _CODE = r"(-?\d{1,10})"
 _NOT_FOUND = r"File (?:not found: |does not exist\.)"
 # Gemini CLI and its fork, Qwen Code, end a command's output with whichever of these lines apply.
 _SHELL_TAIL = (
-    r"(?:\nError: .{0,200})?(?:\nExit Code: \S{1,12})?(?:\nSignal: \S{1,12})?"
+    r"(?:\nError: \(none\))?(?:\nExit Code: \S{1,12})?(?:\nSignal: \S{1,12})?"
     r"(?:\nBackground PIDs: .{0,100})?(?:\nProcess Group PGID: \S{1,12})?"
 )
 _CODEX_FIELD = (
@@ -38,7 +38,7 @@ CODING_AGENTS = (
         ),
         statuses=(rf"Exit code:? {_CODE}",),
         errors=(_NOT_FOUND,),
-        notices=(r"<system-reminder>(?s:.*)</system-reminder>\s*\Z",),
+        notices=(r"(?><system-reminder>(?s:.*?)</system-reminder>\s*)++\Z",),
         delegations=(r"Task", r"Agent"),
         reports=(r"\A\[Subagent hand-back\] ",),
         summaries=(r"This session is being continued from a previous conversation",),
@@ -71,7 +71,7 @@ CODING_AGENTS = (
         envelopes=(
             (
                 r"Command: (?s:.{1,20000}?)\nDirectory: .{1,1000}\nOutput: ",
-                rf"(?=\nError: ){_SHELL_TAIL}",
+                rf"(?=(?s:.*)\nExit Code: ){_SHELL_TAIL}",
             ),
         ),
         errors=(_NOT_FOUND, r"Failed to edit, "),

@@ -36,8 +36,9 @@ _BORDERS = ("\\n", "},", ". ")  # these end a line too, in JSON and in prose
 class Gist:
     """It outlives requests, so all work on it is kept. The hashes are never stored."""
 
-    def __init__(self, text: str, attachments: str = "") -> None:
-        self.text = text
+    def __init__(self, text: str, tail: str, attachments: str) -> None:
+        self.text = text  # the tool's own words
+        self.tail = tail  # of their envelope, which may hold a last value
         self.attachments = attachments
 
     @cached_property
@@ -47,6 +48,11 @@ class Gist:
     @cached_property
     def lines(self) -> Sequence[int]:
         return array("q", map(hash, set(_lines(self._steady_ends())) - {""}))
+
+    @cached_property
+    def is_ticket(self) -> bool:
+        """Whether it is short and holds a time or an id, as the answer to a creation does."""
+        return len(self.text) < _SAMPLE and _masked(self.text) != self.text
 
     def unseen_share(self, earlier: Sequence[Gist]) -> float:
         """The share of this result's lines that none of the earlier results had."""
@@ -59,8 +65,11 @@ class Gist:
 
     def is_plainly_new(self, earlier: Iterable[Gist]) -> bool:
         """Whether one phrase proves it. That settles most results, and spares reading them."""
-        middle = min(len(self.text) // 2, _END // 2)
-        whole_lines = _lines(self.text[middle : middle + _SAMPLE])[1:-1]
+        if len(self.text) > 2 * _SAMPLE:
+            middle = min(len(self.text), _END) // 2
+            whole_lines = _lines(self.text[middle : middle + _SAMPLE])[1:-1]
+        else:
+            whole_lines = _lines(self.text)
         phrases = _masked("\n".join(whole_lines)).replace("\n", _MASK).split(_MASK)
         phrase = max(phrases, key=len).strip()
         return bool(phrase) and all(each.text.find(phrase, 0, 2 * _END) < 0 for each in earlier)
@@ -68,6 +77,7 @@ class Gist:
     def _steady_ends(self) -> str:
         text = self.text
         ends = text if len(text) <= 2 * _END else f"{text[:_END]}\n{text[-_END:]}"
+        ends += self.tail
         steady = _masked(ends)
         # With so little beside it, the time or the id is the answer.
         return steady if len(steady) > _SAMPLE or _TWO_WORDS.search(steady) else ends

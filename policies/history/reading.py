@@ -55,9 +55,9 @@ class Observation:
     @cached_property
     def gist(self) -> Gist:
         """What the result says, up to the end of this block."""
-        blocks = (*self.blocks_before, self)
-        payloads = (frameworks.unwrap(block.text)[1] for block in blocks)
-        return Gist("\n".join(filter(None, payloads)), self.result.attachments)
+        parts = [frameworks.unwrap(block.text) for block in (*self.blocks_before, self)]
+        outputs = (status.output(payload) for _, payload, _ in parts)
+        return Gist("\n".join(filter(None, outputs)), parts[-1][2], self.result.attachments)
 
 
 @dataclass(frozen=True)

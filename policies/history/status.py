@@ -37,6 +37,15 @@ def has_exit_code(text: str) -> bool:
     return bool(_exit_in_fields(_fields(text)) or _exit_in_text(text))
 
 
+def output(text: str) -> str:
+    """What a command printed, where the result is JSON that holds it beside an exit code."""
+    fields = _fields(text)
+    printed = [fields[key] for key in _OUTPUTS if fields.get(key) is not None]
+    if printed and all(isinstance(each, str) for each in printed) and _exit_in_fields(fields):
+        return "\n".join(filter(None, printed))
+    return text
+
+
 def _fields(text: str) -> dict[str, Any]:
     is_object = text[:_OPENING].lstrip().startswith("{") and len(text) < _LARGEST_STATUS_OBJECT
     return (is_object and parse_json(text)) or {}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 
-from ..history import frameworks, status
+from ..history import status
 from ..history.messages import Call, clip, parse_json, strings
 from ..history.trace import Step
 from ..purify.files import command_of, reads_file
@@ -16,7 +17,8 @@ _COMPLAINT = re.compile(
     r"|\b[1-9]\d{0,5} fail(?:ed|ing|ures?)\b"
 )
 _RECEIPT = re.compile(
-    r"(?i)\b(?:success\w{0,5}|succeeded|ok|done|passed|sent|saved|ha(?:s|ve) been \w{1,20}ed)\b"
+    r"(?i)\b(?:success\w{0,5}|succeeded|ok|done|passed|sent|saved|created|updated|deleted"
+    r"|ha(?:s|ve) been \w{1,20}ed)\b"
 )
 _UNDER_WAY = r"(?:running|pending|queued|waiting|in[ _]progress|processing|starting|not ready)\b"
 _UNFINISHED = re.compile(
@@ -24,14 +26,15 @@ _UNFINISHED = re.compile(
     rf"|{_UNDER_WAY}.{{0,80}}\s*\Z)"
 )
 _PAUSING_TOOL = re.compile(r"(?i:(?<![a-z])(?:sleep|wait|watch|poll))(?![a-z])")
-_PAUSING_COMMAND = re.compile(r"(?i)\bsleep[ (]{1,2}[\d$-]|(?<![\w/.])(?:wait|watch)(?:\s|\Z)")
-_CHECK = re.compile(r"(?i)status|progress|(?:bash|task|job|shell)_?output|write_stdin")
-_MOVE = re.compile(r"(?i)(?<![a-z])(?:press|key|click|tap|scroll|swipe|move|undo|next)(?![a-z])")
-_CAUSE = re.compile(r"(?:Error|Exception|error|fatal|Failure)(?:\[\w{1,9}\])?: |FAILED \S+::")
-_CLEARED = r"(?:cleared|removed|omitted|pruned|elided|masked|compacted|truncated|redacted|hidden)"
-_PLACEHOLDER = re.compile(
-    rf"(?i)[\[<(].*{_CLEARED}.*[\]>)]|.*\b(?:result|output|observation)s?\b.*\b{_CLEARED}\b.*"
+_PAUSING_COMMAND = re.compile(
+    r"(?i)\bsleep[ (]{1,2}[\d$-]|(?<![\w/.])(?:wait|watch)(?:\s|\Z)|write_stdin"
 )
+_CHECK = re.compile(r"(?i)status|progress|(?:bash|task|job|shell)_?output|write_stdin")
+_MOVE = re.compile(r"(?<![a-z])(?:press|click|tap|scroll|swipe|move|undo|next)(?![a-z])|\bkey\b")
+_CAUSE = re.compile(r"(?:Error|Exception|error|fatal|Failure)(?:\[\w{1,9}\])?: |FAILED \S+::")
+_CLEARED = re.compile("cleared|removed|omitted|pruned|elided|masked|compacted|truncated|redacted")
+_PLACEHOLDER = re.compile(r"[\[<(].*[\]>)]|.*\b(?:result|output|observation).*")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def failed(step: Step) -> bool:
@@ -43,7 +46,9 @@ def failed(step: Step) -> bool:
         return True
     # A file may open like an error, or be JSON with a field for one.
     text = last.text
-    names_it = any(len(path) > 3 and path in text[:_OPENING] for path in strings(step.call.values))
+    names_it = any(
+        len(path) > 3 and path in text[:_OPENING] for path in islice(strings(step.call.values), 20)
+    )
     return names_it or "\n" not in text or status.has_exit_code(text)
 
 
@@ -54,8 +59,9 @@ def complains(step: Step) -> bool:
 
 def is_receipt(step: Step) -> bool:
     """Whether it only says that the call went through, as every item of a batch may."""
-    text = step.observation.gist.text
-    return (len(text) < _BRIEF or bool(_RECEIPT.search(text, 0, _OPENING))) and not complains(step)
+    gist = step.observation.gist
+    confirms = len(gist.text) < _BRIEF or _RECEIPT.search(gist.text, 0, _OPENING) or gist.is_ticket
+    return bool(confirms) and not complains(step)
 
 
 def is_waiting(step: Step) -> bool:
@@ -73,23 +79,26 @@ def says_nothing(step: Step) -> bool:
     text = step.observation.text
     if len(text) > _OPENING or step.observation.result.attachments:
         return False
-    moved = step.call and _is_move(step.call, text) and not complains(step)
-    return bool(moved or _PLACEHOLDER.fullmatch(text.strip()))
+    if step.call and _is_move(step.call, text):
+        return not complains(step)
+    lower = text.strip().lower()
+    cleared = _CLEARED.search(lower) and _PLACEHOLDER.fullmatch(lower)
+    return bool(cleared) and not failed(step)
 
 
 def _is_move(call: Call, answer: str) -> bool:
     """A key press or a scroll does something each time, and is only echoed."""
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", call.name[:200]).lower()
+    name = _HUMP.sub("_", call.name[:200]).lower()
     verb = answer.lower().lstrip().partition(" ")[0].rstrip(".")
     echoed = verb.endswith("ed") and len(verb) > 4 and verb[:-3] in name
-    action = str(call.values.get("action", ""))[:40]
+    action = str(call.values.get("action", ""))[:40].lower()
     return bool(_MOVE.search(f"{name} {action}")) or (echoed and len(call.arguments) < 60)
 
 
 def quote(step: Step, limit: int = 120) -> str:
     """The part of an answer that says most, in quotation marks."""
     text = step.observation.gist.text
-    if isinstance(fields := parse_json(frameworks.unwrap(step.observation.text)[1]), dict):
+    if isinstance(fields := parse_json(text), dict):
         text = max(strings(fields), key=len, default=text)
     lines = _ends(text, 2_000).strip().splitlines()
     return f'"{clip(_telling_part(lines, limit), limit)}"' if lines else "no output"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice, zip_longest
+from collections.abc import Callable, Iterable, Sequence
+from itertools import filterfalse, islice
 
 from propcache import cached_property
 
@@ -20,8 +20,20 @@ class Progress:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.steps = list(_telling(list(islice(case.episode(), _WINDOW))))
+        self._recent = list(islice(case.episode(), _WINDOW))
         self._stale: dict[int, bool] = {}
+
+    @cached_property
+    def steps(self) -> Sequence[Step]:
+        return list(filterfalse(answers.says_nothing, self._recent))
+
+    @property
+    def is_plainly_made(self) -> bool:
+        """A quick test that settles most steps: the latest result is new, and no failure."""
+        step = self.case.step
+        earlier = (each.observation.gist for each in self._recent[1:] if each.tool == step.tool)
+        new = step.call and step.observation.gist.is_plainly_new(earlier)
+        return bool(new) and not answers.failed(step)
 
     @property
     def concerns_step(self) -> bool:
@@ -62,8 +74,6 @@ class Progress:
     def _judge(self, index: int) -> bool:
         step = self.steps[index]
         earlier = [each for each in self.steps[index + 1 :] if each.tool == step.tool]
-        if step.call and step.observation.gist.is_plainly_new(s.observation.gist for s in earlier):
-            return False
         if tries := self._asking_the_same(step, earlier):
             # Here the least change is news, and after an edit so is the lack of one.
             same = answering_the_same(step, tries)
@@ -103,17 +113,3 @@ def answering_the_same(step: Step, others: Iterable[Step]) -> list[Step]:
 def rounds(steps: Iterable[Step]) -> int:
     """Calls made side by side count once: the model saw none of their results in between."""
     return len({step.turn if step.call else step.key for step in steps})
-
-
-def _telling(steps: Sequence[Step]) -> Iterator[Step]:
-    for step, before in zip_longest(steps, steps[1:]):
-        seen = step.observation
-        # A client that runs commands by itself may send one output twice, with "Ok." between.
-        resent = (
-            seen.call
-            and before
-            and before.message == step.message - 2
-            and before.outcome == step.outcome
-        )
-        if not (resent or answers.says_nothing(step)):
-            yield step

@@ -35,7 +35,7 @@ def wasted_rounds(trace: Trace) -> int:
     if any(map(case.is_a_persons, range(case.step.message + 1, len(trace.readings)))):
         return 0
     progress = Progress(case)
-    if not progress.concerns_step or progress.is_waiting:
+    if progress.is_plainly_made or not progress.concerns_step or progress.is_waiting:
         return 0
 
     def is_wasted(step: Step) -> bool:

@@ -27,7 +27,9 @@ class Sign(NamedTuple):
 
 def review(case: Case) -> Finding | None:
     progress = Progress(case)
-    if not progress.concerns_step or not (progress.rut or answers.failed(case.step)):
+    if progress.is_plainly_made or not progress.concerns_step:
+        return None
+    if not (progress.rut or answers.failed(case.step)):
         return None
     if progress.is_waiting:
         sign = _waiting(progress)
@@ -35,7 +37,7 @@ def review(case: Case) -> Finding | None:
         sign = _repeated(progress) or _rebuffed(progress) or _stale(progress) or _failing(progress)
     if not sign or progress.was_noted((*sign.evidence, *progress.rut)):
         return None
-    if case.cut_try and len(case.tries) == 1:
+    if case.cut_try and rounds(case.tries) == 1:
         return None  # the agent is asking for what was cut
     return Finding("error" if answers.failed(case.step) else "inefficiency", sign.note)
 
@@ -78,7 +80,7 @@ def _rebuffed(progress: Progress) -> Sign | None:
     step = progress.case.step
     if answers.is_receipt(step):
         return None
-    same = [each for each in answering_the_same(step, progress.steps) if each.tool == step.tool]
+    same = answering_the_same(step, (each for each in progress.steps if each.tool == step.tool))
     recent = [each for each in same if progress.age(each) < _REBUFFS_WITHIN]
     if rounds(recent) < _SAME_REBUFF or not step.call or not (varied := _varied(recent)):
         return None

@@ -26,9 +26,9 @@ SHELLS = {
 @pytest.mark.parametrize("shell", SHELLS.values(), ids=SHELLS)
 class TestShells:
     def test_the_output_comes_out_of_its_envelope(self, shell):
-        text = shell.format(output="one\ntwo", code=1, n=1)
+        text = shell.format(output="one\nError: two", code=1, n=1)
         head, payload, tail = frameworks.unwrap(text)
-        assert (payload, head + payload + tail) == ("one\ntwo", text)
+        assert (payload, head + payload + tail) == ("one\nError: two", text)
 
     @pytest.mark.parametrize(
         ("code", "output", "failed"),

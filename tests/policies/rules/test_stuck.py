@@ -152,6 +152,18 @@ INNOCENT = {
     "edits to one file": [edit(n) for n in range(12)],
     "a batch of records that are nearly alike": [("get", {"id": n}, record(n)) for n in range(12)],
     "a batch with one answer": [("track", {"id": n}, "delivered") for n in range(12)],
+    "silent commands in JSON": [
+        bash(f"touch {n}", json.dumps({"chunk_id": "f" * 80, "exit_code": 0, "output": ""}))
+        for n in range(6)
+    ],
+    "creations that differ only in their ids": [
+        ("add", {"row": n}, f"Row {n}f0e8400-e29b-41d4-a716-446655440000 joins the queue. " * 2)
+        for n in range(6)
+    ],
+    "a last value that changes": [
+        bash("step()", f"Execution logs:\nticked\nLast output from code snippet:\n{n}")
+        for n in range(6)
+    ],
     "key presses": [("press_key", {"key": "Down"}, "Pressed Down")] * 12,
     "an echoed action": [("zoom", {"by": 2}, "Zoomed in")] * 12,
     "blocks of one result": [("states", {}, ["delivered"] * 14)],
