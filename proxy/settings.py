@@ -159,6 +159,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     recall: bool = Field(
         default=True, description="Give agents a tool that reads back what was cut."
     )
+    cache_markers: Literal["auto", "everywhere", "off"] = Field(
+        default="auto",
+        description="Ask Claude to cache where that pays; everywhere includes unknown gateways.",
+    )
     radio: bool = Field(
         default=False, description="Let the agents of a run send each other messages."
     )

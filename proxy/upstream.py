@@ -22,6 +22,7 @@ LONGEST_HEADER = 1 << 17
 _TRUSTED = 60  # seconds; a model can be loaded again with another window
 _RETRY = 2
 _SOCKS_FAILURES = ProxyError, ProxyConnectionError, ProxyTimeoutError
+_LITELLM = ("x-litellm-call-id", "x-litellm-version")
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
     | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
@@ -68,6 +69,7 @@ class Upstream:
         url = URL(base)
         self.address = str(url.with_user(None).with_query(None))  # safe to show
         self.host = url.host or ""
+        self.is_litellm = False  # until a reply shows it
         self._origin = str(url.origin())
         self._base = url.raw_path.rstrip("/")
         self._query = url.raw_query_string.split("&")
@@ -120,7 +122,7 @@ class Upstream:
         if self._login:
             headers.setdefault("Authorization", self._login.encode())
         try:
-            return await self._session.request(
+            reply = await self._session.request(
                 method,
                 url,
                 headers=headers,
@@ -130,6 +132,8 @@ class Upstream:
             )
         except (aiohttp.ClientError, TimeoutError, *_SOCKS_FAILURES) as error:
             raise self.unreachable(error) from error
+        self.is_litellm = self.is_litellm or any(name in reply.headers for name in _LITELLM)
+        return reply
 
     def window(self, model: str) -> int | None:
         """The context window with which the model was last seen loaded."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from . import markers
-from .base import option, word
+from .base import Outgoing, option, word
 from .prompt import Prompt
 from .rawjson import mapping
 
@@ -14,6 +14,7 @@ _DURATION = re.compile(r"(\d{1,4})([mh])")
 _CLAUDE = re.compile(r"claude|\b(opus|sonnet|haiku|fable)\b", re.I)
 _OPENAI = re.compile(r"\bgpt-(\d{1,2})(?:\.(\d{1,2}))?|(?:^|/)o\d\b", re.I)
 _FIRST_WITH_TTL = 5, 6  # of the GPT versions
+_BEFORE_CLAUDE_4_5 = re.compile(r"claude-(v?[23]|instant)|-4([-.][01])?(?![-.]?\d\b)\b", re.I)
 
 
 def is_claude(model: str) -> bool:
@@ -21,10 +22,20 @@ def is_claude(model: str) -> bool:
     return bool(_CLAUDE.search(model))
 
 
+def predates_claude_4_5(model: str) -> bool:
+    return bool(_BEFORE_CLAUDE_4_5.search(model))
+
+
+def spells_markers(prompt: Prompt) -> bool:
+    """Whether the format has markers, and the request holds the history that they would go on."""
+    dialect = prompt.dialect
+    return dialect.name in ("anthropic", "chat") and not dialect.continues(prompt.fields)
+
+
 def own_markers(prompt: Prompt) -> list[str]:
     """The `ttl` of each of the client's cache markers, in the order of the prefix."""
-    at_top = markers.ttls({markers.FIELD: option(prompt.fields, markers.FIELD)})
-    return [*prompt.toolset.ttls, *(ttl for item in prompt.items for ttl in item.ttls), *at_top]
+    in_items = (ttl for item in prompt.items for ttl in item.ttls)
+    return [*prompt.toolset.ttls, *in_items, *filter(None, [markers.at_top(prompt.fields)])]
 
 
 def lifetime(prompt: Prompt) -> float:
@@ -50,6 +61,11 @@ def longest_lifetime(prompt: Prompt) -> float:
         return _HOUR
     keeps_long = retention or _OPENAI.search(prompt.model) or "deepseek" in prompt.model.lower()
     return _DAY if keeps_long else _HOUR
+
+
+def marked_for(outgoing: Outgoing) -> float:
+    """The lifetime that a marker at the end of the history asks for, whoever put it there."""
+    return _seconds(markers.last_ttl(outgoing.history))
 
 
 def _seconds(duration: str) -> int:

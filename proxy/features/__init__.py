@@ -3,9 +3,22 @@
 from __future__ import annotations
 
 from ..seam import Start
-from . import bill, budget, compaction, handoff, leaks, radio, recall, stuck, supervisor, window
+from . import (
+    bill,
+    budget,
+    caching,
+    compaction,
+    handoff,
+    leaks,
+    radio,
+    recall,
+    stuck,
+    supervisor,
+    window,
+)
 
 # The order matters: recall's tool comes first, and the supervisor drops the notes before its own.
+# Compaction must see the markers that caching adds.
 FEATURES: tuple[Start, ...] = (
     recall.start,
     supervisor.start,
@@ -13,6 +26,7 @@ FEATURES: tuple[Start, ...] = (
     budget.start,
     stuck.start,
     radio.start,
+    caching.start,
     compaction.start,
     window.start,
     leaks.start,

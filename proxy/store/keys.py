@@ -80,6 +80,18 @@ def item(scope: str, data: Raw) -> str:
     return f"item:{scope}:{xxh3_128_hexdigest(data)}"
 
 
+def activity(lineage: str, thread: str) -> str:
+    return f"activity:{lineage}:{thread}"
+
+
+def trail(scope: str, upstream: str, prefix: str) -> str:
+    return f"trail:{digest(scope, upstream, prefix)}"
+
+
+def habit(scope: str, model: str, agent: str) -> str:
+    return f"habit:{digest(scope, model, agent)}"
+
+
 def run_hints(scope: str) -> str:
     return f"leads:{scope}"
 

@@ -63,6 +63,14 @@ class SessionRecord(Struct, frozen=True):
     thread: str
 
 
+class Activity(Struct, frozen=True, omit_defaults=True):
+    """What compaction must know of a whole conversation, whichever branch a request is on."""
+
+    cached_until: float
+    signed: bool = False  # some branch has thinking that is bound to its prefix
+    scale: float = 1  # the provider's tokens, for each one that Leadrope counts
+
+
 class StoredHistory(Struct, frozen=True):
     """A history that the upstream keeps, as the client knows it."""
 

@@ -1,16 +1,17 @@
 """Old results become stubs only in rare batches, and only when that pays or is needed."""
 
-import hashlib
 import re
-import time
+
+import pytest
 
 from tests.support.agent import Agent
-from tests.support.model import calling
+from tests.support.claude import MODEL
+from tests.support.claude import noise as data
+from tests.support.clients import Anthropic
+from tests.support.model import Say, calling
+from tests.support.upstreams import anthropic_message
 
-
-def data(seed, lines=40):
-    """Text in which no rule finds anything to shorten."""
-    return "\n".join(hashlib.sha256(f"{seed} {n}".encode()).hexdigest() for n in range(lines))
+DAY = 24 * 60  # minutes
 
 
 async def walk(agent, steps, url=str):
@@ -39,14 +40,22 @@ async def test_a_model_without_prices_has_no_break_even(proxy):
     assert await walk(Agent(proxy, model="local"), 50, url=lambda _: "status") == []
 
 
-async def test_an_expired_cache_frees_old_results_which_stay_recallable(proxy, model, monkeypatch):
+async def test_a_short_answer_does_not_supersede_a_result(proxy):
     agent = Agent(proxy)
-    await walk(agent, 20)
-    later = time.time() + 2 * 3600
-    monkeypatch.setattr(time, "time", lambda: later)
+    for n in range(10):
+        await agent.step("fetch", data(n), url=n)
+    for n in range(50):
+        await agent.step("fetch", f"Unchanged at {n}.", url=n % 10)
+    assert "was removed" not in "".join(await agent.shown())
+
+
+async def test_an_expired_cache_frees_old_results_which_stay_recallable(proxy, model, pause):
+    agent = Agent(proxy)
+    await walk(agent, 30)
+    pause(DAY + 1)
     texts = await agent.shown()
     assert agent.reply.actions == "compact"
-    assert ["was removed" in text for text in texts] == [True] * 8 + [False] * 12
+    assert ["was removed" in text for text in texts] == [True] * 5 + [False] * 25
 
     await proxy.restart()
     agent.messages.append({"role": "user", "content": "What was first?"})
@@ -54,6 +63,117 @@ async def test_an_expired_cache_frees_old_results_which_stay_recallable(proxy, m
     *history, recalled = [m["content"] for m in model.last["messages"] if m["role"] == "tool"]
     assert history == texts
     assert data(0).split()[0] in recalled
+
+
+async def test_an_idle_hour_does_not_end_openais_cache(proxy, pause):
+    agent = Agent(proxy)
+    await walk(agent, 30)
+    pause(120)
+    assert "was removed" not in "".join(await agent.shown())
+
+
+async def worked(proxy, between=lambda: None, **fields):
+    """A client of Claude that has taken 30 steps."""
+    client = Anthropic(proxy, model=MODEL, **fields)
+    for n in range(30):
+        await client.step("fetch", data(n), url=n)
+        between()
+    return client
+
+
+@pytest.mark.parametrize(
+    ("ttl", "minutes", "compacts"),
+    [("5m", 4, False), ("5m", 6, True), ("1h", 50, False), ("1h", 70, True)],
+)
+async def test_claudes_cache_ends_when_its_marker_says(proxy, pause, ttl, minutes, compacts):
+    client = await worked(proxy, cache_control={"type": "ephemeral", "ttl": ttl})
+    pause(minutes)
+    assert ("compact" in (await client.ask()).actions) == compacts
+
+
+async def test_a_long_marker_that_was_added_counts_too(proxy, claude, pause):
+    client = await worked(proxy, lambda: pause(10))
+    assert claude.ttls[-1][-1] == "1h"
+    assert "was removed" not in "".join(client.shown())
+
+
+async def test_a_person_who_comes_back_finds_the_history_compacted(proxy, pause):
+    client = await worked(proxy)
+    await client.ask()
+    pause(10)
+    await proxy.restart()
+    client.history.append({"role": "user", "content": "I am back."})
+    assert (await client.ask()).actions == "compact"
+    shown = client.shown()
+    await client.step("fetch", "More.")
+    await client.ask()
+    assert client.shown() == [*shown, "More."]
+
+
+async def test_a_branch_does_not_compact_what_anothers_thinking_is_bound_to(proxy, pause):
+    client = await worked(proxy)
+    await client.ask()
+    client.history.append({"role": "user", "content": "Think it over."})
+    thinking = {"type": "thinking", "thinking": "", "signature": "s"}
+    await client.ask(anthropic_message([thinking, {"type": "text", "text": "Yes."}], False))
+    pause(10)
+    client.history[-2:] = [{"role": "user", "content": "Or rather, go on."}]
+    assert (await client.ask()).actions == ""
+
+
+async def test_files_that_were_lately_named_stay_in_view(proxy, pause):
+    agent = Agent(proxy)
+    paths = ["/app/edited.py", "/app/Makefile", "/app/asked.py", "/app/old.py", "/app/older.py"]
+    for path in paths:
+        await agent.step("read_file", data(path), path=path)
+    await walk(agent, 25)
+    await agent.step("bash", "Done.", command="cd /app && sed -i s/a/b/ edited.py Makefile")
+    await agent.ask()
+    pause(DAY + 1)
+    agent.messages.append({"role": "user", "content": "Now mend asked.py."})
+    texts = await agent.shown()
+    assert ["was removed" in text for text in texts[:5]] == [False, False, False, True, True]
+
+
+async def test_an_overflow_takes_other_results_before_a_file_in_use(proxy, model):
+    model.loaded = [{"name": "local", "context_length": 48_000}]
+    agent = Agent(proxy, model="local")
+    await agent.step("read_file", data("file"), path="cart.py")
+    await walk(agent, 16)
+    for n in range(25):
+        await agent.step("bash", f"{n} passed", command=f"pytest cart.py -k case{n}")
+    await agent.step("fetch", data("large", 600))
+    file, first, *_ = await agent.shown()
+    assert file == data("file")
+    assert "was removed" in first
+
+
+@pytest.mark.parametrize(
+    ("fields", "thousands", "compacts"),
+    [
+        ({"model": "gpt-5.4-mini"}, 230, False),
+        ({"model": "gpt-5.4-mini"}, 280, True),
+        ({"model": "gpt-5-chat-latest"}, 130, True),
+        ({"model": "gpt-4o"}, 105, False),
+        ({"model": "gpt-4o", "max_tokens": 16_000}, 105, True),
+        ({"model": MODEL, "max_tokens": 64_000}, 150, False),
+    ],
+)
+async def test_overflow_is_judged_by_what_the_input_may_take(proxy, fields, thousands, compacts):
+    agent = Agent(proxy, **fields)
+    for n in range(thousands * 1_000 // 1_520):
+        call = {"id": f"c{n}", "function": {"name": "fetch", "arguments": f'{{"url": {n}}}'}}
+        agent.messages.append({"role": "assistant", "tool_calls": [call]})
+        agent.observe(data(n))
+    assert ("compact" in (await agent.ask()).actions) == compacts
+
+
+async def test_overflow_is_judged_in_the_providers_own_tokens(proxy):
+    agent = Agent(proxy, model="gpt-4o")
+    for n in range(10):
+        await agent.ask(Say(calls=[("fetch", {"url": n})], input_tokens=n * 14_000))
+        agent.observe(data(n, 200))
+    assert "was removed" in (await agent.shown())[0]
 
 
 async def test_a_prompt_that_would_overflow_is_compacted_but_for_its_latest_turns(proxy, model):

@@ -1,0 +1,275 @@
+"""Markers are added where they lower the bill, and nowhere else."""
+
+import json
+
+import pytest
+from aiohttp import web
+
+from leadrope.proxy.dialects import caching
+from tests.support.claude import MODEL, Claude, bare, blocks, noise
+from tests.support.clients import Anthropic, Chat
+from tests.support.model import Say
+
+RULES = noise("rules", 80)
+MARKER = {"cache_control": {"type": "ephemeral"}}
+
+
+def agent(proxy, kind=Anthropic, task="Find the revenue.", system=RULES, **fields):
+    client = kind(proxy, **{"model": MODEL} | fields)
+    client.history = [{"role": "user", "content": task}]
+    if kind is Anthropic:
+        client.fields["system"] = system
+    else:
+        client.history.insert(0, {"role": "system", "content": system})
+    return client
+
+
+async def work(client, steps, between=lambda: None):
+    for _ in range(steps):
+        await client.step("fetch", noise(len(client.history), 10), page=len(client.history))
+        assert client.reply.status == 200
+        between()
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+async def test_a_brisk_agent_is_cached_from_its_second_request_and_across_a_restart(proxy, claude):
+    client = agent(proxy)
+    await work(client, 6)
+    await proxy.restart()
+    await work(client, 6)
+    assert [bool(ttls) for ttls in claude.ttls] == [False] + [True] * 11
+    assert all(claude.reads[2:])
+    assert claude.saved > 0.65
+    assert proxy.metric("failures_total", part="policy") == 0
+
+
+async def test_the_model_reads_the_same_blocks_with_markers(start, claude, model):
+    client = agent(await start(recall=False))
+    await work(client, 2)
+    await client.ask()
+    client.history.append({"role": "user", "content": "And the costs?"})
+    sent = list(map(bare, blocks(client.body)))
+    await client.ask()
+    assert claude.ttls[-1]
+    assert list(map(bare, blocks(model.last))) == sent
+
+
+async def test_a_slow_agent_gets_the_long_lifetime(proxy, claude, pause):
+    await work(agent(proxy), 12, lambda: pause(10))
+    assert claude.ttls[:3] == [[], [], []]
+    assert set(claude.ttls[-1]) == {"1h"}
+    assert claude.saved > 0.3
+
+
+@pytest.mark.parametrize(("minutes", "name"), [(90, MODEL), (10, "claude-sonnet-4-20250514")])
+async def test_pauses_that_outlast_every_lifetime_get_no_marker(
+    proxy, claude, pause, minutes, name
+):
+    await work(agent(proxy, model=name), 8, lambda: pause(minutes))
+    assert not any(claude.ttls)
+
+
+async def test_markers_stop_when_an_agent_slows_down(proxy, claude, pause):
+    client = agent(proxy)
+    await work(client, 10)
+    await work(client, 10, lambda: pause(90))
+    assert claude.ttls[9]
+    assert not any(claude.ttls[-3:])
+
+
+async def test_one_pause_does_not_stop_them(proxy, claude, pause):
+    client = agent(proxy)
+    await work(client, 6)
+    pause(90)
+    await work(client, 2)
+    assert claude.reads[-1]
+
+
+async def test_unrelated_questions_go_as_they_came(proxy, claude, model):
+    for n in range(8):
+        client = agent(proxy, task=noise(n, 80), system="Summarise.", tools=None)
+        sent = json.dumps(client.body).encode()
+        await client.ask()
+        assert model.requests[-1].body == sent
+
+
+@pytest.mark.parametrize(
+    "asking",
+    [
+        lambda question: {"task": question},
+        lambda question: {"task": question, "system": [text(RULES), text(question[:9])]},
+        lambda question: {"task": [text(RULES), text(question)], "system": "Be brief."},
+    ],
+    ids=["system prompt", "system prompt with a changing end", "document"],
+)
+async def test_separate_questions_cache_only_what_they_share(proxy, claude, asking):
+    for n in range(8):
+        await agent(proxy, tools=None, **asking(noise(n))).ask()
+    assert [len(ttls) for ttls in claude.ttls] == [0] + [1] * 7
+    assert min(claude.reads[2:]) > len(RULES) // 2
+
+
+async def test_callers_learn_nothing_from_each_other(proxy, claude):
+    for n in range(4):
+        client = agent(proxy)
+        client.headers = {"x-api-key": f"key-{n}"}
+        await client.ask()
+    assert not any(claude.ttls)
+
+
+async def test_under_a_clock_only_the_tools_are_cached(proxy, claude, model):
+    tools = [{"name": "fetch", "description": RULES}, {"name": "rare", "defer_loading": True}]
+    client = agent(proxy, tools=tools, tool_choice={"type": "any"})
+    for minute in range(6):
+        client.fields["system"] = f"It is 09:0{minute}. {noise('more rules')}"
+        await work(client, 1)
+    assert claude.ttls[-1] == ["5m"]
+    assert "cache_control" in model.last["tools"][0]
+
+
+async def test_a_last_message_that_is_never_sent_again_stays_outside(proxy, claude, model):
+    client = agent(proxy, system="Browse.", task=RULES)
+    for n in range(8):
+        client.history.append({"role": "user", "content": noise(f"screen {n}")})
+        await work(client, 1)
+        del client.history[-3]
+    assert isinstance(model.last["messages"][-1]["content"], str)
+    assert claude.reads[-1] > claude.reads[-2] > 0
+
+
+async def test_a_last_block_that_is_never_sent_again_stays_outside(proxy, claude, model):
+    client = agent(proxy, system="Browse.", task=[text(RULES)])
+    for n in range(8):
+        (content := client.history[-1]["content"]).append(text(noise(f"screen {n}")))
+        await work(client, 1)
+        content.pop()
+    assert "cache_control" in model.last["messages"][-1]["content"][0]
+    assert claude.reads[-1] > claude.reads[-2] > 0
+
+
+async def test_follow_ups_that_are_never_followed_lose_their_markers(proxy, claude):
+    for n in range(20):
+        await work(agent(proxy, task=noise(n), system="Check it."), 2 if n % 4 == 3 else 1)
+        await proxy.server.settled()
+    assert claude.ttls[4]
+    assert not claude.ttls[-1]
+
+
+async def test_an_agent_that_usually_goes_on_is_cached_from_its_first_request(proxy, claude):
+    for n in range(6):
+        await work(agent(proxy, task=noise(n, 80), system="Check it."), 3)
+        await proxy.server.settled()
+    assert not claude.reads[1]
+    assert claude.reads[-2]
+
+
+async def test_markers_rest_while_what_they_write_is_never_read(proxy, claude):
+    client = agent(proxy)
+    await work(client, 20, claude.entries.clear)
+    assert 0 < sum(map(bool, claude.ttls)) <= 6
+    await work(client, 10)
+    assert claude.reads[-1]
+
+
+async def test_an_upstream_that_caches_by_itself_gets_none(proxy, model):
+    model.default = Say("Done.", input_tokens=9_000, cached_tokens=8_000)
+    client = agent(proxy)
+    for _ in range(4):
+        await client.ask()
+        client.history.append({"role": "user", "content": "Go on."})
+    assert not any(b"cache_control" in seen.body for seen in model.requests)
+
+
+async def test_many_calls_at_once_leave_the_cache_within_reach(proxy, claude):
+    client = agent(proxy, system="Fetch.", task=RULES)
+    await work(client, 2)
+    await client.ask(Say(calls=[("fetch", {"page": n}) for n in range(15)]))
+    client.observe(*map(str, range(15)))
+    await client.ask()
+    assert claude.reads[-1] > claude.reads[-2] > 0
+
+
+async def test_thinking_and_empty_text_take_no_marker(proxy, claude):
+    client = agent(proxy)
+    await work(client, 3)
+    thinking = {"type": "thinking", "thinking": "", "signature": "s"}
+    client.history.append({"role": "assistant", "content": [thinking, text("")]})
+    assert (await client.ask()).status == 200
+    assert claude.reads[-1] > claude.reads[-2]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [MARKER, {"system": [text(RULES) | MARKER]}, {"tools": [{"name": "fetch"} | MARKER]}],
+)
+async def test_a_client_with_a_marker_of_its_own_gets_no_other(proxy, claude, fields):
+    await work(agent(proxy, **fields), 4)
+    assert claude.ttls == [["5m"]] * 4
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"cache_markers": "off"}, MODEL),
+        ({"mode": "shadow"}, MODEL),
+        ({"holdout": 1}, MODEL),
+        ({}, "qwen3:8b"),
+    ],
+)
+async def test_none_is_added_when_switched_off_or_for_other_models(start, claude, settings, name):
+    await work(agent(await start(**settings), model=name), 4)
+    assert not any(claude.ttls)
+
+
+@pytest.mark.parametrize(
+    ("gateway", "setting", "cached"),
+    [("litellm", "auto", True), ("other", "everywhere", True), ("other", "auto", False)],
+)
+async def test_chat_is_marked_where_the_gateway_takes_it(start, model, gateway, setting, cached):
+    claude = Claude(model, gateway)
+    await work(agent(await start(cache_markers=setting), Chat), 5)
+    assert any(claude.ttls) == cached
+    assert (claude.reads[-1] > claude.reads[-2] > 0) == cached
+
+
+async def test_an_upstream_that_refuses_them_is_spared_the_next(proxy, model):
+    def strict(_, body):
+        refuses = "cache_control" in json.dumps(body)
+        return web.json_response({"error": {}}, status=400) if refuses else Say("Done.")
+
+    model.default, client, statuses = strict, agent(proxy), []
+    for _ in range(5):
+        statuses.append((await client.ask()).status)
+        await proxy.server.settled()
+        client.history.append({"role": "user", "content": "Go on."})
+    assert statuses == [200, 400, 200, 200, 200]
+
+
+async def test_the_accounts_say_which_requests_were_marked(proxy, claude):
+    client = agent(proxy)
+    client.headers = {"X-Leadrope-Run": "r"}
+    await work(client, 3)
+    await proxy.server.settled()
+    exchanges = (await proxy.get("/_leadrope/runs/r")).json["exchanges"]
+    assert [each["marked"] for each in exchanges] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_older"),
+    [
+        ("anthropic.claude-3-7-sonnet-20250219-v1:0", True),
+        ("claude-sonnet-4", True),
+        ("claude-sonnet-4@20250514", True),
+        ("us.anthropic.claude-opus-4-1-20250805-v1:0", True),
+        ("anthropic/claude-opus-4.1", True),
+        ("anthropic/claude-sonnet-4.5", False),
+        ("claude-haiku-4-5-20251001", False),
+        ("claude-4-5-sonnet", False),
+        ("claude-opus-5-5", False),
+    ],
+)
+def test_older_models_are_known_under_every_spelling(name, is_older):
+    assert caching.predates_claude_4_5(name) == is_older
