@@ -13,9 +13,9 @@ from . import (
     hits,
     html,
     json,
+    links,
     listings,
     logs,
-    prose,
     repeats,
     search,
     snapshot,
@@ -23,6 +23,7 @@ from . import (
     wrapped,
 )
 from .base import SIGNATURE, Context, Earlier, Purified, Purifier
+from .blobs import without_blobs
 from .files import is_file_view, reads_json_file
 
 __all__ = [
@@ -44,7 +45,7 @@ PURIFIERS: tuple[Purifier, ...] = (
     json.purify,
     hits.purify,
     listings.purify,
-    prose.purify,
+    links.purify,
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -54,11 +55,12 @@ def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIER
     head, payload, tail = frameworks.unwrap(text)
     opened = None if reads_json_file(context.call) else wrapped.unwrap(payload, context)
     context = replace(context, first_line=None if opened else 1 + head.count("\n"))
-    payload = opened or payload
-    if is_file := is_file_view(payload, context):
+    payload = opened.text if opened else payload
+    if is_file := bool(opened and opened.kind == "file") or is_file_view(payload, context):
         clean = Purified(gutters.unpad(payload, context), "file")
     else:
         clean = _by_kind(payload, context, purifiers)
+    clean = replace(clean, lossy=True) if opened and opened.lossy else clean
     clean = echoes.without(clean, context)
     if referred := repeats.refer(clean.text, context, is_file=is_file):
         clean = replace(referred, lossy=clean.lossy, needs=clean.needs + referred.needs)
@@ -70,9 +72,11 @@ def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIER
 
 def _by_kind(text: str, context: Context, purifiers: Sequence[Purifier]) -> Purified:
     plain = terminal.clean(text)
+    bare = without_blobs(Purified(plain, "text" if plain == text else "terminal output"), context)
+    plain = bare.text
     for purifier in purifiers:
         clean = purifier(plain, context)
         # Equal length will do: a space in place of a line break saves a token.
         if clean and clean.text != plain and len(clean.text) <= len(plain):
-            return clean
-    return Purified(plain, "text" if plain == text else "terminal output")
+            return replace(clean, lossy=True) if bare.lossy else clean
+    return bare

@@ -5,29 +5,35 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-_TRACKER = re.compile(
-    r"(?:utm_\w{1,20}|[fg]b?clid|dclid|msclkid|yclid|igshid|srsltid|gbraid|wbraid|gad_source"
-    r"|mc_[ce]id|_ga|_gl|_hsenc|_hsmi|mkt_tok|ref_src|msockid)="
+from .base import Context, Purified, marker
+from .printed import by_own_code
+
+_LINK_OR_CODE = re.compile(
+    r"\[(?P<label>[^\[\]\n]{0,300}+)\]"
+    r'\((?P<url>[^\s()]{1,2000}+)(?P<title> "[^"\n]{0,300}+")?\)|```(?s:.*?)(?:```|\Z)|`[^`\n]*+`'
 )
-_SIGNED = re.compile(r"(?i:sig(?:nature)?|hmac)=")
-_SHARING = re.compile(r"(?:share|intent|pin/create|submit|send|^mailto:\?).{0,300}=https?(?::|%3A)")
+_TARGET = re.compile(r"\]\((https?://[\w.:-]{1,100}+)/")
 _SAMPLE = 200_000
-_FEWEST_LINKS = 8
+_FEWEST_LINKS, _MOST_LINKS = 8, 50_000
 
 
-def shares_the_page(address: str) -> bool:
-    """Whether this is a button that posts another address to a social network."""
-    return bool(_SHARING.search(address, 0, 1000))
+def purify(text: str, context: Context) -> Purified | None:
+    """A page that a tool has already turned into Markdown. Its words all stay."""
+    if "](http" not in text or context.report or context.failed or by_own_code(context.call):
+        return None
+    if text.count("[") > _MOST_LINKS or (text[0] in "{[" and text.rstrip()[-1] in "]}"):
+        return None
+    origin = "" if "](/" in text else commonest_origin(text, _TARGET)
 
+    def shortened(link: re.Match[str]) -> str:
+        label, url, title = link.groups("")
+        title = "" if title[2:-1].lower() == label.lower() else title
+        return f"[{label}]({relative(url, origin)}{title})" if url else link[0]
 
-def without_tracking(address: str) -> str:
-    """The address without the parameters that only tell a site where its visitor came from."""
-    if "?" not in address or not _TRACKER.search(address) or _SIGNED.search(address):
-        return address
-    address, mark, fragment = address.partition("#")
-    path, _, query = address.partition("?")
-    kept = "&".join(pair for pair in query.split("&") if not _TRACKER.match(pair))
-    return path + (f"?{kept}" if kept else "") + mark + fragment
+    short = _LINK_OR_CODE.sub(shortened, text)
+    if origin:
+        short = f"{marker(f'links that start with / are on {origin}')}\n{short}"
+    return Purified(short, "prose") if len(short) < len(text) else None
 
 
 def commonest_origin(text: str, origins: re.Pattern[str]) -> str:

@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 from ..base import Context, Purified
 from ..printed import by_own_code
-from . import tree as json_tree
-from .cuts import Cuts, may_apply
+from . import cuts
 from .notation import SHORT_FORM, notation
-from .tree import Tree, minified
+from .tree import Tree, affordable, minified, read
 
 _VALUE = r'(?:\{\s{0,200}+"|\[\s{0,200}+(?:[\["{]|-?\d[\d.]{0,30}+,))'
 _FIRST = re.compile(rf"\s{{0,200}}+(?:[\w ]{{1,40}}+: ?)?(?={_VALUE})")
 _LATER = re.compile(rf"\n(?={_VALUE})")
-_NEXT_RECORD = re.compile(r'\r?\n(?=\{\s{0,200}+")')
+_NEXT_RECORD = re.compile(r'(?:\r?\n){1,2}(?=\{\s{0,200}+")')
 _LINE_END = re.compile(r"[ \t\r]{0,200}+(?:\n|\Z)")
 
 _LEAST_GAIN = 0.01
@@ -33,8 +32,7 @@ class _Found(NamedTuple):
 
 
 def purify(text: str, context: Context) -> Purified | None:
-    found = list(_find(text))
-    if not found:
+    if not (found := list(_find(text))):
         return None
     among_text = len(found) > 1 or bool((text[: found[0].start] + text[found[0].end :]).strip())
     if among_text and (context.failed or context.report):
@@ -63,7 +61,7 @@ def _find(text: str) -> Iterator[_Found]:
     """Objects and arrays that have their lines to themselves."""
     if text[:200].lstrip()[:14].lower().startswith(("<!doctype", "<html")):
         return
-    if ("{" not in text and "[" not in text) or not json_tree.affordable(text):
+    if ("{" not in text and "[" not in text) or not affordable(text):
         return
     opening = _FIRST.match(text) or _LATER.search(text)
     misses = 0
@@ -78,7 +76,7 @@ def _find(text: str) -> Iterator[_Found]:
 def _values_at(text: str, start: int) -> _Found | None:
     values: list[Tree] = []
     position = end = start
-    while (parsed := json_tree.read(text, position)) and _LINE_END.match(text, parsed[1]):
+    while (parsed := read(text, position)) and _LINE_END.match(text, parsed[1]):
         value, end = parsed
         values.append(value)
         if not (following := _NEXT_RECORD.match(text, end)):
@@ -93,32 +91,21 @@ def _as_json(values: list[Tree]) -> str:
 
 def _with_cuts(values: list[Tree], source: str, context: Context) -> str | None:
     # Without recall the way back is to call again, and a call to an API may change something.
-    if (context.call and not context.recallable) or not may_apply(source):
+    if (context.call and not context.recallable) or not any(hint in source for hint in cuts.HINTS):
         return None
-    cuts = Cuts(source, context)
-    kept = cuts.of(values)
-    if not cuts.made or len(minified(values)) - len(minified(kept)) < _SMALLEST_CUT:
+    kept, missing = cuts.with_cuts(values, source, context.call.arguments if context.call else "")
+    if not missing or len(minified(values)) - len(minified(kept)) < _SMALLEST_CUT:
         return None
-    note = f"left out: {', '.join(cuts.made)}; {context.way_back}"
-    tree, title = (kept[0], "JSON") if len(kept) == 1 else (kept, "JSON Lines")
-    return notation(tree, title, introduced=False, cut=note)
+    return notation(kept, introduced=False, cut=f"left out: {missing}; {context.way_back}")
 
 
 def _shortest(values: list[Tree], source: str, context: Context) -> str:
-    size = len(source)
-    if size < _SHORTEST_NOTATION:
+    if (size := len(source)) < _SHORTEST_NOTATION:
         return _as_json(values)
-    if len(values) == 1:
-        short = notation(values[0], "JSON", introduced=_is_introduced(context))
-    else:
-        short = notation(values, "JSON Lines", introduced=False)
+    lately = (earlier.source.text[:40] for earlier in context.earlier[-_LATELY:])
+    introduced = len(values) == 1 and any(SHORT_FORM in opening for opening in lately)
+    short = notation(values, introduced=introduced)
     # Minifying takes out only white space and escapes, so there is often no need to try it.
     if len(short) < size - sum(map(source.count, " \t\r\n")) - 5 * source.count("\\"):
         return short
-    plain = _as_json(values)
-    return short if len(short) < len(plain) else plain
-
-
-def _is_introduced(context: Context) -> bool:
-    """Whether a result has lately been announced as JSON in short form."""
-    return any(SHORT_FORM in earlier.source.text[:40] for earlier in context.earlier[-_LATELY:])
+    return min(_as_json(values), short, key=len)

@@ -1,88 +1,71 @@
-"""Leave out what a reader of JSON does without: indexes of endpoints, and page machinery."""
+"""Leave out what a reader of JSON does without: indexes of endpoints, and page machinery.
+
+A key goes from every object of a document or from none, so no record seems to lack what its
+neighbours have.
+"""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 
-from ..base import Context
-from . import tree as json_tree
-from .tree import Record, Tree
+from .tree import Record, Tree, whole
 
-_API_LINKS = "links to avatars and to sub-paths of an object's url"
-_PAGE_METADATA = "technical and duplicate page metadata"
+_LINKS = "links to avatars and to paths below their object's url"
+_METADATA = "fields of page metadata"
 
-_HINTS = ('_url"', 'Url"', "@type", '"og:', '"viewport"')
-_LINK_KEY = re.compile(r"(?:_url|Url)\Z")
-_FEWEST_LINKS = 4  # fewer are no index of endpoints, and may be what was asked for
-_OPEN_GRAPH = frozenset(("og:title", "og:type", "og:url"))
-_TELLING_TAG = re.compile(
-    r"(?i:title|descr|author|creator|publish|date|time|keyword|citation|price|rating|label|data\d"
-    r"|status|error|source|^url|^dc|^article|^og:(?!image|video|type|locale|url))"
+HINTS = ('_url"', "schema.org", '"og:', '"viewport"')
+_FEWEST_LINKS = 3  # fewer are no index of endpoints, and may be what was asked for
+# The names that schema.org and the meta tags give to a page's pictures and wiring.
+_WIRING = re.compile(
+    r"@context|@id|logo|thumbnail(?:Url)?|primaryImageOfPage|potentialAction|speakable|sameAs"
+    r"|mainEntityOfPage|breadcrumb|inLanguage|viewport|robots|referrer|theme-color|og:(?:type|locale)"
+    r"|(?:og:|twitter:)?image(?::(?!alt).*)?|twitter:(?:card|site|app.*)|(?:fb:|al:|msapplication-).*"
 )
-_PRESENTATION = re.compile(
-    r"@context|@id|image|logo|thumbnail(?:Url)?|primaryImageOfPage|potentialAction|speakable"
-    r"|mainEntityOfPage|breadcrumb|sameAs|inLanguage"
-)
-_SENTENCE = 6  # words; under any tag, they are meant for a reader
-_SHORTEST_ECHO = 20
+_UNBROKEN = re.compile(r"[!-~]{32,}")  # an address or a token
+_SHORTEST_COPY = 20
 
 
-class Cuts:
-    def __init__(self, source: str, context: Context) -> None:
-        self.made: dict[str, None] = {}  # what was left out, in words
-        self._asked = context.call.arguments if context.call else ""  # a field named here stays
-        self._is_schema_org = "schema.org" in source  # other linked data lives by its @id
-        self._said: set[str] = set()
-
-    def of(self, tree: Tree) -> Tree:
-        if type(tree) is list:
-            return [self.of(item) for item in tree]
-        if type(tree) is dict:
-            what, keys = self._unwanted(tree)
-            if unwanted := {key for key in keys if key not in self._asked}:
-                self.made[what] = None
-            return {key: self.of(value) for key, value in tree.items() if key not in unwanted}
-        if type(tree) is str and (embedded := _linked_data(tree)):
-            self.made[_PAGE_METADATA] = None
-            return self.of(embedded)
-        return tree
-
-    def _unwanted(self, record: Record) -> tuple[str, list[str]]:
-        if "@type" in record and self._is_schema_org:
-            return _PAGE_METADATA, [key for key in record if _PRESENTATION.fullmatch(key)]
-        if _is_meta_tags(record):
-            return _PAGE_METADATA, [key for key in record if not self._tells(key, record[key])]
-        return _API_LINKS, _endpoints(record)
-
-    def _tells(self, tag: str, value: Tree) -> bool:
-        if type(value) is not str:
-            return True
-        if not _TELLING_TAG.search(tag) and value.count(" ") < _SENTENCE:
-            return False
-        said = value in self._said and len(value) >= _SHORTEST_ECHO
-        self._said.add(value)
-        return not said
+def with_cuts(tree: Tree, source: str, asked: str) -> tuple[Tree, str]:
+    """What is kept, and a count of the rest. A key that the call names stays."""
+    is_schema_org = "schema.org" in source  # other linked data lives by its @id
+    records: list[Record] = []
+    tree = _copied(tree, records)
+    spare = [dict(_spare(record, is_schema_org)) for record in records]
+    pairs = list(zip(records, spare, strict=True))
+    needed = {key for record, keys in pairs for key in record if key not in keys}
+    cut: Counter[str] = Counter()
+    for record, keys in pairs:
+        for key in (key for key in keys if key not in needed and key not in asked):
+            del record[key]
+            cut[keys[key]] += 1
+    return tree, " and ".join(f"{count} {what}" for what, count in cut.items())
 
 
-def may_apply(text: str) -> bool:
-    return any(hint in text for hint in _HINTS)
+def _copied(tree: Tree, records: list[Record]) -> Tree:
+    if type(tree) is list:
+        return [_copied(item, records) for item in tree]
+    if type(tree) is dict:
+        records.append({key: _copied(value, records) for key, value in tree.items()})
+        return records[-1]
+    # Scrapers pass on a page's JSON-LD as the string that they found.
+    embedded = type(tree) is str and "schema.org" in tree and whole(tree)
+    return _copied(embedded, records) if type(embedded) in (dict, list) else tree
 
 
-def _is_meta_tags(record: Record) -> bool:
-    viewport = record.get("viewport")
-    return not _OPEN_GRAPH.isdisjoint(record) or (type(viewport) is str and "width=" in viewport)
-
-
-def _endpoints(record: Record) -> list[str]:
-    links = {k: v for k, v in record.items() if type(v) is str and _LINK_KEY.search(k)}
-    below = [key for key, link in links.items() if link.startswith(f"{record.get('url')}/")]
-    avatars = [key for key in links if key.startswith("avatar")]
-    return avatars + (below if len(below) >= _FEWEST_LINKS else [])
-
-
-def _linked_data(text: str) -> Tree:
-    """A page's JSON-LD, which scrapers pass on as the string that they found."""
-    if "schema.org" not in text or (text := text.strip())[0] not in "[{":
-        return None
-    parsed = json_tree.read(text)
-    return parsed[0] if parsed and parsed[1] == len(text) else None
+def _spare(record: Record, is_schema_org: bool) -> Iterator[tuple[str, str]]:
+    texts = {key: value for key, value in record.items() if type(value) is str}
+    is_meta_tags = "og:title" in texts or "width=" in texts.get("viewport", "")
+    if is_meta_tags or (is_schema_org and "@type" in record):
+        yield from ((key, _METADATA) for key in record if _WIRING.fullmatch(key))
+    said: set[str] = set()
+    for key, text in texts.items() if is_meta_tags else ():
+        if _UNBROKEN.fullmatch(text) or (text in said and len(text) >= _SHORTEST_COPY):
+            yield key, _METADATA
+        elif not _WIRING.fullmatch(key):
+            said.add(text)
+    home = f"{texts.get('url')}/"
+    below = [key for key, text in texts.items() if key.endswith("_url") and text.startswith(home)]
+    yield from ((key, _LINKS) for key in below if len(below) >= _FEWEST_LINKS)
+    yield from ((key, _LINKS) for key in texts.keys() & {"avatar_url"})

@@ -1,6 +1,6 @@
 """Write a JSON value in a short notation that keeps every value and says what shape it had.
 
-    {total=2 items=[2 objects, each with {state=open}, as rows of id,title,user.login:
+    {total=2 items=[2 objects, each with {state=open} as rows of id,title,user.login:
     7,Fix the build,ada
     9,"Docs, again",bo]}
 
@@ -11,11 +11,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
+from collections.abc import Container
 from itertools import chain, islice
 
 from ..base import marker
-from .shared import ABSENT, Columns, Repeats, columns_of, common_fields
+from .shared import Columns, columns_of, common_fields, repeated, usual
 from .tree import Record, Tree, minified, quoted
 
 SHORT_FORM = "in short form"
@@ -26,7 +26,7 @@ _PHRASE = re.compile(rf"{_NOT_A_STRING}[\w#@/][\w#@/.:+%?&~'()= -]{{0,300}}+(?<!
 _KEY = re.compile(r"[\w@][\w@:-]{0,100}+")  # no dots, which join the keys of a nested column
 _UNPRINTABLE = re.compile(r'[\x00-\x08\x0b\x0c\x0e-\x1f]|\r(?!\n)|"""|"\Z')
 _HEADING = re.compile(r"\d (?:arrays of )?objects| as rows of |\} and:")
-_PLAIN_TABLE = re.compile(r"[\[{](\d{1,9}) objects")
+_PLAIN_TABLE = re.compile(r"[\[{](\d{1,9}) objects(?!.{0,2000}, \d+ as rows).{0,2000} as rows of ")
 _DEFINITION = re.compile(r"\$\w{1,40}=")
 
 _WIDEST = 16  # columns; in a longer row a reader loses track of which value is which
@@ -36,15 +36,13 @@ _LONGEST_CELL = 250
 _LINE = 100  # a longer field gets its own line, so that a later result can refer to the unchanged
 
 
-def notation(tree: Tree, title: str, *, introduced: bool, cut: str = "") -> str:
+def notation(values: list[Tree], *, introduced: bool, cut: str = "") -> str:
     """Once the notation has been `introduced` to the model, only its rarer parts are announced."""
-    writer = _Writer(Repeats(tree))
+    tree, title = (values[0], "JSON") if len(values) == 1 else (values, "JSON Lines")
+    writer = _Writer(repeated(tree))
     body = writer.value(tree)
-    legend = [f"{title} {SHORT_FORM}"]
-    if writer.definitions:
-        legend.append("each $name is defined first")
-    if cut:
-        legend.append(cut)
+    names = "each $name is defined first" if writer.definitions else ""
+    legend = list(filter(None, [f"{title} {SHORT_FORM}", names, cut]))
     if introduced and len(legend) == 1:
         return body
     return "\n".join([marker("; ".join(legend)), *writer.definitions, body])
@@ -56,16 +54,14 @@ def depends_on(line: str) -> float:
         return math.inf
     if line[-1:] != ":" or not _HEADING.search(line):
         return 0
-    table = _PLAIN_TABLE.search(line)
-    return int(table[1]) if table and " as rows of " in line else math.inf
+    return int(table[1]) if (table := _PLAIN_TABLE.search(line)) else math.inf
 
 
 class _Writer:
-    def __init__(self, repeats: Repeats) -> None:
+    def __init__(self, repeats: dict[int, str]) -> None:
         self.definitions: list[str] = []
         self._repeats = repeats
-        self._names: dict[object, str] = {}
-        self._numbers: Counter[str] = Counter()
+        self._names: dict[str, str] = {}
 
     def value(self, tree: Tree, key: str = "") -> str:
         if type(tree) is str:
@@ -74,33 +70,28 @@ class _Writer:
             return self._array(tree)
         if type(tree) is not dict:
             return minified(tree)
-        if (identity := self._repeats.identity(tree)) is None:
-            return self._object(tree)
-        return self._names.get(identity) or self._define(identity, key, self._object(tree))
+        if (spelling := self._repeats.get(id(tree), "")) not in self._names:
+            text = self._keyed_table(tree) or self._fields(tree)
+            if not spelling:
+                return text
+            stem = re.sub(r"[^A-Za-z_]", "", key[:30]) or "object"
+            name = self._names[spelling] = f"${stem}{len(self._names) + 1}"
+            self.definitions.append(f"{name}={text}")
+        return self._names[spelling]
 
     def _inline(self, tree: Tree, key: str) -> str:
         """A value on one line, as a row needs it."""
         if type(tree) is list:
             return "[" + ",".join(self._inline(item, key) for item in tree) + "]"
-        if type(tree) is dict and not self._repeats.identity(tree):
+        if type(tree) is dict and id(tree) not in self._repeats:
             return "{" + " ".join(f"{_key(k)}={self._inline(v, k)}" for k, v in tree.items()) + "}"
         return quoted(tree) if _is_text(tree) else self.value(tree, key)
 
-    def _define(self, identity: object, key: str, text: str) -> str:
-        stem = re.sub(r"[^A-Za-z_]", "", key[:30]) or "object"
-        self._numbers[stem] += 1
-        name = self._names[identity] = f"${stem}{self._numbers[stem]}"
-        self.definitions.append(f"{name}={text}")
-        return name
-
-    def _object(self, record: Record) -> str:
-        return self._keyed_table(record) or self._fields(record)
-
-    def _fields(self, record: Record) -> str:
+    def _fields(self, record: Record, stated: Container[str] = ()) -> str:
         pieces: list[str] = []
         apart = False
-        for key, value in record.items():
-            field = f"{_key(key)}={self.value(value, key)}"
+        for key in (key for key in record if key not in stated):
+            field = f"{_key(key)}={self.value(record[key], key)}"
             own_line = len(field) > _LINE or "\n" in field
             pieces += "\n" if apart or own_line else " ", field
             apart = own_line
@@ -121,45 +112,44 @@ class _Writer:
 
     def _keyed_table(self, record: Record) -> str | None:
         """An object whose values are records, such as an index by id."""
-        records, keys = list(record.values()), list(record)
-        if len(records) < 3 or not _alike(records):
+        records = list(record.values())
+        if len(records) < 3 or 2 * len(usual(records)) <= len(records):
             return None
-        own = next((k for k in records[0] if [r.get(k) for r in records] == keys), None)
-        if not (table := self._table(records)):
-            return None
-        head, rows = table
+        head, rows = self._table(records) or ("", [])
+        own = next((k for k in records[0] if all(r.get(k) == i for i, r in record.items())), None)
         if own is not None:
             head = f" keyed by their {_key(own)}{head}"
         else:
             head = f", each after its key{head}"
-            rows = [f"{_key(key)}={row}" for key, row in zip(keys, rows, strict=True)]
+            rows = [f"{_key(key)}={row}" for key, row in zip(record, rows, strict=True)]
         return "\n".join([f"{{{len(rows)} objects{head}:", *rows]) + "}"
 
     def _table(self, records: list[Tree]) -> tuple[str, list[str]] | None:
         """What to say of all the records, and a row for each."""
-        if len(records) < 2 or not (keys := _alike(records)):
+        if len(records) < 2 or not (alike := usual(records)):
             return None
-        columns = columns_of(records, keys)
-        common = common_fields(columns)
-        if len(common) == len(columns) or not _worth_stating(common, len(records)):
-            common = {}
+        common = common_fields(records)
         head = f", each with {self._fields(common)}" if common else ""
-        flat = _flattened({key: column for key, column in columns.items() if key not in common})
-        if len(flat) > _WIDEST or not all(map(self._fit_in_rows, flat.values())):
-            own = ({k: v for k, v in record.items() if k not in common} for record in records)
-            return head + (" and" if common else ""), [self._fields(record) for record in own]
-        head += f" as rows of {','.join(flat)}"
-        if sum(map(len, records)) < len(records) * len(keys):
-            head += " (empty cell: no such key)"
-        cells = [self._cells(name, column) for name, column in flat.items()]
-        return head, list(map(",".join, zip(*cells, strict=True)))
+        flat = _flattened({k: column for k, column in columns_of(alike).items() if k not in common})
+        # A record with other keys, such as a total, is no row and must not look like one.
+        is_mixed = len(alike) < len(records)
+        fit = (2 if is_mixed else 1) <= len(flat) <= _WIDEST and len(alike) > 1
+        if not (fit and all(map(self._fit_in_rows, flat.values()))):
+            return f"{head} and" if common else "", [self._fields(r, common) for r in records]
+        cells = zip(*(self._cells(name, column) for name, column in flat.items()), strict=True)
+        rows, names = map(",".join, cells), f" as rows of {','.join(flat)}"
+        if not is_mixed:
+            return head + names, list(rows)
+        keys = alike[0].keys()
+        mixed = [next(rows) if r.keys() == keys else self._fields(r, common) for r in records]
+        return f"{head}, {len(alike)}{names}", mixed
 
     def _fit_in_rows(self, column: list[Tree]) -> bool:
         kinds = set(map(type, column))
         if kinds == {bytes} or (kinds == {str} and max(map(len, column)) < _SHORTEST_TEXT):
             return True
         return all(
-            len(minified(value)) < _LONGEST_CELL or self._repeats.identity(value)
+            len(minified(value)) < _LONGEST_CELL or id(value) in self._repeats
             if type(value) in (dict, list)
             else not _is_text(value)
             for value in column
@@ -171,26 +161,7 @@ class _Writer:
             return list(map(bytes.decode, column))
         if kinds == {str}:
             return list(map({text: _cell(text) for text in set(column)}.__getitem__, column))
-        return [
-            ""
-            if value is ABSENT
-            else _cell(value)
-            if type(value) is str
-            else self._inline(value, name)
-            for value in column
-        ]
-
-
-def _alike(records: list[Tree]) -> list[str]:
-    """The keys of records that would fill most of a table; none for any other values."""
-    if set(map(type, records)) != {dict}:
-        return []
-    keys = list(dict.fromkeys(chain.from_iterable(records)))
-    return keys if all(records) and sum(map(len, records)) >= 0.7 * len(keys) * len(records) else []
-
-
-def _worth_stating(common: Record, count: int) -> bool:
-    return sum(len(str(value)) + 1 for value in common.values()) * (count - 1) > 40
+        return [_cell(v) if type(v) is str else self._inline(v, name) for v in column]
 
 
 def _flattened(columns: Columns, prefix: str = "") -> Columns:
@@ -200,7 +171,7 @@ def _flattened(columns: Columns, prefix: str = "") -> Columns:
         first, name = column[0], prefix + _key(key)
         small = type(first) is dict and 0 < len(first) <= _WIDEST_NESTED
         if small and all(type(value) is dict and value.keys() == first.keys() for value in column):
-            flat |= _flattened(columns_of(column, list(first)), f"{name}.")
+            flat |= _flattened(columns_of(column), f"{name}.")
         else:
             flat[name] = column
     return flat

@@ -3,54 +3,55 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Final
+from operator import itemgetter
 
-from .tree import Record, Tree
+from .tree import CONTAINERS, Record, Tree
 
-ABSENT: Final = object()  # stands in a column for a key that a record lacks
 Columns = dict[str, list[Tree]]
 
 _FEWEST_KEYS = 4  # a smaller object is easier to read in place than by name
 _SHORTEST_NAMED = 120
+_LEAST_SAVED = 40
 
 
-def columns_of(records: Sequence[Record], keys: Sequence[str]) -> Columns:
-    return {key: [record.get(key, ABSENT) for record in records] for key in keys}
+def columns_of(records: list[Record]) -> Columns:
+    """The values of records that all have the same keys."""
+    return {key: list(map(itemgetter(key), records)) for key in records[0]}
 
 
-def common_fields(columns: Columns) -> Record:
-    """The fields that are equal everywhere, and so can be stated once."""
-    return {key: each[0] for key, each in columns.items() if each.count(each[0]) == len(each)}
+def usual(records: list[Tree]) -> list[Record]:
+    """Those with the commonest set of keys; none if any value is not a record."""
+    if set(map(type, records)) != {dict} or not all(records):
+        return []
+    if sum(map(len, records)) == len(set().union(*records)) * len(records):
+        return records  # all have every key
+    keys = Counter(map(frozenset, records)).most_common(1)[0][0]
+    return [record for record in records if record.keys() == keys]
 
 
-class Repeats:
-    """Sub-objects that occur more than once."""
+def common_fields(records: list[Record]) -> Record:
+    """The fields that are equal everywhere, if stating them once is shorter."""
+    fields = records[0].items()
+    common = {k: v for k, v in fields if all(k in other and other[k] == v for other in records)}
+    saved = sum(len(str(value)) + 1 for value in common.values()) * (len(records) - 1)
+    return common if saved > _LEAST_SAVED and all(len(r) > len(common) for r in records) else {}
 
-    def __init__(self, tree: Tree) -> None:
-        self._spelling: dict[int, str] = {}
-        self._count: Counter[str] = Counter()
-        self._visit(tree)
 
-    def identity(self, record: Record) -> str | None:
-        """What all the copies of a repeated object have in common; None for any other."""
-        spelling = self._spelling.get(id(record), "")
-        return spelling if self._count[spelling] > 1 and len(spelling) >= _SHORTEST_NAMED else None
-
-    def _visit(self, tree: Tree) -> None:
-        """The items of an array are rows, so only an object's values can count as repeats."""
-        pending = [tree]
-        for node in pending:
-            if type(node) is list:
-                pending += node
-            elif type(node) is dict:
-                for value in node.values():
-                    if type(value) is list or (type(value) is dict and self._is_new(value)):
-                        pending.append(value)
-
-    def _is_new(self, record: Record) -> bool:
-        if len(record) < _FEWEST_KEYS:
-            return True
-        spelling = self._spelling[id(record)] = repr(record)
-        self._count[spelling] += 1
-        return self._count[spelling] == 1
+def repeated(tree: Tree) -> dict[int, str]:
+    """The spelling of each sub-object that occurs more than once, by the id of every copy."""
+    spellings: dict[int, str] = {}
+    counts: Counter[str] = Counter()
+    pending = [tree]
+    for node in pending:
+        if type(node) is list:  # its items are rows, and do not count as repeats
+            pending += node
+        elif type(node) is dict:
+            for value in node.values():
+                if type(value) not in CONTAINERS:
+                    continue
+                if type(value) is dict and len(value) >= _FEWEST_KEYS:
+                    spellings[id(value)] = repr(value)
+                    counts[spellings[id(value)]] += 1
+                if counts[spellings.get(id(value), "")] <= 1:
+                    pending.append(value)
+    return {key: s for key, s in spellings.items() if counts[s] > 1 and len(s) >= _SHORTEST_NAMED}

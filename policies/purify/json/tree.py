@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from itertools import chain
 from typing import Any
 
 # A tree is made of dict, list, str, bool, None, and bytes for the digits of a number.
@@ -13,7 +14,7 @@ Record = dict[str, Tree]
 _MOST_NODES = 100_000  # the parser holds the GIL throughout
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _DEEPEST = 40
-_CONTAINERS = frozenset((dict, list))
+CONTAINERS = frozenset((dict, list))
 
 quoted = json.encoder.encode_basestring
 
@@ -51,22 +52,21 @@ def read(text: str, start: int = 0) -> tuple[Tree, int] | None:
     return tree, end
 
 
+def whole(text: str) -> Tree:
+    """The value that fills the text; None if there is no such value."""
+    text = text.strip()
+    parsed = read(text) if affordable(text) else None
+    return parsed[0] if parsed and parsed[1] == len(text) else None
+
+
 def _too_deep(tree: Tree) -> bool:
     level = [tree]
     for _ in range(_DEEPEST):
-        if _CONTAINERS.isdisjoint(map(type, level)):
+        if CONTAINERS.isdisjoint(map(type, level)):
             return False
-        level = _children(level)
+        inside = [n.values() if type(n) is dict else n for n in level if type(n) in CONTAINERS]
+        level = list(chain(*inside))
     return True
-
-
-def _children(nodes: list[Tree]) -> list[Tree]:
-    """The values directly inside any of these."""
-    found: list[Tree] = []
-    for node in nodes:
-        if type(node) in _CONTAINERS:
-            found += node.values() if type(node) is dict else node
-    return found
 
 
 def minified(tree: Tree) -> str:

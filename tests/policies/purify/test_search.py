@@ -1,5 +1,4 @@
-from leadrope.policies.history.lines import Source
-from leadrope.policies.purify import Context, Earlier
+from leadrope.policies.purify import Context
 from leadrope.policies.purify.search import purify
 
 
@@ -25,13 +24,13 @@ def test_a_site_name_with_its_own_spelling_stays():
     )
 
 
-def test_a_page_found_by_an_earlier_query_is_referred_to():
-    first = purify(results("neap", "spring", "king"), Context()).text
+def test_a_page_that_two_queries_found_is_referred_to_with_whatever_is_new():
     again = results("ebb", "neap", "king").replace("the king tide", "a different matter")
-    clean = purify(again, Context(earlier=[Earlier("step", Source(first), None)]))
-    assert clean.needs == ("step",)
-    assert "2. On neap (link above)\n(text as above)\n" in clean.text
-    assert clean.text.endswith("about a different matter.")
+    text = purify(f"{results('neap', 'spring', 'king')}\n\n{again}", Context()).text
+    assert "2. On neap (link above)\n(text as above)\n" in text
+    assert text.endswith(
+        "(link above)\nA long enough sentence that tells all about a different matter."
+    )
 
 
 def test_two_pages_with_one_title_both_keep_their_address():

@@ -3,7 +3,6 @@ import pytest
 from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context
 from leadrope.policies.purify.html import purify
-from leadrope.policies.purify.html.bounds import DEEPEST, bounded
 
 HEAD = f"<head><title>Tides</title><script>{'track(1 < 2);' * 200}</script></head>"
 ARTICLE = "".join(f"<p>Paragraph {n} says {'something long ' * 9}</p>" for n in range(5))
@@ -22,23 +21,23 @@ def shown(body):
     ("body", "markdown"),
     [
         ("<h2>High <b>tide</b></h2><p>at\n  six<p>or 7", "## High tide\nat six\nor 7"),
-        ('See <a href="/a?id=1&utm_source=x"> the chart</a>.', "See [the chart](/a?id=1)."),
-        ('<a href="/a"><h3>Card</h3><p>text</p></a>', "### [Card text](/a)"),
+        ('See <a href="/a?id=1"> the chart</a>.', "See [the chart](/a?id=1)."),
+        ('<a href="/a"><h3>Card</h3><p>text</p></a>', "[Card text](/a)"),
         ("<ul><li><p>one<li>two</ul>", "- one\n- two"),
         ("<ol start=3><li>mix<li>bake</ol>", "3. mix\n4. bake"),
-        ("<s>$20</s> $15 per m<sup>2</sup>", "~~$20~~ $15 per m^2"),
+        ("<s>$20</s> $15 per m<sup>2</sup>", "~~$20~~ $15 per m^{2}"),
         ("<pre>if a &lt; b:\n\treturn  1</pre>", "```\nif a < b:\n\treturn  1\n```"),
         ('<img alt="A map" src="m.png"><!-- <p>no</p> --><style>p{}</style>', "(image: A map)"),
         ("<table><tr><th>a<th>b<tr><td>1<td>2|3</table>", "|a|b|\n|-|-|\n|1|2\\|3|"),
         (
             "<table><tr><td rowspan=2>a<td>b<td>c<tr><td colspan=2>d</table>",
-            "|a|b|c|\n| (as above) |d||",
+            "|a|b|c|\n|(as above)|d (2 columns)||",
         ),
         (
             '<form action="/s"><input name="q" required><select name="n"><option value="1">One'
             "<option selected>Two</select><button>Go</button></form>",
-            '[form action="/s"] [input name="q" required] '
-            '[select name="n": 1=One | Two (selected)] [button: Go]',
+            '[form action="/s"]\n[input required name=q] '
+            "[select name=n: One {value=1} | Two {selected}] [button: Go]",
         ),
     ],
 )
@@ -56,11 +55,12 @@ def test_the_marker_says_what_is_missing_and_how_to_get_it():
 
 
 def test_a_long_menu_is_cut_and_counted_but_its_search_box_stays():
-    text = shown(f'<nav><ul>{MENU}</ul><input name="q"></nav>{ARTICLE}')
+    body = f'<nav><ul>{MENU}</ul><input name="q"></nav>{ARTICLE}'
+    note, _, text = purify(page(body), Context()).text.partition("\n")
     omitted = 300 - text.count("Section ")
     assert 0 < omitted < 300
-    assert f"[leadrope: {omitted} menu links omitted]" in text
-    assert '[input name="q"]' in text
+    assert f", {omitted} menu links;" in note
+    assert "[input name=q]" in text
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_long_menu_is_cut_and_counted_but_its_search_box_stays():
     [
         f"<ul>{MENU}</ul>{ARTICLE}",
         f"<nav><ul>{MENU}</ul></nav>",
-        f'<div class="has-sidebar"><ul>{MENU}</ul>{ARTICLE}</div>',
+        f'<div class="has-sidebar"><h1>Index</h1><ul>{MENU}</ul>{ARTICLE}</div>',
         f"<article><header><ul>{MENU}</ul></header>{ARTICLE}</article>",
     ],
     ids=["an index", "a portal", "a wrapper", "an article's header"],
@@ -121,17 +121,14 @@ def test_other_text_is_not_mangled(text):
     assert purify(text, Context()) is None
 
 
-@pytest.mark.parametrize(
-    "unit", ["<div>", "<span><div></span>", "<li><dd>", "<table><td>", "<div><!--</div>-->"]
-)
-def test_the_parser_never_sees_deep_nesting(unit):
-    safe = bounded(unit * 5000)
-    assert safe.count("<") - 2 * safe.count("</") <= DEEPEST
-    assert "the bottom" in shown(unit * 5000 + "the bottom")
+@pytest.mark.parametrize("unit", ["<div>", "<b>", "<table><td>", "<div><!--</div>-->"])
+def test_a_page_too_deep_to_parse_quickly_is_left_alone(unit):
+    assert purify(page(unit * 5000 + "the bottom"), Context()) is None
 
 
-def test_fifty_thousand_nested_divs_keep_their_text():
-    assert shown("<div>" * 50_000 + "deep \ud83d" + " " * 1_000_000 + "down") == "deep ? down"
+@pytest.mark.parametrize("unit", ["<span><div></span>", "<li><b>x", "<p><font>x", "<a href=/>x"])
+def test_tags_that_are_never_closed_do_not_count_as_depth(unit):
+    assert "the ? bottom" in shown(unit * 500 + "<p>the \ud83d bottom<style>" + " " * 9000)
 
 
 def test_a_repeated_link_has_its_address_once():
@@ -139,4 +136,4 @@ def test_a_repeated_link_has_its_address_once():
     page = f"<html><body>{''.join(map(paragraph.format, range(30)))}</body></html>"
     text = purify(page, Context()).text
     assert text.count("[tides](/tides)") == 1
-    assert "See tides, 29." in text
+    assert "See [tides], 29." in text

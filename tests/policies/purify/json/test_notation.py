@@ -69,13 +69,14 @@ class Reader:
         labelled = self.take(", each after its key")
         common = self.value() if self.take(", each with ") else {}
         paths = []
+        mixed = self.take(r", \d+(?= as rows)")
         if self.take(" as rows of "):
             self.text = re.sub(r":\n", ";\n", self.text, count=1)  # a key may end in a colon
             while not paths or self.take(","):
                 paths.append([self.key()])
                 while self.take(r"\."):
                     paths[-1].append(self.key())
-        assert self.take(r"( and| \(empty cell: no such key\))?[:;]")
+        assert self.take(r"( and)?[:;]")
         labels, rows = [], []
         for _ in range(count):
             assert self.take("\n")
@@ -84,31 +85,33 @@ class Reader:
                 assert self.take("=")
             if grouped:
                 assert self.take(r"\[")
-                rows.append([common | self.row(paths)])
+                rows.append([common | self.row(paths, mixed)])
                 while not self.take(r"\]"):
                     assert self.take("\n")
-                    rows[-1].append(common | self.row(paths))
+                    rows[-1].append(common | self.row(paths, mixed))
             else:
-                rows.append(common | self.row(paths))
+                rows.append(common | self.row(paths, mixed))
         assert self.take(r"[\]}]")
         return dict(zip(labels or [row[own] for row in rows], rows, strict=True)) if keyed else rows
 
-    def row(self, paths):
+    def row(self, paths, mixed):
         if not paths:
             return self.value()
         record = {}
         for number, path in enumerate(paths):
             assert not number or self.take(",")
-            if self.text[0] not in ",\n]}":
-                holder = record
-                for key in path[:-1]:
-                    holder = holder.setdefault(key, {})
-                holder[path[-1]] = self.value(bare=r"[^\n,\]}]+")
+            cell = self.value(bare=r"[^\n,\]}]+")
+            if mixed and not number and self.text[0] != ",":
+                return cell
+            holder = record
+            for key in path[:-1]:
+                holder = holder.setdefault(key, {})
+            holder[path[-1]] = cell
         return record
 
 
 def written(value):
-    return notation(json_tree.read(json.dumps(value))[0], "JSON", introduced=False)
+    return notation([json_tree.whole(json.dumps(value))], introduced=False)
 
 
 def user(name):
@@ -151,6 +154,12 @@ def test_a_table_says_what_shape_it_had():
         lines[2] == 'items=[5 objects, each with {state="open for review"} as rows of id,by.login:'
     )
     assert lines[3:] == ["0,u0", "1,u1", "2,u2", "3,u3", "4,u4]}"]
+
+
+def test_a_record_with_other_keys_is_no_row():
+    rows = [{"item": f"i{n}", "cost": n} for n in range(3)]
+    lines = written([*rows, {"cost": 3}]).split("\n")[1:]
+    assert lines == ["[4 objects, 3 as rows of item,cost:", "i0,0", "i1,1", "i2,2", "{cost=3}]"]
 
 
 def test_a_row_never_runs_over_two_lines():

@@ -14,24 +14,29 @@ CODE = Context(call=Call("python_interpreter", "print(result)"))
 @pytest.mark.parametrize("spell", [json.dumps, repr])
 @pytest.mark.parametrize("value", [PAYLOAD, [PART], PART | {"annotations": None}])
 def test_the_payload_comes_out_exactly(spell, value):
-    assert unwrap(spell(value), Context()) == PAYLOAD
+    assert unwrap(spell(value), Context()).text == PAYLOAD
 
 
 def test_layers_of_wrapping_all_come_off():
     text = json.dumps([{"type": "text", "text": json.dumps(PAYLOAD)}])
-    assert unwrap(text, Context()) == PAYLOAD
+    assert unwrap(text, Context()).text == PAYLOAD
 
 
 @pytest.mark.parametrize("spell", [json.dumps, repr])
 @pytest.mark.parametrize("context", [Context(), CODE])
 def test_status_fields_are_kept(spell, context):
     text = spell({"stdout": PAYLOAD, "stderr": "", "returncode": 2})
-    assert unwrap(text, context) == f'stderr: ""\nreturncode: 2\nstdout:\n{PAYLOAD}'
+    assert unwrap(text, context).text == f'stderr: ""\nreturncode: 2\nstdout:\n{PAYLOAD}'
 
 
 def test_an_mcp_error_flag_is_kept():
     text = json.dumps({"content": [PART], "isError": True})
-    assert unwrap(text, Context()) == f"isError: true\ncontent:\n{PAYLOAD}"
+    assert unwrap(text, Context()).text == f"isError: true\ncontent:\n{PAYLOAD}"
+
+
+def test_a_blocks_other_fields_stand_above_its_text():
+    text = json.dumps([PART | {"annotations": {"priority": 1}, "error": None}])
+    assert unwrap(text, Context()).text == f'(annotations={{"priority":1}} error=null)\n{PAYLOAD}'
 
 
 def test_what_the_agents_code_printed_keeps_its_shape():
@@ -44,8 +49,8 @@ def test_what_the_agents_code_printed_keeps_its_shape():
         "",
         '"42"',
         '"a\\nb\\nc" said the log',
-        json.dumps([PART, {"type": "image", "data": "AAAA"}]),
-        json.dumps([PART | {"annotations": {"priority": 1}}]),
+        json.dumps([PART, {"type": "message", "text": "hello"}]),
+        "[TextContent(type='text', text='a\\n\\n')]  # and more",
         json.dumps({"output": PAYLOAD, "rows": list(range(200))}),
         json.dumps({"id": 7, "title": "A record", "body": PAYLOAD}),
         json.dumps("half \ud83d\n\n"),
