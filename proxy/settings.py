@@ -11,7 +11,7 @@ import tomllib
 import unicodedata
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -30,7 +30,9 @@ from leadrope.policies.history.frameworks import MARKERS
 from leadrope.policies.history.messages import parse_json
 
 from .store import Limits, Store, make_store
-from .support.prices import Prices, price_of
+
+if TYPE_CHECKING:  # the price table loads slowly, and most commands have no use for it
+    from .support.prices import Prices
 
 _PREFIX = "LEADROPE_"
 _OTHER_VARIABLES = ("config", "url", "run", "agent")  # that commands read
@@ -117,6 +119,8 @@ class Rates(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Rates:
+        from .support.prices import price_of
+
         given = self.model_dump(exclude_none=True).keys()
         if given != {"like"} and (self.like or not given >= {"input", "output"}):
             raise ValueError("needs either input and output, or like alone")
@@ -247,6 +251,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             raise SettingsError(str(error)) from None
 
     def all_prices(self) -> Prices:
+        from .support.prices import Prices
+
         own = self.prices.items()
         return Prices({name: r.like or r.model_dump(exclude_none=True) for name, r in own})
 

@@ -20,6 +20,9 @@ tests:
       - {series: leadrope_marker_leaks_total, values: 0x10 1+1x120}
       - {series: leadrope_stuck_requests_total, values: 0x10 1+1x120}
       - {series: leadrope_budget_refusals_total, values: 0x10 1+1x120}
+      - {series: leadrope_unbudgeted_requests_total, values: 0x10 1+1x120}
+      - {series: leadrope_cost_dollars_total, values: 0+10x130}
+      - {series: 'leadrope_cache_miss_dollars_total{cause="pause"}', values: 0+1x10 15+5x120}
     promql_expr_test:
       - expr: ALERTS
         eval_time: 10m
@@ -35,4 +38,6 @@ tests:
           - {labels: '{alertname="LeadropeWindowOverflow"}', value: 1}
           - {labels: '{alertname="LeadropeMarkerLeak"}', value: 1}
           - {labels: '{alertname="LeadropeRunStuck"}', value: 1}
+          - {labels: '{alertname="LeadropeCacheMisses"}', value: 1}
+          - {labels: '{alertname="LeadropeBudgetWithoutPrice"}', value: 1}
           - {labels: '{alertname="LeadropeBudgetRefusals"}', value: 1}

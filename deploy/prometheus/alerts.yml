@@ -62,6 +62,21 @@ groups:
         annotations:
           summary: An agent is still stuck after a note. `leadrope report` names its run.
 
+      - alert: LeadropeCacheMisses
+        expr: |
+          sum(rate(leadrope_cache_miss_dollars_total[1h]))
+            / clamp_min(sum(rate(leadrope_cost_dollars_total[1h])), 1e-9) > 0.3
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Cache misses make up over 30% of the bill. `leadrope report` gives their causes.
+
+      - alert: LeadropeBudgetWithoutPrice
+        expr: sum(increase(leadrope_unbudgeted_requests_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A model has no price, so the cost budget cannot limit it. The log names it.
+
       - alert: LeadropeBudgetRefusals
         expr: sum(increase(leadrope_budget_refusals_total[15m])) > 0
         labels: {severity: info}

@@ -64,7 +64,7 @@ def _cause(before: Sent, now: Sent, changes: Changes, price: Price | None) -> tu
 
 
 def _duration(seconds: float) -> str:
-    return f"{seconds / 3600:.3g} h" if seconds >= 3600 else f"{seconds / 60:.2g} min"
+    return f"{seconds / 3600:.3g} h" if seconds >= 3600 else f"{seconds / 60:.3g} min"
 
 
 def opening(prompt: Prompt) -> Opening:

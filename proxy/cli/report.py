@@ -14,11 +14,12 @@ import typer
 from leadrope.policies.history.messages import clip
 
 from ..settings import Settings
+from .bill import show_bill
 from .options import AsJson, Key, with_settings
 from .process import run_loop
 from .radio import show_threads
 from .remote import Refused, Remote
-from .run_sources import Run, Served, Stored
+from .run_sources import Period, Run, Served, Stored
 from .terminal import CommandError, counted, dollars, heading, percent, print_json, say, table
 
 _ESTIMATES = "Savings are net and estimated. Cost is at list prices."
@@ -38,20 +39,21 @@ def report(
         bool, typer.Option("--fail-on-loss", help="Exit with 1 if a handoff lost something.")
     ] = False,
 ) -> None:
-    """Show a run's agents, changes, handoffs and threads. With no RUN, list recent runs."""
+    """Show a run's agents, changes, handoffs and bill. With no RUN, show recent runs."""
     if not url and "state" not in settings.model_fields_set:
         url = os.environ.get("LEADROPE_URL")
     if fail_on_loss and not run:
         raise CommandError("--fail-on-loss needs a RUN")
     source = Served(settings, Remote(url, key)) if url else Stored(settings)
     if not run:
-        (print_json if as_json else _show_recent)(run_loop(source.recent()))
+        period = run_loop(source.recent())
+        print_json(period.runs) if as_json else _show_recent(period)
         return
     found = run_loop(source.named(run))
     if not found:
         message = f"there is no run {run!r} {source.place}."
         with suppress(Refused):  # only the operator may list runs
-            recent = [each["run"] for each in run_loop(source.recent())[:10]]
+            recent = [each["run"] for each in run_loop(source.recent()).runs[:10]]
             message += f" Recent runs: {', '.join(recent) or 'none'}"
         raise CommandError(message)
     for each in found:
@@ -61,8 +63,8 @@ def report(
         raise CommandError(f"{counted(losses, 'handoff')} lost information", 1)
 
 
-def _show_recent(runs: list[Run]) -> None:
-    if not runs:
+def _show_recent(period: Period) -> None:
+    if not (runs := period.runs):
         say("No runs yet.")
         return
     table(
@@ -79,13 +81,33 @@ def _show_recent(runs: list[Run]) -> None:
         ["Mode", ">Runs", ">Calls", ">Input tokens", ">Cost"],
         (_means(mode, totals) for mode, totals in by_mode.items()),
     )
-    print(f"\nA step is a call to the model. {_ESTIMATES}")
+    show_bill(period.bill)
+    print(f"\nThis covers {counted(period.totals['calls'], 'call')} since {_when(period.since)}.")
+    _show_money(period.totals)
+    print(_ESTIMATES)
+
+
+def _when(at: float) -> str:
+    return time.strftime("%m-%d %H:%M", time.localtime(at))
+
+
+def _show_money(totals: Run) -> None:
+    if saved := totals["dollars_saved"]:
+        markers = totals["markers_saved"]
+        say(
+            f"Paid {dollars(totals['cost'])}, and saved {dollars(saved)}: "
+            f"{dollars(saved - markers)} by shortening, {dollars(markers)} by added cache markers."
+        )
+    if totals["unpriced"]:
+        models = clip(", ".join(totals["unpriced"]), 600)
+        say(f"Costs leave out {models}: no price is known. The prices setting can give one.")
+    if calls := totals["unbudgeted"]:
+        say(f"Warning: run_cost_budget could not limit {counted(calls, 'call')} without a price.")
 
 
 def _listed(run: Run) -> list[object]:
-    started = time.strftime("%m-%d %H:%M", time.localtime(run["at"]))
     counts = run["calls"], run["input_tokens"], run["saved"]
-    return [run["run"], started, run["mode"], *counts, dollars(run["cost"])]
+    return [run["run"], _when(run["at"]), run["mode"], *counts, dollars(run["cost"])]
 
 
 def _show_stuck(runs: list[Run]) -> None:
@@ -138,10 +160,12 @@ def _show(run: Run) -> None:
     if run["threads"]:
         heading("Radio")
         show_threads(run["threads"])
+    show_bill(run["bill"])
     verb, saved = ("Saved", totals["saved"]) if active else ("Would save", totals["would_save"])
     share = percent(saved, totals["received"])
     counts = "the provider's" if totals["usage_reported"] else "partly estimated"
     print(f"\n{verb} {saved:,} of the {totals['received']:,} tokens that agents sent ({share}).")
+    _show_money(totals)
     print(f"{_ESTIMATES} Input and output counts are {counts}.")
 
 

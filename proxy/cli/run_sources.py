@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..settings import Settings
 from . import stored
@@ -15,6 +15,15 @@ Run = dict[str, Any]
 
 _LISTED = 100  # runs
 _SEARCHED = 20_000  # requests
+
+
+class Period(NamedTuple):
+    """The latest requests of all runs."""
+
+    runs: list[Run]
+    since: float
+    totals: Run
+    bill: Run
 
 
 class Stored:
@@ -35,7 +44,7 @@ class Stored:
             found = [await runs.describe(store, run, s) for s in await runs.scopes(store, run)]
         return list(filter(None, found))
 
-    async def recent(self) -> list[Run]:
+    async def recent(self) -> Period:
         from ..state import runs
         from ..store.cached import CachedStore
         from ..store.keys import ALL_EXCHANGES
@@ -46,11 +55,13 @@ class Stored:
         by_run = defaultdict(list)
         for each in reversed(exchanges):
             by_run[each.run, each.scope].append(each)
-        return [
+        listed = [
             {"run": run, "at": calls[-1].at, "mode": "+".join(sorted({c.mode for c in calls}))}
             | runs.totals(calls)
             for (run, _), calls in list(by_run.items())[:_LISTED]
         ]
+        since = min((each.at for each in exchanges), default=0)
+        return Period(listed, since, runs.totals(exchanges), runs.bill(exchanges))
 
 
 class Served:
@@ -68,9 +79,11 @@ class Served:
                 raise
         return []
 
-    async def recent(self) -> list[Run]:
+    async def recent(self) -> Period:
         overview = await self._operator.call("api", "overview")
-        return [run | {"mode": "+".join(run["modes"])} for run in overview["runs"]]
+        listed = [run | {"mode": "+".join(run["modes"])} for run in overview["runs"]]
+        since = overview["period"]["from"] if listed else 0
+        return Period(listed, since, overview["totals"], overview["bill"])
 
 
 def _warn(error: Exception) -> None:

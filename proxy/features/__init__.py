@@ -14,6 +14,7 @@ from . import (
     recall,
     stuck,
     supervisor,
+    unpriced,
     window,
 )
 
@@ -24,6 +25,7 @@ FEATURES: tuple[Start, ...] = (
     supervisor.start,
     handoff.start,
     budget.start,
+    unpriced.start,
     stuck.start,
     radio.start,
     caching.start,

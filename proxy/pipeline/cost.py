@@ -6,11 +6,15 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from ..dialects.caching import is_claude
 from ..seam import Meter
 from ..support import tokens
 from ..support.prices import Price, Prices
 from ..support.usage import Usage
 from ..values import Plan, Reply, Request
+
+# For each of o200k's, on recorded invoices. Thinking and images can make it seem to be more.
+_CLAUDE_TOKENS = 1.3
 
 
 class Account(NamedTuple):
@@ -104,9 +108,12 @@ def _later_rounds(reply: Reply) -> list[Usage]:
 def _savings(reply: Reply, price: Price, meter: Meter) -> tuple[float, float]:
     """What shortening saved, and what added cache markers saved on the rest."""
     plan, usage = reply.plan, reply.usage
+    scale = 1.0
+    if is_claude(plan.request.prompt.model):
+        scale = min(max(usage.input / (plan.forwarded or 1), 1), _CLAUDE_TOKENS)
     if meter.fields.get("marked"):  # so the client would have paid in full for every token
-        return plan.saved * price.input, usage.input * price.input - price.of_input(usage)
-    return _worth(reply, price, meter), 0
+        return scale * plan.saved * price.input, usage.input * price.input - price.of_input(usage)
+    return scale * _worth(reply, price, meter), 0
 
 
 def _worth(reply: Reply, price: Price, meter: Meter) -> float:

@@ -75,6 +75,7 @@ def totals(calls: Sequence[Exchange]) -> dict[str, Any]:
         "dollars_saved": sum(each.dollars_saved or 0 for each in priced) if priced else None,
         "markers_saved": sum(each.markers_saved for each in priced) if priced else None,
         "unpriced": sorted({model for each in calls for model in _unpriced(each)}),
+        "unbudgeted": sum(each.unbudgeted for each in calls),
         "seconds": round(sum(each.seconds for each in calls), 3),
         "stuck": stuck.mark(calls),
     }

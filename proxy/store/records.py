@@ -144,6 +144,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     markers_saved: float = 0  # their part of `dollars_saved`
     overhead_cost: float = 0  # the part of `cost` for hidden rounds and the supervisor
     unpriced: tuple[str, ...] = ()  # models whose tokens `cost` leaves out
+    unbudgeted: bool = False  # a cost budget was set, and the model has no price
     split: Split | None = None
     upstream: str = ""  # its name, or else its host
     supervised: int = 0  # calls to the supervisor model

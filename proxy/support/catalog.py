@@ -11,7 +11,7 @@ from genai_prices.data_snapshot import DataSnapshot, get_snapshot
 from genai_prices.types import ModelInfo
 
 # Claude Code's window, Vertex's version and OpenRouter's routing name no other model.
-_SUFFIXES = re.compile(r"(\[\w+\]|@\w+|:(nitro|floor|online|exacto|thinking|extended))+$")
+_SUFFIXES = re.compile(r"(\[\w+\]|@\w+|:(nitro|floor|online|exacto))+$")
 _BEDROCK = re.compile(r"([a-z-]+\.)+[a-z]")  # as in us.anthropic.claude-…
 _LOCAL = ("ollama/", "ollama_chat/", "hosted_vllm/", "lm_studio/", "hf.co/")
 
@@ -44,11 +44,12 @@ def _readings(model: str, upstream: str) -> Iterator[tuple[str, str | None, str 
         yield name, "aws", None
     if name.startswith("ft:"):
         yield name, "openai", None
-    elif rest and name.endswith(":free"):
+    if rest and ":" in model:
         yield whole.removeprefix("openrouter/"), "openrouter", None
-    elif ":" not in name:  # any other colon is an Ollama tag
-        if rest:
-            yield rest, prefix, None
-            yield whole, None, None
-        yield name, None, None
-        yield name.replace(".", "-"), None, None  # routers write claude-sonnet-4.6
+    if ":" in name:
+        return  # an Ollama tag
+    if rest:
+        yield rest, prefix, None
+        yield whole, None, None
+    yield name, None, None
+    yield name.replace(".", "-"), None, None  # routers write claude-sonnet-4.6

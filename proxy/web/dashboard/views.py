@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from ...state.board import Board
-from ...state.runs import totals
+from ...state.runs import bill, totals
 from ...store.records import Exchange, Handoff, RunEvent
 from .causes import why_nothing_was_saved
 
@@ -35,6 +35,8 @@ def overview(calls: Sequence[Exchange], clipped: bool) -> View:
     return {
         "period": _period(calls, clipped),
         "modes": {mode: totals(own) for mode, own in _grouped(calls, lambda c: c.mode).items()},
+        "totals": totals(calls),
+        "bill": bill(calls),
         "series": _series(calls) if calls else None,
         "causes": to_builtins(why_nothing_was_saved(calls)),
         "arms": {mode: _arm(whole, mode) for mode in ("active", "holdout")},

@@ -86,3 +86,23 @@ async def test_a_stuck_run_is_shown_with_what_it_has_spent_since_its_note(leadro
     for arguments in (["circles"], []):
         done = await leadrope("report", *arguments, "--state", state)
         assert re.search(r"Still stuck(?s:.*)circles +analyst +no +4 +440 ", done.out)
+
+
+async def test_a_run_and_a_period_show_where_the_bill_went(leadrope, start, state):
+    proxy = await start(run_cost_budget=5)
+    headers = KEY | {"X-Leadrope-Run": "r"}
+    clocked = Agent(proxy, system="It is 09:00.\n" + "Take care. " * 300, headers=headers)
+    await clocked.ask(Say(calls=[("fetch", {})], input_tokens=9_000))
+    clocked.observe(page())
+    clocked.messages[0]["content"] = clocked.messages[0]["content"].replace("09:00", "09:01")
+    await clocked.ask(Say("Done.", input_tokens=9_500))
+    await Agent(proxy, "Another task.", model="homemade", headers=headers).ask()
+    await proxy.server.settled()
+    for arguments in (["r", "--state", state], ["--state", state], ["--url", proxy.url]):
+        out = (await leadrope("report", *arguments)).out
+        assert re.search(r'system +1 +9,000 +\$0.0101 +line 1: "It is 09:01."', out)
+        assert re.search(r"Results of fetch +\$", out)
+        assert re.search(r"\$0.0101 +The cache was missed once when the system prompt", out)
+        assert "by shortening, $0.0000 by added cache markers" in out
+        assert "Costs leave out homemade" in out
+        assert "run_cost_budget could not limit 1 call" in out

@@ -1,0 +1,58 @@
+"""A cost budget cannot hold a model that has no price. Say so wherever someone may look."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from prometheus_client import Counter
+
+from ..seam import Factory, Feature, Meter, Services
+from ..support.cache import Cache
+from ..support.logs import log
+from ..support.prices import Prices
+from ..values import Plan, Reply
+
+
+@asynccontextmanager
+async def start(services: Services) -> AsyncIterator[Factory | None]:
+    meaning = "Requests that a cost budget could not limit"
+    unbudgeted = services.metrics.counter("unbudgeted_requests", meaning)
+    capped = services.settings.run_cost_budget
+    yield partial(Unpriced, services.prices, unbudgeted, Cache(1 << 20)) if capped else None
+
+
+@dataclass
+class Unpriced(Feature):
+    prices: Prices
+    unbudgeted: Counter
+    # Whether a model's last reply had a price. An alias has one only by the name in its replies.
+    priced: Cache[tuple[str, str], bool]
+    meter: Meter
+
+    def replied(self, reply: Reply) -> None:
+        is_priced = reply.price(self.prices) is not None
+        if not is_priced and self.priced.get(_name(reply.plan)) is not False:
+            log.warning(_warning(reply.plan))
+        self.priced.put(_name(reply.plan), is_priced)
+        self.unbudgeted.inc(not is_priced)
+        self.meter.record(unbudgeted=not is_priced)
+
+    async def headers(self, plan: Plan) -> Mapping[str, str]:
+        model, upstream = _name(plan)
+        if self.prices.of(model, upstream=upstream) or self.priced.get((model, upstream)):
+            return {}
+        return {"X-Leadrope-Warning": _warning(plan)}
+
+
+def _name(plan: Plan) -> tuple[str, str]:
+    return plan.request.prompt.model, plan.request.upstream.address
+
+
+def _warning(plan: Plan) -> str:
+    return (
+        f"run_cost_budget cannot limit {plan.request.prompt.model!a}, which has no known price. "
+        "Give it one in the prices setting, or set run_token_budget."
+    )
