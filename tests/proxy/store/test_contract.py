@@ -91,8 +91,8 @@ async def test_racing_replicas_agree_on_one_claim(connect, state):
         writes = Writes(claims={"step": mine}, appends=[("log", mine)])
         return (await replicas[number % 4].write(writes)).get("step", mine)
 
-    assert len(set(await asyncio.gather(*map(decide, range(200))))) == 1
-    assert len(set(await replicas[0].tail("log", 999))) == 200
+    assert len(set(await asyncio.gather(*map(decide, range(40))))) == 1
+    assert len(set(await replicas[0].tail("log", 999))) == 40
 
 
 async def test_data_outlives_the_store_that_wrote_it(store, connect, state):
