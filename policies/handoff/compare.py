@@ -18,7 +18,7 @@ Verdict = Literal["whole", "cut", "summarised", "partial", "dropped"]
 
 LONGEST_PROMPT = 4 * LONGEST
 MOST_RESTORED = 4_000  # characters of one handoff
-_MOST_PARTS = 300  # sentences of one text that are looked at
+MOST_PARTS = 300  # sentences of one text that are looked at
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
 _NOTHING = r"""(?:""|''|\[\]|\{\}|None|null)"""
 _NEXT_LABEL = r"\s{0,9}(?:\Z|\f|\n[#* ]{0,5}[A-Za-z][\w ]{1,30}:)"
@@ -133,8 +133,14 @@ class _Pair:
         return Comparison.of("dropped", kept, (*dropped, *facts), lost)
 
     def sliced_field(self) -> slices.Slice | None:
+        # A field may open with words that a whole sentence from elsewhere has brought along.
+        whole = [each for each in _sentences(self.output.text) if self.received.holds(each)]
         for text in self.absent.values():
-            if found := slices.find(text, self.received, self.shared):
+            elsewhere = [each for each in whole if each not in text and text[:SHORTEST] in each]
+            shared = (
+                Wording("\n".join([self.shared.text, *elsewhere])) if elsewhere else self.shared
+            )
+            if found := slices.find(text, self.received, shared):
                 others = sum(map(len, filter(self.received.holds, self.output.fields.values())))
                 return found._replace(kept=found.kept + others)
         return None
@@ -166,7 +172,7 @@ class _Pair:
 
 
 def _sentences(text: str) -> list[str]:
-    return _SENTENCE.split(text, _MOST_PARTS)[:_MOST_PARTS]
+    return _SENTENCE.split(text, MOST_PARTS)[:MOST_PARTS]
 
 
 def _share(part: int, whole: int) -> float:

@@ -23,6 +23,12 @@ _LITERAL = re.compile(r'''"""(.{16,8000}?)"""|"([^"\n]{16,})"|'([^'\n]{16,})\'''
 _LABEL = re.compile(r"^[#*\- ]{0,5}([A-Za-z][\w ]{1,30}?)\**:\**(?=\s)", re.M)
 _ANSWER = re.compile(r"Final Answer:\s*")
 
+_FINISHING = re.compile(
+    r"final_?(answer|result|output)|finish(_task)?|attempt_completion|task_(done|complete)|done",
+    re.I,
+)
+_END_OF_REASONING = re.compile(r"</(?:think|thinking|thought|reasoning)>\s*")
+
 
 class Output(Struct, frozen=True):
     text: str
@@ -41,9 +47,9 @@ def answer(turn: Turn) -> Output | None:
     """What the agent concluded, if this turn ends its work."""
     call = turn.calls[-1] if turn.calls else None
     if call is None:
-        text = _ANSWER.split(turn.output[:LONGEST])[-1]
-    elif call.name == "final_answer":
-        text = "\n".join(strings(call.values))
+        text = _ANSWER.split(_without_reasoning(turn.output)[:LONGEST])[-1]
+    elif _FINISHING.fullmatch(call.name):
+        text = max(strings(call.values), key=len, default="")  # the others are a status or the like
     elif call.name == frameworks.CODE_TOOL and "final_answer(" in call.arguments:
         text = "\n".join(_literals(call.arguments.rpartition("final_answer(")[2]))
     else:
@@ -86,6 +92,13 @@ def leads(output: Output) -> set[str]:
     """Openings that a receiver's prompt would hold even if the rest were cut."""
     texts = (" ".join(text[: _LEAD * 4].split()) for text in (output.text, *output.fields.values()))
     return {text[:_LEAD] for text in texts if len(text) >= SHORTEST}
+
+
+def _without_reasoning(text: str) -> str:
+    """Frameworks take inline reasoning off. Some templates write its opening tag themselves."""
+    end = _END_OF_REASONING.search(text)
+    opening = text.find(f"<{end[0][2:].rstrip()}") if end else 0
+    return text[end.end() :] if end and (opening < 0 or not text[:opening].strip()) else text
 
 
 def _arguments(call: Call) -> Iterator[tuple[str, str]]:

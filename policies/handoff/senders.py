@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from ..history import frameworks
-from ..history.trace import Step, Trace
+from ..history.trace import Trace
 from . import compare, outputs
 from .compare import Comparison
 from .outputs import Output
 from .wording import Wording
 
-_MOST_RESULTS = 24  # of one turn, that are looked at
 _ASKS_FOR_SUMMARY = re.compile(r"\b(summari[sz]e|condense)", re.I)
 
 
@@ -34,7 +33,7 @@ class Receipt(NamedTuple):
     kind: Literal["pipeline", "delegation", "report", "compaction"]
     sender: str
     comparison: Comparison
-    step: str = ""  # key of the step in which it arrived; empty for the task
+    step: str = ""  # key of the step in which it arrived, if it did in one
 
 
 def at_opening(
@@ -48,14 +47,6 @@ def at_opening(
         receipts.append(Receipt("delegation", request.agent, comparison))
         received = _without(received, list(request.output.fields.values()))
     return [*receipts, *_stages(answers, received)]
-
-
-def in_results(trace: Trace, thread: str, answers: Sequence[Statement]) -> list[Receipt]:
-    """The answers that have come back as results of the latest turn, or as a peer's words."""
-    latest = filter(trace.is_latest, trace.steps[-_MOST_RESULTS:])
-    results = [(step, compare.prompt(step.observation.text)) for step in latest]
-    reports = (_report(answer, answer.parent == thread, results) for answer in answers)
-    return [report for report in reports if report]
 
 
 def after_compaction(trace: Trace, agent: str, task: str) -> list[Receipt]:
@@ -125,22 +116,7 @@ def _summarises(later: Statement, earlier: Statement) -> bool:
     return bool(found and _ASKS_FOR_SUMMARY.search(f"{before} {after}"))
 
 
-def _report(
-    answer: Statement, is_child: bool, results: Sequence[tuple[Step, Wording]]
-) -> Receipt | None:
-    found = []
-    for step, result in results:
-        if is_child and result.holds(answer.output.text):
-            return Receipt("report", answer.agent, compare.WHOLE, step.key)
-        if is_child or step.observation.peer:
-            comparison = compare.compare(answer.output, result, answer.prompt, linked=is_child)
-        else:
-            # Agents side by side read the same sources, so a mere likeness means nothing.
-            comparison = compare.WHOLE if result.holds(answer.output.text) else None
-        if comparison and (comparison.kept or comparison.lost):
-            found.append(Receipt("report", answer.agent, comparison, step.key))
-    return max(found, key=_likeness, default=None)
-
-
-def _likeness(receipt: Receipt) -> tuple[bool, float]:
-    return receipt.comparison.verdict != "summarised", receipt.comparison.kept
+def already_has(trace: Trace, text: str) -> bool:
+    """Whether a conversation holds a text anywhere, as far back as is compared."""
+    passages = (passage for each in reversed(trace.readings) for passage in each.message.passages)
+    return compare.prompt(*(passage.text for passage in passages)).holds(text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import islice
+from string import ascii_letters
 from typing import NamedTuple
 
 from .wording import Wording
@@ -19,6 +20,10 @@ _ELLIPSIS = re.compile(
 _END_OF_VALUE = re.compile(r"""[ \t]*(\n|\Z)|["'`](?!\w)|</""")
 _END_OF_LINE = re.compile(r"[ \t]*(\n|\Z)")
 _END_OF_SENTENCE = re.compile(r"""[.!?。]["')*]{0,2}\s*\Z|\n[ \t]*\Z""")
+# Just before or after a full stop, though not that of a list's number.
+_BETWEEN_SENTENCES = re.compile(
+    r"""(?<![\n ]\d\.)(?<=[.!?])\s|(?<=[.!?]["')*])\s|(?<=[.!?]\*\*)\s|(?<=[。！？])|(?<!\s\d)\.\s"""
+)
 _END_OF_LABEL = re.compile(r"""(:[\s"'*]*|\n[-*\d.) ]*)\Z""")
 # By chance, a template can go on as the text does: for some of a word or a line, or for a stop.
 _CHANCE_OVERLAP = re.compile(r'(?=(?:\s[^\s"]{0,8}|\n[^\n]{0,16}|[.,] ?\w{0,8} ?)\Z)')
@@ -63,6 +68,8 @@ def _head_kept(text: str, prompt: str, shared: Wording) -> Slice | None:
     piece = max(pieces, key=lambda each: len(each.text))
     rest = body[len(piece.text) :]
     if not any(map(str.isalnum, rest)):
+        return None
+    if _ends_by_choice(piece, rest):
         return None
     limit = _limit(text, len(text) - len(body), piece)
     if limit and _reworded(piece, rest, shared):
@@ -148,6 +155,19 @@ def _blank_around(text: str, index: int) -> range:
     first = len(text[:index].rstrip())
     last = len(text) - len(text[first:].lstrip())
     return range(first, min(last, first + 16) + 1)
+
+
+def _ends_by_choice(piece: _Piece, rest: str) -> bool:
+    """Whole sentences, or a first line, are passed on by choice far more often than by a slice."""
+    if _ELLIPSIS.match(piece.after) or (piece.text.endswith("..") and not rest.startswith(".")):
+        return False
+    kept = piece.text
+    if piece.after[:1].isalnum():  # the template's next word opens as the text's does
+        kept = kept.rstrip(ascii_letters)
+    following = piece.text[len(kept := kept.rstrip()) :] + rest
+    if following.startswith(("\n", "\r")) and "\n" not in kept:
+        return True
+    return bool(_BETWEEN_SENTENCES.match(kept[-8:] + following[:4], len(kept[-8:])))
 
 
 def _stops_abruptly(piece: _Piece, rest: str) -> bool:

@@ -55,8 +55,8 @@ class Responses(OpenAI):
 
     def read(self, item: Json) -> Located:
         kind = word(item.get("type"))
-        if "role" in item:
-            return located(item["role"], list(texts(item.get("content"), ("content",))))
+        if "role" in item or kind == "agent_message":  # as which Codex hands a report over
+            return located(item.get("role"), list(texts(item.get("content"), ("content",))))
         scripted = (word(item.get("call_id")),) if by_script(item) else ()
         if kind.endswith("_output"):
             return located("tool", list(_outputs(item)), scripted=scripted)

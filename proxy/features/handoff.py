@@ -66,11 +66,7 @@ class HandoffAudit(Feature):
             request.active and request.caller.run
         ):
             return []
-        texts = dict.fromkeys(
-            restoration(each.sender, each.comparison)
-            for each in await self.services.handoffs.received(request)
-            # A client that compacts its history means to lose text, so that is never given back.
-            if each.step == step and each.comparison.lost and each.kind != "compaction"
-        )
+        losses = await self.services.handoffs.missing(request, step)
+        texts = dict.fromkeys(restoration(each.sender, each.comparison) for each in losses)
         why = Intervention.of("handoff", "restore", reason)
         return [Note(text, why) for text in texts][-_MOST_RESTORED:]

@@ -6,10 +6,10 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from leadrope.policies.handoff import outputs, senders
+from leadrope.policies.handoff import outputs, reports, senders
 from leadrope.policies.handoff.outputs import LONGEST
 from leadrope.policies.handoff.senders import Receipt
 
@@ -19,6 +19,8 @@ from ..store.records import AgentOutput, Handoff
 from ..support.errors import StoreError
 from ..values import Reply, Request
 from . import runs
+
+T = TypeVar("T")
 
 _RECENT = 24  # outputs of a run that a prompt is compared with
 _SHORT_PROMPT = 4_000  # characters
@@ -43,6 +45,8 @@ class Handoffs:
         for delegation in reply.delegations:
             said = AgentOutput(*speaker, delegation, trace.task[:_SHORT_PROMPT])
             self._store.append(request.log("requests"), said)
+            if record.parent:  # it may be the call with which a sub-agent finishes
+                self._store.append(request.log("last_calls"), said)
 
     async def received(self, request: Request) -> list[Handoff]:
         """What this request has newly received from others. It is worked out once."""
@@ -56,15 +60,34 @@ class Handoffs:
             ]
         return self._received[request.prompt]
 
+    async def missing(self, request: Request, step: str) -> list[Handoff]:
+        """The losses in one step, or in the task, whose text the conversation has nowhere else."""
+        return [
+            each
+            for each in await self.received(request)
+            # A client that compacts its history means to lose text.
+            if each.step == step and each.comparison.lost and each.kind != "compaction"
+            if not await _off_loop(senders.already_has, request.trace, each.comparison.lost)
+        ]
+
     async def _from_others(self, request: Request) -> list[Receipt]:
-        record, trace, is_new = request.record, request.trace, request.conversation.is_new
+        record, trace = request.record, request.trace
         answers = await self._said(request, "answers")
-        delegations = await self._said(request, "requests") if is_new else []
-        if not (answers or delegations):
-            return []
-        if is_new:
+        if request.conversation.is_new:
+            delegations = await self._said(request, "requests")
+            if not (answers or delegations):
+                return []
             return await _off_loop(senders.at_opening, trace, record.parent, answers, delegations)
-        return await _off_loop(senders.in_results, trace, record.thread, answers)
+        since = previous.at if (previous := request.conversation.previous) else 0
+        new = [said for said in answers if said.at > since]
+        # A sub-agent in the background may have finished long before its report is handed over.
+        earlier = [said for said in answers if said.at <= since]
+        answered = {said.thread for said in answers}
+        calls = [c for c in await self._said(request, "last_calls") if c.thread not in answered]
+        possible = [said for said in (*earlier, *calls) if said.parent == record.thread]
+        if not (new or possible):
+            return []
+        return await _off_loop(reports.received, trace, record.thread, new, possible)
 
     async def _from_itself(self, request: Request) -> list[Receipt]:
         record, trace, previous = request.record, request.trace, request.conversation.previous
@@ -75,18 +98,17 @@ class Handoffs:
         return await _off_loop(senders.after_compaction, trace, record.agent, task) if task else []
 
     async def _said(self, request: Request, kind: str) -> list[AgentOutput]:
-        """What the run's other threads last said, between this thread's last reply and now."""
-        previous, own = request.conversation.previous, request.record.thread
-        since = previous.at if previous else 0
+        """What the run's other threads last said, before this request."""
+        own = request.record.thread
         recent: list[AgentOutput] = await self._store.tail(request.log(kind), _RECENT, AgentOutput)
-        others = [s for s in recent if s.thread != own and since < s.at <= request.started]
+        others = [s for s in recent if s.thread != own and s.at <= request.started]
         latest = {said.thread: said.at for said in others}
         last_words = [said for said in others if said.at == latest[said.thread]]
-        if kind == "requests":
+        if kind != "answers":
             return last_words
         # A stage that was run again, or retried, has replaced its first answer.
         return list({(said.agent, said.prompt): said for said in last_words}.values())
 
 
-async def _off_loop(compare: Callable[..., list[Receipt]], *arguments: Any) -> list[Receipt]:
+async def _off_loop(compare: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(_THREADS, compare, *arguments)

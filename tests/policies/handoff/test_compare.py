@@ -4,6 +4,7 @@ import json
 import random
 import re
 from collections import Counter
+from itertools import filterfalse
 
 import pytest
 
@@ -76,9 +77,26 @@ def plans(count):
     return [shapes[n % len(shapes)]() for n in range(count)]
 
 
+def breaks_at_sixty(plan):
+    """Such a slice looks like sentences, or a first line, that were passed on by choice."""
+    return bool(re.search(r"[.]\s", plan[57:63])) or 58 <= plan.find("\n", 2) <= 61
+
+
+def test_few_plans_break_at_sixty_characters():
+    assert sum(map(breaks_at_sixty, plans(400))) < 60
+
+
+@pytest.mark.parametrize("template", TEMPLATES[:9])
+@pytest.mark.parametrize("length", [50, 60, 64, 80, 100])
+@pytest.mark.parametrize("end", [". ", "! ", "。", "\n"])
+def test_a_first_sentence_of_a_round_length_is_not_cut(template, length, end):
+    first = ("Drain the standby replica " * 4)[: length - 2] + "s" + end
+    assert verdict(first + PLAN[56:], filled(template, first.strip()), ASKED) != "cut"
+
+
 @pytest.mark.parametrize("template", TEMPLATES)
 def test_a_plan_sliced_to_sixty_characters_is_cut(template):
-    for plan in plans(400):
+    for plan in filterfalse(breaks_at_sixty, plans(400)):
         comparison = compare(plan, filled(template, plan[:60]), ASKED)
         assert comparison and comparison.verdict == "cut", plan
         # Up to a word of the rest is also the template's next word, and so has arrived.

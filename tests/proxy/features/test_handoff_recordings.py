@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -119,3 +120,17 @@ async def test_group_chats_replayed_speaker_by_speaker_lose_nothing(proxy, new_t
         verdicts.update(h["verdict"] for h in found)
     print(verdicts)
     assert verdicts["whole"] > 100
+
+
+def test_a_first_sentence_that_is_passed_on_is_not_cut(histories):
+    verdicts = Counter()
+    for messages in group_chats(histories):
+        for said in dict.fromkeys(map(text_of, messages[1:])):
+            first = re.split(r"(?<=[a-z][.!?])\s|\n", said.strip())[0]
+            if 24 < len(first) < len(said) / 2:
+                received = compare.prompt(f"The last speaker said: {first}\n\nYou are next.")
+                found = compare.compare(outputs.of(said), received, text_of(messages[0]))
+                verdicts[found and found.verdict] += 1
+    print(verdicts)
+    assert verdicts.total() > 500
+    assert not verdicts["cut"]
