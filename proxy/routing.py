@@ -16,8 +16,12 @@ from .values import Caller
 class Routes:
     default: Upstream
     named: Mapping[str, Upstream]
+    named_only: bool = False
 
     def route(self, caller: Caller) -> Upstream:
+        if caller.upstream is None and self.named_only:
+            message = "Leadrope cannot tell where this request should go: use the whole base URL."
+            raise Refusal(400, "unknown_upstream", message)
         if caller.upstream is None:
             return self.default
         if caller.upstream in self.named:
@@ -25,15 +29,16 @@ class Routes:
         # To fall back on the default would hand it a key that was meant for another provider.
         known = ", ".join(self.named) or "none; add one with --upstream NAME=URL"
         message = f"Leadrope has no upstream named {caller.upstream!r}. Named upstreams: {known}."
-        raise Refusal(404, "unknown_upstream", message)
+        # Not 404, which clients take for an unknown model, and word in their own way.
+        raise Refusal(400, "unknown_upstream", message)
 
 
 @asynccontextmanager
-async def open_routes(settings: Settings) -> AsyncIterator[Routes]:
+async def open_routes(settings: Settings, *, named_only: bool = False) -> AsyncIterator[Routes]:
     async with AsyncExitStack() as stack:
         default = await stack.enter_async_context(Upstream(settings.upstream))
         named = {
             name: await stack.enter_async_context(Upstream(url))
             for name, url in settings.upstreams.items()
         }
-        yield Routes(default, named)
+        yield Routes(default, named, named_only)

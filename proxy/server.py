@@ -16,7 +16,7 @@ from .dialects import DIALECTS
 from .features import FEATURES
 from .pipeline.flow import Pipeline
 from .routing import Routes, open_routes
-from .seam import Services
+from .seam import Factory, Services
 from .settings import Settings, SettingsError
 from .state.handoffs import Handoffs
 from .store import NewerFormatError
@@ -43,19 +43,30 @@ class Proxy:
         return self.routes.default
 
 
+@dataclass(frozen=True)
+class ForCommand:
+    """What is different about a proxy that lives only as long as one command."""
+
+    tally: Factory  # one more feature
+    named_upstreams_only: bool
+
+
 @asynccontextmanager
-async def serving(settings: Settings) -> AsyncIterator[Proxy]:
+async def serving(settings: Settings, command: ForCommand | None = None) -> AsyncIterator[Proxy]:
     """A running proxy. `SettingsError` says why one could not start."""
     async with AsyncExitStack() as stack:
-        routes = await stack.enter_async_context(open_routes(settings))
-        pipeline = await stack.enter_async_context(open_pipeline(settings))
+        named_only = bool(command and command.named_upstreams_only)
+        routes = await stack.enter_async_context(open_routes(settings, named_only=named_only))
+        pipeline = await stack.enter_async_context(open_pipeline(settings, command))
         app = App(pipeline, routes.route)
         url = await stack.enter_async_context(app.listening())
         yield Proxy(url, pipeline.services, routes, app.drain, pipeline.settled)
 
 
 @asynccontextmanager
-async def open_pipeline(settings: Settings) -> AsyncIterator[Pipeline]:
+async def open_pipeline(
+    settings: Settings, command: ForCommand | None = None
+) -> AsyncIterator[Pipeline]:
     """Everything but the port."""
     async with AsyncExitStack() as stack:
         metrics = Metrics(dialect.name for dialect in DIALECTS)
@@ -65,7 +76,8 @@ async def open_pipeline(settings: Settings) -> AsyncIterator[Pipeline]:
         tokens.encoding()  # both load slowly, and the first request should not pay for that
         prices.of("gpt-5")
         started = [await stack.enter_async_context(start(services)) for start in FEATURES]
-        pipeline = Pipeline(services, [factory for factory in started if factory])
+        features = [factory for factory in (*started, command and command.tally) if factory]
+        pipeline = Pipeline(services, features, across_runs=bool(command))
         stack.push_async_callback(pipeline.settled)
         yield pipeline
 

@@ -275,6 +275,11 @@ def load(config: Path | None = None, named: dict[str, str] | None = None, **flag
     return _checked(given)
 
 
+def revised(settings: Settings, **changes: Any) -> Settings:
+    values = {name: getattr(settings, name) for name in settings.model_fields_set} | changes
+    return _checked({name: (name, value) for name, value in values.items()})
+
+
 def _checked(given: dict[str, tuple[str, Any]]) -> Settings:
     try:
         return Settings(**{name: value for name, (_, value) in given.items()})

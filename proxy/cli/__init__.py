@@ -22,7 +22,8 @@ app = typer.Typer(
 )
 app.command()(serve.serve)
 # From its first word on, the line is the other command's, flags and all.
-app.command(context_settings={"allow_interspersed_args": False})(run.run)
+for command in (run.wrap, run.run):
+    app.command(context_settings={"allow_interspersed_args": False})(command)
 app.command()(demo.demo)
 app.command()(replay.replay)
 app.command()(report.report)

@@ -29,11 +29,13 @@ _MANY_STEPS = 1_000
 class Pipeline:
     """What the flows of one proxy share."""
 
-    def __init__(self, services: Services, features: Sequence[Factory]) -> None:
+    def __init__(
+        self, services: Services, features: Sequence[Factory], *, across_runs: bool = False
+    ) -> None:
         store, prompts = services.store, PromptReader(services.settings.all_markers)
         self.services = services
         self.features = features
-        self.conversations = Conversations(store, services.settings)
+        self.conversations = Conversations(store, services.settings, across_runs)
         self.reader = Reader(store, prompts, self.conversations)
         self.rounds = rounds.Rounds(store, prompts, self.conversations)
         self.ledger = ledger.Ledger(store, services.metrics, services.prices)

@@ -25,12 +25,13 @@ from . import lineages, linking, seals
 class Conversations:
     store: CachedStore
     settings: Settings
+    across_runs: bool = False  # whether a conversation may go on under another run's id
 
     async def recognise(
         self, caller: Caller, trace: Trace, tools: Sequence[Tool], now: float
     ) -> Conversation:
         """`tools` are added, now and in every later request, unless that was settled before."""
-        lineage, turns, latest = await lineages.find(self.store, caller, trace)
+        lineage, turns, latest = await self._find(caller, trace)
         task, session = digest(trace.task), session_of(caller.headers, trace)
         offer, sealed = tuple(tools), {}
         if trace.last_signed >= 0:
@@ -74,6 +75,9 @@ class Conversations:
             else:
                 key = keys.sample(key, turn.signature)
         self.store.put(key, record)
+        if self.across_runs:
+            key = lineages.resumption_key(request.caller, trace, turn)
+            self.store.put(key, request.conversation.lineage)
         if trace.is_opening and (turn.calls or trace.tools or trace.instructions):
             self.remember_opening(request)
         if any(call.id for call in turn.calls):
@@ -95,6 +99,16 @@ class Conversations:
 
     def anchor(self, request: Request, key: str) -> None:
         self.store.offer(lineages.anchor_key(request.caller, key), request.conversation.lineage)
+
+    async def _find(self, caller: Caller, trace: Trace) -> lineages.Lineage:
+        found = await lineages.find(self.store, caller, trace)
+        if not self.across_runs:
+            return found
+        if not found.latest:
+            found = await lineages.resumed(self.store, caller, trace) or found
+        if found.latest and caller.run:  # its history is the old run's, and its bill this one's
+            return found._replace(latest=replace(found.latest, run=caller.run))
+        return found
 
     async def _new(
         self, caller: Caller, trace: Trace, blank: Conversation, now: float

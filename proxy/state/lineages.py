@@ -2,6 +2,7 @@
 
 Records hang from a lineage, which is a hash of the caller and the task. When a client replaces the
 task with a summary, the steps that it kept lead back to the old lineage through their anchors.
+`run` and `wrap` name a new run each time, so there a resumed conversation is found by its turns.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from leadrope.policies.actions import Decision
 from leadrope.policies.history.messages import digest
-from leadrope.policies.history.trace import Trace
+from leadrope.policies.history.trace import Trace, Turn
 
 from ..store import keys
 from ..store.cached import CachedStore
@@ -31,6 +32,19 @@ async def find(store: CachedStore, caller: Caller, trace: Trace) -> Lineage:
         return found
     former = await _find(store, dataclasses.replace(caller, scope=caller.former_scope), trace)
     return await _carried_over(store, trace, former, found.name)
+
+
+async def resumed(store: CachedStore, caller: Caller, trace: Trace) -> Lineage | None:
+    """Of the lineages that other runs left, the one that knows most of this history."""
+    names = await store.get([resumption_key(caller, trace, turn) for turn in trace.turns], str)
+    found = [_of(name, await _turns(store, name, trace)) for name in sorted({*names.values()})]
+    return max(found, key=lambda lineage: len(lineage.turns), default=None)
+
+
+def resumption_key(caller: Caller, trace: Trace, turn: Turn) -> str:
+    # A call's id is unique, but the same words may answer many tasks.
+    task = "" if any(call.id for call in turn.calls) else digest(trace.task)
+    return keys.resumption(caller.scope, caller.agent, task, turn.key)
 
 
 def opening_key(caller: Caller, trace: Trace, lineage: str) -> str:
@@ -59,6 +73,10 @@ async def _find(store: CachedStore, caller: Caller, trace: Trace) -> Lineage:
         adopted = next((anchored[key] for key in anchors if key in anchored), name)
         if adopted != name:
             name, turns = adopted, await _turns(store, adopted, trace)
+    return _of(name, turns)
+
+
+def _of(name: str, turns: dict[str, ConversationRecord]) -> Lineage:
     # After an outage, the real record takes over again from the one that stood in for it.
     return Lineage(
         name, turns, min(reversed(turns.values()), key=lambda r: r.guessed, default=None)

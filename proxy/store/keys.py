@@ -68,6 +68,11 @@ def anchor(scope: str, run: str, agent: str, key: str) -> str:
     return f"anchor:{digest(scope, run, agent)}:{key}"
 
 
+def resumption(scope: str, agent: str, task: str, turn: str) -> str:
+    """Like an anchor, but under any run. `task` is a digest, or empty."""
+    return f"resume:{digest(scope, agent, task)}:{turn}"
+
+
 def session(scope: str, session_id: str) -> str:
     return f"session:{scope}:{digest(session_id)}"
 

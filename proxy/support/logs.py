@@ -10,10 +10,12 @@ import re
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 
 log = logging.getLogger("leadrope")
 
 _MOST_WAITING = 5_000  # lines
+_MOST_HELD = 20
 _PAUSE = 0.02  # seconds in which lines gather
 _PATIENCE = 1
 _PLAIN = re.compile(r"[\w./:,@+-]+", re.ASCII)
@@ -92,6 +94,29 @@ def _content(record: logging.LogRecord) -> tuple[str, dict[str, object]]:
 
 def _shown(value: object) -> object:
     return json.dumps(value) if isinstance(value, str) and not _PLAIN.fullmatch(value) else value
+
+
+@contextlib.contextmanager
+def held() -> Iterator[None]:
+    """Keep the first lines back until the end, while another program has the terminal."""
+    handlers, records = logging.root.handlers, _Held()
+    logging.root.handlers = [records]
+    try:
+        yield
+    finally:
+        logging.root.handlers = handlers
+        for record in records.first.values():
+            logging.root.handle(record)
+
+
+class _Held(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.first: dict[str, logging.LogRecord] = {}  # of each message
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if len(self.first) < _MOST_HELD:
+            self.first.setdefault(record.getMessage(), record)
 
 
 def configure(log_format: str) -> None:

@@ -42,7 +42,7 @@ async def test_routes_that_are_not_supervised_follow_the_name(proxy, model, othe
 @pytest.mark.parametrize("path", [CHAT, "/v1/embeddings"])
 async def test_an_unknown_name_never_falls_back(proxy, model, other, prefix, path):
     reply = await proxy.post(prefix + path, Agent(proxy).body)
-    assert (reply.status, reply.json["error"]["code"]) == (404, "unknown_upstream")
+    assert (reply.status, reply.json["error"]["code"]) == (400, "unknown_upstream")
     assert reply.json["error"]["message"].endswith("Named upstreams: other.")
     assert model.requests == other.requests == []
 

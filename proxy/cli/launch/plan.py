@@ -1,0 +1,79 @@
+"""How a command is to be started, so that its requests pass through the proxy."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+from ...settings import http_url
+from .arguments import Arguments
+
+# Plans are made before the proxy has a port, and these two stand in for what is not yet known.
+PROXY = "http://leadrope.invalid"
+SCRATCH = "/leadrope.invalid"
+
+
+class Unsupervised(Exception):
+    """Why some requests must be left alone: where they go cannot be told, or cannot be changed."""
+
+
+@dataclass
+class Plan:
+    command: Arguments
+    environment: dict[str, str]  # as the command would have had it
+    folder: Path
+    run: str = ""
+    upstream: str = ""  # the default one, which only `run` has
+    upstream_is_given: bool = False
+    variables: dict[str, str] = field(default_factory=dict)  # to add to the environment
+    upstreams: dict[str, str] = field(default_factory=dict)  # by name
+    files: dict[str, str] = field(default_factory=dict)  # to write into SCRATCH
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def base(self) -> str:
+        """The way to the default upstream."""
+        return f"{PROXY}/run/{quote(self.run, safe='')}" if self.run else PROXY
+
+    @property
+    def home(self) -> Path:
+        return Path(self.environment.get("HOME") or Path.home())
+
+    def variable(self, name: str) -> str:
+        """As the command will find it."""
+        return self.variables.get(name, self.environment.get(name, "")).strip()
+
+    def path(self, variable: str, default: str | Path) -> Path:
+        """Where a variable says that something is."""
+        return self.folder / (self.variable(variable) or default)
+
+    def given(self, end: str = "") -> str:
+        """The way to the upstream that the user gave to `run`, if there is one."""
+        return self.base + end if self.upstream_is_given else ""
+
+    def destination(self, url: str) -> str:
+        """The upstream to which one of the plan's base URLs leads."""
+        named = re.match(r"/to/([\w.-]+)", url.removeprefix(self.base))
+        return self.upstreams[named[1]] if named else self.upstream
+
+    def through(self, url: object, source: str) -> str:
+        """A base URL that leads to the same place, by way of the proxy.
+
+        Only the origin is replaced, so the upstream gets exactly the path that it would have got.
+        """
+        url = str(url).strip()
+        if url.startswith(PROXY):
+            return url
+        try:
+            http_url(url)
+        except ValueError:
+            raise Unsupervised(f"{source} is not an http:// or https:// URL") from None
+        parts = urlsplit(url)
+        origin = f"{parts.scheme}://{parts.netloc}"
+        # Named after its host, since some clients look for that in the URL before they cache.
+        name = re.sub(r"[^\w.]+", "-", parts.netloc.rpartition("@")[2], flags=re.ASCII).strip("-.")
+        while self.upstreams.setdefault(name, origin) != origin:
+            name += "_"
+        return f"{self.base}/to/{name}{url[len(origin) :]}"

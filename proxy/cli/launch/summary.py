@@ -1,0 +1,70 @@
+"""The closing lines: what was spent and what was saved."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...seam import Feature
+from ...settings import Settings
+from ...store.records import Exchange
+from ...support.metrics import Metrics
+from ...values import Outcome
+from .. import stored
+from ..terminal import counted, dollars, percent
+
+
+@dataclass
+class Tally(Feature):
+    """The runs of this proxy's requests. Other proxies may write to the same store."""
+
+    runs: Counter[str]
+
+    async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
+        if exchange:
+            self.runs[exchange.run] += 1
+
+
+def lines(metrics: Metrics, runs: Counter[str], settings: Settings) -> Iterator[str]:
+    totals: dict[str, float] = {}
+    for sample in (sample for family in metrics.registry.collect() for sample in family.samples):
+        name = sample.name.removeprefix("leadrope_").removesuffix("_total")
+        totals[name] = totals.get(name, 0) + sample.value
+    requests = counted(int(totals["requests"]), "request")
+    if not totals["requests"]:
+        yield "no request arrived; the command may set its own base URL"
+    elif not totals["tokens_received"]:
+        yield f"{requests}, and no answered prompt among them to save on"
+    else:
+        yield _spent(totals)
+        yield f"{requests}; {_saved(totals)}. Details: {_report_command(runs, settings)}"
+
+
+def _spent(totals: dict[str, float]) -> str:
+    cost, unpriced = totals["cost_dollars"], int(totals["unpriced_requests"])
+    if not cost:
+        return "the cost is unknown, for want of a price" if unpriced else "nothing spent"
+    left_out = f", not counting {counted(unpriced, 'request')} with no price" if unpriced else ""
+    return f"spent an estimated {dollars(cost)} at list prices{left_out}"
+
+
+def _saved(totals: dict[str, float]) -> str:
+    received, would_save = totals["tokens_received"], totals["shadow_tokens_saved"]
+    verb, saved = (
+        ("would have saved", would_save) if would_save else ("saved", totals["tokens_saved"])
+    )
+    by_markers = totals["marker_dollars_saved"]
+    worth = totals["dollars_saved"] - by_markers
+    return (
+        f"{verb} an estimated {saved:,.0f} of {received:,.0f} input tokens net "
+        f"({percent(saved, received)})"
+        + (f", worth {dollars(worth)} at list prices" if round(worth, 6) else "")
+        + (f"; added cache markers saved {dollars(by_markers)}" if by_markers else "")
+    )
+
+
+def _report_command(runs: Counter[str], settings: Settings) -> str:
+    state = ["--state", stored.address(settings)] if "state" in settings.model_fields_set else []
+    return shlex.join(["leadrope", "report", *(runs if len(runs) == 1 else ()), *state])
