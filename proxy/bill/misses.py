@@ -13,7 +13,7 @@ from leadrope.policies.history.messages import clip
 from ..dialects.prompt import Prompt
 from ..support.prices import Price
 from ..support.usage import Usage
-from .contents import instructions
+from .contents import history_digest, instructions
 from .records import Miss, Opening, Sent
 
 _SMALLEST = 1_024  # tokens; providers cache no shorter prefix, and cache longer ones in blocks
@@ -72,7 +72,19 @@ def opening(prompt: Prompt) -> Opening:
     return Opening(tuple(map(_checksum, _pieces(prompt))), checksums)
 
 
-def system_difference(before: Opening, prompt: Prompt) -> str:
+def changes(
+    prompt: Prompt, before: Sent, opening: Opening | None, *, compacted: bool = False
+) -> Changes:
+    """`opening` is that of `before`, and is needed only if the prompt has another."""
+    return Changes(
+        history=history_digest(prompt, before.messages) != before.history,
+        compacted=compacted,
+        system=_system_difference(opening, prompt) if opening else "",
+        tools=_tools_difference(opening, prompt) if opening else "",
+    )
+
+
+def _system_difference(before: Opening, prompt: Prompt) -> str:
     """The line on which the system prompt first differs, with the words that now stand there."""
     line = 1
     for known, piece in zip_longest(before.pieces, _pieces(prompt)):
@@ -84,7 +96,7 @@ def system_difference(before: Opening, prompt: Prompt) -> str:
     return ""
 
 
-def tools_difference(before: Opening, prompt: Prompt) -> str:
+def _tools_difference(before: Opening, prompt: Prompt) -> str:
     old, new = before.tools, prompt.toolset.specs
     kinds = {
         "added": [name for name in new if name not in old],

@@ -7,9 +7,11 @@ are those at the end.
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
+
+from leadrope.policies.history.trace import Turn
 
 from ..dialects.prompt import Toolset
 from ..support.prices import Price
@@ -68,16 +70,17 @@ def split(
     )
 
 
-def with_tools(found: Split, toolset: Toolset, called: Iterable[str], *, is_new: bool) -> Split:
+def with_tools(found: Split, toolset: Toolset, turns: Sequence[Turn], *, is_new: bool) -> Split:
     """Add what shows, over many requests, which tools are paid for and never called.
 
-    Where the tools are new to a conversation, `called` should cover its whole history.
+    `turns` ends with the reply. The rest count where the tools are new to the conversation.
     """
     specs, offered = toolset.specs, {}
     if is_new:
         largest = heapq.nlargest(_MOST_OFFERED, specs, key=lambda name: specs[name].tokens)
         whole = toolset.loaded_tokens or 1
         offered = {name: round(specs[name].tokens / whole, 4) for name in largest}
+    called = (call.name for turn in (turns if is_new else turns[-1:]) for call in turn.calls)
     own = tuple(name for name in dict.fromkeys(called) if name in specs)
     return replace(found, toolset=toolset.digest, offered=offered, called=own)
 

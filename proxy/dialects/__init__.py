@@ -9,8 +9,10 @@ from .ollama import Ollama
 from .responses import Responses
 
 __all__ = [
+    "ANTHROPIC",
     "CHAT",
     "DIALECTS",
+    "RESPONSES",
     "Answer",
     "Dialect",
     "Outgoing",
@@ -18,8 +20,8 @@ __all__ = [
     "dialect_previewed_by",
 ]
 
-CHAT = Chat()
-DIALECTS: tuple[Dialect, ...] = (CHAT, Responses(), Anthropic(), Ollama())
+CHAT, RESPONSES, ANTHROPIC = Chat(), Responses(), Anthropic()
+DIALECTS: tuple[Dialect, ...] = (CHAT, RESPONSES, ANTHROPIC, Ollama())
 
 
 def dialect_of(path: str) -> Dialect | None:

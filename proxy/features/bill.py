@@ -64,6 +64,7 @@ class Bill(Feature):
         prompt, trace = request.prompt, request.trace
         is_kept = reply.reported and _is_cacheable(request)
         decisions = reply.plan.decisions.by_step if request.active else {}
+        compacted = request.active and reply.plan.decisions.retirement is not None
         found, sent = split(
             reply.usage,
             reply.price(self.services.prices),
@@ -72,13 +73,13 @@ class Bill(Feature):
             if is_kept
             else Sent(prompt.model, request.started, 0),
             before,
-            self._changes(reply, before) if before else Changes(),
+            misses.changes(prompt, before, self.opening, compacted=compacted)
+            if before
+            else Changes(),
         )
         if prompt.toolset.specs and _is_cacheable(request) and reply.turn:
             is_new = before.tools != sent.tools if before else is_kept or len(trace.turns) < 2
-            turns = [*trace.turns, reply.turn] if is_new else [reply.turn]
-            called = (call.name for turn in turns for call in turn.calls)
-            found = with_tools(found, prompt.toolset, called, is_new=is_new)
+            found = with_tools(found, prompt.toolset, [*trace.turns, reply.turn], is_new=is_new)
         self.meter.record(split=found)
         if is_kept and reply.turn:
             store = self.services.store
@@ -99,16 +100,6 @@ class Bill(Feature):
         if found and found.miss:
             series.misses.labels(found.miss.cause).inc()
             series.miss_dollars.labels(found.miss.cause).inc(max(0, found.miss.cost))
-
-    def _changes(self, reply: Reply, before: Sent) -> Changes:
-        request, decisions = reply.plan.request, reply.plan.decisions
-        prompt, opening = request.prompt, self.opening
-        return Changes(
-            history=contents.history_digest(prompt, before.messages) != before.history,
-            compacted=request.active and decisions.retirement is not None,
-            system=misses.system_difference(opening, prompt) if opening else "",
-            tools=misses.tools_difference(opening, prompt) if opening else "",
-        )
 
 
 def _is_cacheable(request: Request) -> bool:

@@ -46,6 +46,10 @@ class Price:
             + usage.cache_write_12h * _WRITE_12H * self.input
         )
 
+    def discount(self, usage: Usage) -> float:
+        """What the cache saved, net of its writes."""
+        return usage.input * self.input - self.of_input(usage)
+
     def uncached(self, usage: Usage) -> float:
         """The mean price of the input that was not read from the cache."""
         tokens = usage.input - usage.cached

@@ -1,11 +1,16 @@
-"""`leadrope replay`."""
+"""`leadrope replay`.
+
+inputs -> readers -> replayer -> output. The replayer bills a request by its recorded usage and a
+`counterfactual`, or else by a stand-in `provider`.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import tempfile
-from dataclasses import asdict
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,20 +18,21 @@ from ...settings import Settings
 from .. import terminal
 from ..options import AsJson, with_settings
 from ..process import run_loop
-from ..terminal import CommandError, counted, dollars, percent
+from ..terminal import CommandError, counted
 
 if TYPE_CHECKING:
+    from .inputs import Inputs
     from .replayer import Replayer
-    from .source import Source
 
-# The settings that bear on what rules decide. The rest would call a model or touch the store.
-_RULES = ("recall", "exempt_tools", "plugins")
+# The settings that bear on the saving. The rest would call a model or touch the store.
+_FLAGS = ("recall", "exempt_tools", "cache_markers", "plugins")
+_TABLES = ("markers", "prices")
 
 
-@with_settings(*_RULES)
+@with_settings(*_FLAGS)
 def replay(
     settings: Settings,
-    file: Annotated[Path, typer.Argument(metavar="FILE", show_default=False)],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", show_default=False)],
     show: Annotated[
         int, typer.Option(min=0, metavar="N", help="Show the N largest changes, before and after.")
     ] = 3,
@@ -35,108 +41,64 @@ def replay(
     ] = "gpt-5",
     as_json: AsJson = False,
 ) -> None:
-    """Estimate the saving on recorded requests or message lists.
+    """Show what recorded runs cost, where it went, and what Leadrope would have saved.
 
-    FILE is JSON or JSON Lines, gzipped or not. No model is called and nothing is kept.
+    Each PATH is a file or a folder, such as ~/.claude/projects: transcripts of Claude Code, Codex,
+    OpenCode, Gemini CLI or Qwen Code, or logs of requests. No model is called and nothing is kept.
     """
-    from ...support.prices import price_of
-    from .source import FileError, Source
+    from . import output
+    from .inputs import Inputs
 
-    if not price_of(price_as):
+    if not settings.all_prices().of(price_as):
         raise CommandError(f"--price-as: there is no list price for {price_as}")
-    source = Source(file)
-    rules = {name: getattr(settings, name) for name in (*_RULES, "markers")}
+    try:
+        inputs = Inputs(paths)
+    except OSError as error:
+        raise CommandError(f"cannot read {error.filename}: {error.strerror}") from None
+    kept = {name: getattr(settings, name) for name in (*_FLAGS, *_TABLES)}
     with tempfile.TemporaryDirectory(prefix="leadrope-") as state:
-        offline = Settings(port=0, state=state, handoff="off", **rules)
-        try:
-            result = run_loop(_replay(offline, source, price_as, show))
-        except FileError as error:
-            raise CommandError(str(error)) from None
-    for line, cause, _ in source.problems:
-        terminal.tell(f"{file}: line {line} {cause}")
-    if not result.requests:
-        if source.problems:
+        offline = Settings(port=0, state=state, handoff="off", **kept)
+        replayer = run_loop(_replay(offline, inputs, price_as, show))
+    for problem in inputs.problems:
+        terminal.tell(problem)
+    if not inputs.finished:
+        terminal.tell(f"stopped after {counted(replayer.totals.requests, 'request')}")
+        if not as_json:
+            output.show(replayer, price_as)
+        raise typer.Exit(130)
+    if not replayer.totals.requests or inputs.unreadable == len(inputs.files):
+        if inputs.problems:
             raise typer.Exit(2)
-        raise CommandError(f"{file} holds no request")
+        raise CommandError(f"{', '.join(map(str, paths))} holds no request")
+    if inputs.other_files:
+        terminal.tell(f"passed over {counted(inputs.other_files, 'other file')}")
     if as_json:
-        terminal.print_json(_figures(result) | {"skipped": len(source.problems)})
+        terminal.print_json(output.figures(replayer, inputs))
     else:
-        _show(result, price_as)
-    raise typer.Exit(1 if source.problems else 0)
+        output.show(replayer, price_as)
+    raise typer.Exit(1 if inputs.problems else 0)
 
 
-async def _replay(settings: Settings, source: Source, model: str, show: int) -> Replayer:
+async def _replay(settings: Settings, inputs: Inputs, model: str, show: int) -> Replayer:
     from rich.progress import Progress
 
     from ...server import open_pipeline
     from ...support.errors import Unreadable
     from ...upstream import Upstream
-    from .readers.recordings import read
     from .replayer import Replayer
     from .source import Problem
 
     console = terminal.console(stderr=True)
     async with open_pipeline(settings) as pipeline, Upstream(settings.upstream) as upstream:
         replayer = Replayer(pipeline, upstream, model, show)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-            bar = progress.add_task(
-                "Replaying", total=source.path.stat().st_size if source.path.is_file() else None
-            )
-            for each in read(source):
+        progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+        with progress, suppress(asyncio.CancelledError):  # Ctrl-C still shows the figures so far
+            bar = progress.add_task("Replaying", total=inputs.size or None)  # a pipe has no size
+            for path, recording in inputs:
                 try:
-                    for request in each.requests:
-                        await replayer.replay(each.dialect, request, f"Line {each.line}")
+                    await replayer.replay(recording, f"{path.name}:{recording.line}")
                 except Unreadable:
-                    cause = f"is not a well-formed {each.dialect.name} request"
-                    source.problems.append(Problem(each.line, cause))
-                progress.update(bar, completed=source.position)
+                    cause = f"is not a well-formed {recording.dialect.name} request"
+                    inputs.report(Problem(recording.line, cause))
+                progress.update(bar, completed=inputs.position)
     return replayer
-
-
-def _figures(result: Replayer) -> dict[str, Any]:
-    direct, proxied = result.direct, result.proxied
-    return {
-        "requests": result.requests,
-        "unpriced": result.unpriced,
-        "notes": result.notes,
-        "tokens": {"before": direct.tokens, "after": proxied.tokens},
-        "bill": {"before": round(direct.dollars, 6), "after": round(proxied.dollars, 6)},
-        "kinds": {name: asdict(kind) for name, kind in result.kinds.items()},
-    }
-
-
-def _show(result: Replayer, price_as: str) -> None:
-    for example in result.examples:
-        terminal.before_and_after(example.title, example.before, example.after)
-    terminal.table(
-        "Tool results by kind of content, each counted once",
-        ["Kind", ">Results", ">Shortened", ">Tokens before", ">Tokens after", ">Saved"],
-        (
-            [name, k.results, k.shortened, k.before, k.after, percent(k.before - k.after, k.before)]
-            for name, k in sorted(result.kinds.items(), key=lambda e: e[1].after - e[1].before)
-        ),
-    )
-    direct, proxied = result.direct, result.proxied
-    tokens = percent(direct.tokens - proxied.tokens, direct.tokens)
-    bill = percent(direct.dollars - proxied.dollars, direct.dollars)
-    terminal.table(
-        f"{counted(result.requests, 'request')}, net of the recall tool and "
-        f"{counted(result.notes, 'note')}",
-        ["Estimate", ">Direct", ">Through Leadrope", ">Saved"],
-        [
-            ["Input tokens", direct.tokens, proxied.tokens, tokens],
-            [
-                "Input bill, with prompt cache",
-                dollars(direct.dollars),
-                dollars(proxied.dollars),
-                bill,
-            ],
-        ],
-    )
-    print("\nThis assumes that the agent acts as recorded and never recalls a cut.")
-    if result.unpriced:
-        terminal.say(
-            f"Priced as {price_as}: {counted(result.unpriced, 'request')} with no list price."
-        )
-    if not result.kinds:
-        print("No tool result was recognised. The markers setting names other ways to mark them.")

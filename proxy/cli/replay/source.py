@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, cast
 
@@ -18,6 +18,7 @@ _BLOCK = 1 << 20  # characters
 _START = re.compile(r"[^\s,\ufeff]")
 # After a broken record, the indented lines and closing brackets still belong to it.
 _NEXT_RECORD = re.compile(r"\n(?=[^\s\]}])")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -38,13 +39,12 @@ class Problem(NamedTuple):
 
 @dataclass
 class Source:
-    """JSON or JSON Lines, compressed or not. `problems` gathers the lines that were of no use."""
+    """JSON or JSON Lines, compressed or not."""
 
     path: Path
-    problems: list[Problem] = field(default_factory=list)
     position: int = 0  # bytes read from the disk
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row | Problem]:
         """May raise `FileError`."""
         with ExitStack() as stack:
             with self._explaining_errors():
@@ -56,7 +56,7 @@ class Source:
                 self.position = file.tell() if file.seekable() else 0
                 yield row
 
-    def _values(self, file: TextIO) -> Iterator[Row]:
+    def _values(self, file: TextIO) -> Iterator[Row | Problem]:
         """One value after another, which covers both JSON and JSON Lines."""
         text, start, line = self._lines(file, _BLOCK), 0, 1
         if "\0" in text[:200]:
@@ -74,11 +74,11 @@ class Source:
                 return
             if isinstance(value, Exception):
                 cause = _cause(value, start, end, line)
-                self.problems.append(Problem(line, cause, is_last=end == len(text)))
+                yield Problem(line, cause, is_last=end == len(text))
             elif _UNDECODED.search(text, start, end):
-                self.problems.append(Problem(line, "is not UTF-8 text"))
+                yield Problem(line, "is not UTF-8 text")
             else:
-                yield Row(line, value)
+                yield Row(line, _whole(value) if _SURROGATE.search(text, start, end) else value)
             line, start = line + text.count("\n", start, end), end
 
     def _lines(self, file: TextIO, size: int) -> str:
@@ -104,6 +104,11 @@ def _decode(text: str, start: int) -> tuple[Any, int]:
     except (ValueError, RecursionError) as error:
         following = _NEXT_RECORD.search(text, start)
         return error, following.end() if following else len(text)
+
+
+def _whole(value: Any) -> Any:
+    """Agents that slice strings write half a surrogate pair, which cannot be encoded again."""
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
 def _cause(error: Exception, start: int, end: int, line: int) -> str:

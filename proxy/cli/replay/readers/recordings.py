@@ -1,48 +1,78 @@
-"""Find the requests in a file of recordings, whoever wrote it."""
+"""Logs of requests, and lists of messages, whoever wrote them."""
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
-from leadrope.policies.history.messages import Message, Tool, parse_json
+from leadrope.policies.history.messages import Message, Tool
 
-from ....dialects import DIALECTS, Dialect, dialect_of
+from ....dialects import DIALECTS, Dialect, rawjson
 from ....dialects.rawjson import Json, objects
-from ..source import Problem, Row, Source
+from ..recording import Recording, raw
+from ..source import Problem, Row
+from .wrappers import History, histories, is_history, is_message
 
-_DEEPEST = 8  # wrappers around a request
-_PATH_KEYS = ("path", "url", "endpoint")
-
-
-@dataclass(frozen=True)
-class Recording:
-    """The requests of one record, in the order in which they were sent."""
-
-    line: int
-    dialect: Dialect
-    requests: Iterator[Json]
+_LOOK_AHEAD = 32 << 20  # bytes of later requests in which the reply to one is looked for
 
 
-def read(source: Source) -> Iterator[Recording]:
-    for line, value in _with_loose_messages_joined(source.rows()):
-        is_batch = isinstance(value, list) and value and not _is_history(value)
+@dataclass
+class _Request:
+    """A recording whose reply a later request may yet show."""
+
+    recording: Recording
+    task: int  # the same in each request of a conversation
+    turns: int
+    latest_reply: list[Json]  # in its history
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.recording.fields.values()))
+
+
+def recognises(value: Any) -> bool:
+    return is_message(value) or bool(histories(value))
+
+
+def read(rows: Iterator[Row]) -> Iterator[Recording | Problem]:
+    waiting, size, latest = deque[_Request](), 0, dict[int, _Request]()
+    for request in _all_requests(rows):
+        if isinstance(request, Problem):
+            yield request
+            continue
+        earlier = latest.get(request.task)
+        if earlier and request.turns > earlier.turns and not earlier.recording.reply:
+            earlier.recording = replace(earlier.recording, reply=request.latest_reply)
+        latest[request.task] = request
+        waiting.append(request)
+        size += request.size
+        while size > _LOOK_AHEAD:
+            size -= (oldest := waiting.popleft()).size
+            if latest.get(oldest.task) is oldest:
+                del latest[oldest.task]
+            yield oldest.recording
+    yield from (request.recording for request in waiting)
+
+
+def _all_requests(rows: Iterator[Row]) -> Iterator[_Request | Problem]:
+    for line, value in _with_loose_messages_joined(rows):
+        is_batch = isinstance(value, list) and value and not is_history(value)
         for number, record in enumerate(value if is_batch else [value], 1):
-            found = [_recording(line, *each) for each in _histories(record)]
-            if not found:
+            if not (found := histories(record)):
                 which = f"record {number} " if is_batch else ""
-                source.problems.append(
-                    Problem(line, f"{which}holds no chat request or message list")
-                )
-            yield from found
+                yield Problem(line, f"{which}holds no chat request or message list")
+            for history in found:
+                yield from _requests(line, history)
 
 
 def _with_loose_messages_joined(values: Iterator[Row]) -> Iterator[tuple[int, Any]]:
     """Some logs hold one message a line."""
     first, loose = 0, list[Json]()
     for line, value in values:
-        if _is_message(value) and "messages" not in value:
+        if is_message(value) and "messages" not in value:
             first = first if loose else line
             loose.append(value)
             continue
@@ -52,49 +82,6 @@ def _with_loose_messages_joined(values: Iterator[Row]) -> Iterator[tuple[int, An
         yield line, value
     if loose:
         yield first, loose
-
-
-def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and ("role" in value or {"type", "call_id"} <= value.keys())
-
-
-def _is_history(value: Any) -> bool:
-    return isinstance(value, list) and any(map(_is_message, value))
-
-
-def _histories(value: Any, path: str = "", depth: int = 0) -> list[tuple[Json, list[Dialect]]]:
-    """The request bodies in a value, however it wraps them, each with its possible dialects."""
-    if isinstance(value, str) and value.startswith(("{", "[")):
-        value = parse_json(value)
-    if depth > _DEEPEST or not isinstance(value, dict | list):
-        return []
-    if isinstance(value, list):
-        if _is_history(value):
-            return [({each.history: value for each in DIALECTS}, list(DIALECTS))]
-        return [found for item in value for found in _histories(item, path, depth + 1)]
-    path = next((value[key] for key in _PATH_KEYS if isinstance(value.get(key), str)), path)
-    named = dialect_of(path.partition("?")[0])
-    # A history may be one string, but so is the input of other routes, such as embeddings.
-    may_be_text = "model" in value and (named or not path)
-    possible = [
-        each
-        for each in ([named] if named else DIALECTS)
-        if _is_history(history := value.get(each.history))
-        or (may_be_text and isinstance(history, str) and not history.startswith(("{", "[")))
-    ]
-    if possible:
-        return [(value, possible)]
-    # A record that wraps a request often has the reply too, whose messages must not be taken.
-    keys = sorted(value, key=lambda key: any(w in key.lower() for w in ("response", "output")))
-    return next(filter(None, (_histories(value[key], path, depth + 1) for key in keys)), [])
-
-
-def _recording(line: int, body: Json, possible: list[Dialect]) -> Recording:
-    dialect = max(possible, key=lambda each: _understood(each, body))
-    others = {each.history for each in DIALECTS} - {dialect.history}
-    return Recording(
-        line, dialect, _requests(dialect, {k: body[k] for k in body if k not in others})
-    )
 
 
 def _messages(dialect: Dialect, body: Json) -> list[Message]:
@@ -113,19 +100,38 @@ def _understood(dialect: Dialect, body: Json) -> int:
     )
 
 
-def _requests(dialect: Dialect, body: Json) -> Iterator[Json]:
+def _requests(line: int, history: History) -> Iterator[_Request]:
     """A request is itself. A message list stands for the request before each of its replies."""
-    messages = _messages(dialect, body)
-    replies = [message.role == "assistant" for message in messages]
+    dialect = max(history.possible, key=lambda each: _understood(each, history.body))
+    others = {each.history for each in DIALECTS} - {dialect.history}
+    body = {key: value for key, value in history.body.items() if key not in others}
+    fields = {key: raw(value) for key, value in body.items()}
+    items, messages = objects(body[dialect.history]), _messages(dialect, body)
+    turns = _turns(messages)
+    opening = messages[: turns[0].start] if turns else messages
+    task = hash((dialect.name, *(each for each in opening if each.role != "system")))
+    recording = Recording(line, dialect, fields, at=history.at, path=history.path)
     # Frameworks that stop the model before "Observation:" go on in its message, and send that last.
-    is_finished = not all(replies) and replies[-1] and not body.get("stop")
-    if all(replies) or ("model" in body and not is_finished):
-        yield body
+    is_finished = bool(turns) and turns[-1].stop == len(items) and not body.get("stop")
+    names_model = "model" in body or dialect.model(history.path, {})
+    if turns[:1] == [slice(0, len(items))] or not items or (names_model and not is_finished):
+        yield _Request(recording, task, len(turns), items[turns[-1]] if turns else [])
         return
     names = dict.fromkeys(call.name for message in messages for call in message.calls)
     if names and not body.get("tools"):  # it had some, and so would have paid for the recall tool
-        body = body | {"tools": [dialect.write_tool(Tool(name)) for name in names]}
-    items = objects(body[dialect.history])
-    for end, is_reply in enumerate([*replies, True]):
-        if end and is_reply and not replies[end - 1]:
-            yield body | {dialect.history: items[:end]}
+        fields["tools"] = raw([dialect.write_tool(Tool(name)) for name in names])
+    data = [raw(item) for item in items]
+    if messages[-1].role != "assistant":
+        turns.append(slice(len(items), len(items)))
+    for count, turn in enumerate(turns):
+        if turn.start:
+            sent = fields | {dialect.history: rawjson.raw(data[: turn.start])}
+            before = items[turns[count - 1]] if count else []
+            yield _Request(replace(recording, fields=sent, reply=items[turn]), task, count, before)
+
+
+def _turns(messages: list[Message]) -> list[slice]:
+    """Where the model's replies stand."""
+    runs = groupby(range(len(messages)), lambda index: messages[index].role == "assistant")
+    found = [list(run) for is_reply, run in runs if is_reply]
+    return [slice(run[0], run[-1] + 1) for run in found]

@@ -1,0 +1,1 @@
+"""A recorded session, for a first `leadrope replay`."""

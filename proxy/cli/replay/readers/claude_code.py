@@ -1,0 +1,167 @@
+"""Claude Code's transcripts: ~/.claude/projects/PROJECT/SESSION.jsonl, and its sub-agents' beside.
+
+Each row names its parent, so a session is a tree: a rewind starts a branch, and a compaction or a
+sub-agent starts a root. A reply has a row for each of its blocks.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import Raw
+from msgspec.structs import replace
+from propcache import cached_property
+
+from leadrope.policies.history.messages import strings
+
+from ....dialects import ANTHROPIC
+from ....dialects.base import word
+from ....dialects.rawjson import Json, mapping, objects
+from ....support import tokens
+from ....support.cache import Cache
+from ....support.usage import Usage
+from ..recording import Recording, moment, raw
+from ..source import Row
+from .transcript import Reply, Transcript
+
+_BOOKKEEPING = ("file-history-snapshot", "queue-operation")  # all that some sessions hold
+_OPEN_REPLIES = 16  # parallel agents interleave the rows of their replies
+_REWINDABLE = 32 << 20  # bytes of rows that a later one can still name as its parent
+
+
+def recognises(value: Any) -> bool:
+    row = mapping(value)
+    return _is_message(row) or "leafUuid" in row or row.get("type") in _BOOKKEEPING
+
+
+def _is_message(row: Json) -> bool:
+    return row.get("type") in ("user", "assistant") and "content" in mapping(row.get("message"))
+
+
+def read(rows: Iterator[Row]) -> Iterator[Recording]:
+    session = _Session()
+    for line, value in rows:
+        session.add(line, mapping(value))
+        yield from session.recordings(leaving=_OPEN_REPLIES)
+    yield from session.recordings(leaving=0)
+
+
+@dataclass(eq=False)
+class _Node:
+    """Someone's message, or a reply with the results of its calls."""
+
+    parent: _Node | None
+    said: Json | None = None
+    reply: Reply | None = None
+    results: list[Json] = field(default_factory=list)
+
+    @cached_property
+    def items(self) -> list[Raw]:
+        answers = [{"role": "user", "content": self.results}] if self.results else []
+        return [raw(item) for item in (self.reply.items + answers if self.reply else [self.said])]
+
+    def ancestors(self) -> Iterator[_Node]:
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
+
+
+class _Session:
+    def __init__(self) -> None:
+        self._transcript = Transcript(ANTHROPIC, "Bash", {"cache_control": _marker(long=False)})
+        # By the id of a row, a reply or a call; and by an agent's name, its latest.
+        self._nodes: Cache[str, _Node | None] = Cache(_REWINDABLE)
+        self._open: deque[_Node] = deque()
+
+    def add(self, line: int, row: Json) -> None:
+        agent = f"agent {row.get('agentId') or row.get('parent_tool_use_id')}"
+        progress = mapping(row.get("data"))
+        if row.get("type") == "api-request-shape":
+            self._take_shape(mapping(row.get("shape")))
+        elif progress.get("type") == "agent_progress":  # a sub-agent's row, inside its parent's
+            name = progress.get("agentId") or row.get("parentToolUseID")
+            self.add(line, mapping(progress.get("message")) | {"agentId": name})
+        uuid = word(row.get("uuid"))
+        if not (uuid or _is_message(row)) or self._named(uuid):
+            return
+        parent = None
+        if (named := row.get("parentUuid", agent)) is not None:
+            parent = self._named(named) or self._named(agent)
+        node = self._place(line, row, parent)
+        self._nodes.put(uuid, node, sum(map(len, strings(row.get("message")))))
+        self._nodes.put(agent, node)
+
+    def recordings(self, leaving: int) -> Iterator[Recording]:
+        while len(self._open) > leaving:
+            node = self._open.popleft()
+            assert node.reply
+            history = [item for each in reversed([*node.ancestors()]) for item in each.items]
+            if (usage := node.reply.usage).cache_write:
+                self._transcript.fields["cache_control"] = _marker(long=usage.cache_write_1h > 0)
+            yield self._transcript.recording(history, node.reply)
+
+    def _place(self, line: int, row: Json, parent: _Node | None) -> _Node | None:
+        """The end of the history, with this row in it."""
+        message = mapping(row.get("message"))
+        if row.get("type") == "assistant":
+            return self._replied(line, row, _Node(parent))
+        blocks = objects(message.get("content"))
+        # The results of parallel calls have different parents, but make one message.
+        if blocks and (asker := self._named(blocks[0].get("tool_use_id"))):
+            asker.results += blocks
+            return parent
+        if row.get("type") == "user" and message.get("content"):
+            return _Node(parent, {"role": "user", "content": message["content"]})
+        if reminders := [word(each.get("content")) for each in objects(row.get("rendered"))]:
+            role = word(row.get("renderedRole")) or "user"
+            return _Node(parent, {"role": role, "content": "\n".join(reminders)})
+        return parent
+
+    def _replied(self, line: int, row: Json, new: _Node) -> _Node | None:
+        message = mapping(row.get("message"))
+        name, model = word(message.get("id")), word(message.get("model"))
+        if model == "<synthetic>":  # an error or a notice, which no provider wrote
+            return new.parent
+        node = self._named(name) or new
+        if not node.reply:
+            turn = {"role": "assistant", "content": []}
+            node.reply = Reply(line, model, moment(row.get("timestamp")), items=[turn], id=name)
+            self._nodes.put(name, node)
+            self._open.append(node)
+        content = message.get("content")
+        blocks = [{"type": "text", "text": content}] if word(content) else objects(content)
+        held = node.reply.items[0]["content"]
+        held += [block for block in blocks if block not in held]
+        for block in blocks:
+            self._nodes.put(word(block.get("id")), node)
+        usage = _usage(message, held)
+        node.reply.usage = max(usage, node.reply.usage, key=lambda each: each.output)
+        return node if node is new else new.parent
+
+    def _take_shape(self, shape: Json) -> None:
+        for name in shape.keys() & {"system", "tools"}:
+            self._transcript.fields[name] = raw(shape[name])
+        self._transcript.tools_known = "tools" in shape
+
+    def _named(self, name: Any) -> _Node | None:
+        return self._nodes.get(name) if word(name) else None
+
+
+def _marker(*, long: bool) -> Raw:
+    """Claude Code always asks for the cache, so Leadrope would add no marker."""
+    return raw({"type": "ephemeral", "ttl": "1h" if long else "5m"})
+
+
+def _usage(message: Json, content: list[Json]) -> Usage:
+    """A row from before its reply's end counts too little output, and often no later one comes."""
+    usage = ANTHROPIC.usage(message)
+    if message.get("stop_reason"):
+        return usage
+    written = strings(
+        [block.get(key) for block in content for key in ("text", "thinking", "input")]
+    )
+    return replace(usage, output=max(usage.output, sum(map(tokens.count, written))))

@@ -1,0 +1,85 @@
+"""Gemini CLI's transcripts: ~/.gemini/tmp/PROJECT/chats/session-*.jsonl, or .json in one value.
+
+A message is written again, under the same id, each time that it grows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+
+from msgspec import Raw
+
+from ....dialects import CHAT
+from ....dialects.base import word
+from ....dialects.rawjson import Json, mapping, objects
+from ....support.usage import Usage
+from ..recording import Recording, moment, raw
+from ..source import Row
+from . import parts
+from .transcript import Reply, Transcript
+
+
+def recognises(value: Any) -> bool:
+    return {"sessionId", "projectHash"} <= mapping(value).keys()
+
+
+def read(rows: Iterator[Row]) -> Iterator[Recording]:
+    chat = _Chat()
+    for line, value in rows:
+        row = mapping(value)
+        rewritten = mapping(row.get("$set")).get("messages")
+        if "$rewindTo" in row:
+            yield from chat.rewind(row["$rewindTo"])
+        elif recognises(row) or rewritten is not None:
+            yield from chat.clear()
+        for message in objects(rewritten or row.get("messages", [row])):
+            yield from chat.add(line, message)
+    yield from chat.clear()
+
+
+class _Chat:
+    def __init__(self) -> None:
+        self._transcript = Transcript(CHAT, "run_shell_command")
+        self._history: dict[str, list[Raw]] = {}  # by the messages' ids
+        self._reply: Reply | None = None  # the latest, which may yet grow
+
+    def add(self, line: int, row: Json) -> Iterator[Recording]:
+        name = word(row.get("id"))
+        if row.get("type") == "user":  # its results stand in the reply's row too
+            said = parts.messages("user", row.get("content"))
+            self._history[name] = [raw(each) for each in said if each["role"] == "user"]
+        elif row.get("type") == "gemini":
+            calls, content = objects(row.get("toolCalls")), row.get("content")
+            spoken = [{"text": content}] if isinstance(content, str) else objects(content)
+            turn = parts.messages("assistant", spoken + [{"functionCall": each} for each in calls])
+            results = parts.messages("user", [p for c in calls for p in objects(c.get("result"))])
+            if name not in self._history:
+                yield from self._finish()
+            if name not in self._history or (self._reply and self._reply.id == name):
+                model, at = word(row.get("model")), moment(row.get("timestamp"))
+                self._reply = Reply(line, model, at, _usage(mapping(row.get("tokens"))), turn, name)
+            self._history[name] = [*map(raw, turn + results)]
+
+    def rewind(self, first_undone: Any) -> Iterator[Recording]:
+        yield from self._finish()
+        self._history = self._before(first_undone)
+
+    def clear(self) -> Iterator[Recording]:
+        yield from self._finish()
+        self._history = {}
+
+    def _finish(self) -> Iterator[Recording]:
+        if (reply := self._reply) and reply.usage.input:
+            history = [item for items in self._before(reply.id).values() for item in items]
+            yield self._transcript.recording(history, reply)
+        self._reply = None
+
+    def _before(self, name: Any) -> dict[str, list[Raw]]:
+        return dict(takewhile(lambda entry: entry[0] != name, self._history.items()))
+
+
+def _usage(counts: Json) -> Usage:
+    given = Usage.of(counts.get("input"), counts.get("output"), counts.get("cached"))
+    return given + Usage.of(counts.get("tool"), counts.get("thoughts"))

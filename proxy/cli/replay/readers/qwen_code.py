@@ -1,0 +1,49 @@
+"""Qwen Code's transcripts: ~/.qwen/projects/PROJECT/chats/SESSION.jsonl."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Raw
+
+from ....dialects import CHAT
+from ....dialects.base import word
+from ....dialects.rawjson import Json, mapping, objects
+from ....support.usage import Usage
+from ..recording import Recording, moment, raw
+from ..source import Row
+from . import parts
+from .transcript import Reply, Transcript
+
+
+def recognises(value: Any) -> bool:
+    return "parts" in mapping(mapping(value).get("message")) and "sessionId" in value
+
+
+def read(rows: Iterator[Row]) -> Iterator[Recording]:
+    transcript, history = Transcript(CHAT, "run_shell_command"), list[Raw]()
+    lengths: dict[str, int] = {}  # of the history, after each row
+    for line, value in rows:
+        row = mapping(value)
+        parent = word(row.get("parentUuid"))
+        del history[lengths.get(parent, len(history)) if parent else 0 :]
+        if summary := objects(mapping(row.get("systemPayload")).get("compressedHistory")):
+            history, lengths = [raw(each) for content in summary for each in _said(content)], {}
+        said = _said(mapping(row.get("message")))
+        if (usage := _usage(mapping(row.get("usageMetadata")))).input:
+            model, at = word(row.get("model")), moment(row.get("timestamp"))
+            yield transcript.recording(history, Reply(line, model, at, usage, said))
+        history += map(raw, said)
+        lengths[word(row.get("uuid"))] = len(history)
+
+
+def _said(content: Json) -> list[Json]:
+    role = "assistant" if content.get("role") == "model" else "user"
+    return parts.messages(role, content.get("parts"))
+
+
+def _usage(counts: Json) -> Usage:
+    names = ("prompt", "candidates", "cachedContent")
+    given = Usage.of(*(counts.get(f"{name}TokenCount") for name in names))
+    return given.adding_up_to(counts.get("totalTokenCount"))
