@@ -30,6 +30,9 @@ _HOP_BY_HOP = frozenset(
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 # A base such as Gemini's /v1beta/openai already holds its version, so a client's /v1 is dropped.
 _VERSIONED = re.compile(r"/(v\d[^/]*|deployments)(/|$)")
+# Google's clients name a version of their own, which takes the place of the base's.
+_PRERELEASE = re.compile(r"/v\d+(alpha|beta)\d*/")
+_LAST_VERSION = re.compile(r"/v\d[^/]*(/openai)?$")
 
 
 def end_to_end(headers: Mapping[str, str], *, keep_length: bool = False) -> CIMultiDict[str]:
@@ -105,6 +108,8 @@ class Upstream:
             path = path if path.startswith("/v1/messages") else path.removeprefix("/v1")
         elif path.startswith(("/v1/", "/api/")):
             base = root
+        elif _PRERELEASE.match(path):
+            base = _LAST_VERSION.sub("", base)
         given = {pair.partition("=")[0] for pair in query.split("&")}
         defaults = [pair for pair in self._query if pair.partition("=")[0] not in given]
         query = "&".join(filter(None, (*defaults, query)))

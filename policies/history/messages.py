@@ -59,6 +59,7 @@ class Call:
     name: str
     arguments: str  # JSON where the tool takes it, else free text
     id: str = ""  # may be empty or reused
+    alias: str = ""  # an id that the client may add or change, and so only pairs it with a result
 
     @cached_property
     def values(self) -> dict[str, Any]:
@@ -99,6 +100,7 @@ class Result:
     tool: str = ""
     failed: bool | None = None
     attachments: str = ""  # digest of the images and files beside the text
+    alias: str = ""  # see `Call.alias`
 
 
 @dataclass(frozen=True)

@@ -202,6 +202,8 @@ def _answered(waiting: list[Call], observation: Observation) -> Call | None:
         return observation.call
     result = observation.result
     for index, call in enumerate(waiting):
+        if call.alias and result.alias and call.alias != result.alias:
+            continue
         if call.id == result.call_id if result.call_id else result.tool in ("", call.name):
             return waiting.pop(index)
     return None

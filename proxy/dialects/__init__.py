@@ -5,6 +5,7 @@ from __future__ import annotations
 from .anthropic import Anthropic
 from .base import Answer, Dialect, Outgoing
 from .chat import Chat
+from .gemini import Gemini
 from .ollama import Ollama
 from .responses import Responses
 
@@ -21,7 +22,7 @@ __all__ = [
 ]
 
 CHAT, RESPONSES, ANTHROPIC = Chat(), Responses(), Anthropic()
-DIALECTS: tuple[Dialect, ...] = (CHAT, RESPONSES, ANTHROPIC, Ollama())
+DIALECTS: tuple[Dialect, ...] = (CHAT, RESPONSES, ANTHROPIC, Ollama(), Gemini())
 
 
 def dialect_of(path: str) -> Dialect | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
@@ -18,6 +18,9 @@ from .stream import Stream
 
 Fields = dict[str, Raw]  # a request's top level
 Located = tuple[Message, tuple[Path, ...]]  # a message, and where each passage stands in its JSON
+Streaming = Callable[[Collection[str]], Stream]  # from the names of the hidden tools
+
+_STREAMS = ("text/event-stream", "application/x-ndjson")
 
 
 class Answer(Struct, frozen=True):
@@ -54,11 +57,15 @@ class Dialect(ABC):
         """By suffix, since every provider has its own prefix."""
         return path.endswith(self.suffix)
 
+    def previewed(self, body: bytes) -> bytes:
+        """The request in the body of a route that counts or compacts."""
+        return body
+
+    def with_previewed(self, body: bytes, request: bytes) -> bytes:
+        return request
+
     def model(self, path: str, request: Fields) -> str:
         return word(option(request, "model"))
-
-    def streams(self, path: str, request: Fields) -> bool:
-        return bool(option(request, "stream"))
 
     def instructions(self, request: Fields) -> Raw | None:
         """The instructions as an item, where they stand outside the history."""
@@ -71,6 +78,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def read(self, item: Json) -> Located: ...
+
+    def rewritten(self, item: Raw, path: Path, before: str, after: str) -> Raw:
+        """The item, with other text for the passage that `read` found at `path`."""
+        return rawjson.replace(item, path, after)
 
     def window(self, request: Fields) -> int | None:
         """The context length that the request itself asks for."""
@@ -176,6 +187,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def stream(self, hidden: Collection[str]) -> Stream: ...
+
+    def streaming(self, path: str, query: str, request: Fields, kind: str) -> Streaming | None:
+        """How to read a successful reply of that content type. None if it comes whole."""
+        asked = kind != "application/json" and option(request, "stream")
+        return self.stream if asked or kind in _STREAMS else None
 
     def error(self, status: int, code: str, message: str) -> Json:
         kind = "server_error" if status >= 500 else "invalid_request_error"

@@ -70,6 +70,7 @@ class Toolset:
 class Item:
     """One element of a history. Agents resend it many times, so all work on it is kept."""
 
+    dialect: Dialect
     reading: Reading
     paths: tuple[Path, ...]
     ttls: tuple[str, ...] = ()  # of its cache markers
@@ -105,7 +106,8 @@ class Item:
             shown = "\n\n".join((whole[start:end] if text is None else text, *notes))
             texts[passage] = whole[:start] + shown + whole[end:]
         for passage, whole in texts.items():
-            data = rawjson.replace(data, self.paths[passage], whole)
+            before = self.reading.message.passages[passage].text
+            data = self.dialect.rewritten(data, self.paths[passage], before, whole)
         self._edited = edits, data
         return data
 
@@ -169,6 +171,7 @@ class PromptReader:
             message = replace(message, signature=digest(signature))
         specs = dialect.tools_in(item)
         return Item(
+            dialect,
             read(message, self._markers),
             paths,
             ttls(item),

@@ -20,6 +20,7 @@ class Stream(ABC):
 
     boundary = re.compile(rb"\n\r?\n")
     keep_alive = b": keep-alive\n\n"
+    is_json = False  # its content type is that of a whole reply
 
     def __init__(self, hidden: Collection[str]) -> None:
         self.hidden = hidden
@@ -49,16 +50,19 @@ class Stream(ABC):
     def feed(self, data: bytes) -> bytes:
         """Take the upstream's next bytes; return those that the client can have now."""
         buffer, start = self._partial, 0
-        resume = max(0, len(buffer) - 2)
         buffer += data
-        ends = [match.end() for match in self.boundary.finditer(buffer, resume)]
-        if ends:
+        if ends := self.frame_ends(buffer, len(data)):
             whole, self._partial = bytes(buffer[: ends[-1]]), buffer[ends[-1] :]
             for end in ends:
                 self._frame(whole[start:end])
                 start = end
         ready, self._ready = self._ready, []
         return b"".join(ready)
+
+    def frame_ends(self, buffer: bytearray, new: int) -> list[int]:
+        """The buffer starts with a frame, and only its last `new` bytes have not been searched."""
+        resume = max(0, len(buffer) - new - 2)
+        return [match.end() for match in self.boundary.finditer(buffer, resume)]
 
     def close(self) -> bytes:
         """The upstream has no more to send: take a last frame that lacks its boundary."""
@@ -91,6 +95,11 @@ class Stream(ABC):
     def hold(self) -> None:
         """Keep back all that follows: it ends the reply, and another round may yet come."""
         self._held = self._held or []
+
+    def release(self) -> None:
+        """What was kept back has turned out not to end the reply."""
+        self._ready += self._held or []
+        self._held = None
 
     def encode(self, event: Json) -> bytes:
         return b"data: %b\n\n" % rawjson.encode(event)

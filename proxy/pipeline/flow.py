@@ -103,10 +103,11 @@ class Flow:
         """`prepare`, for a route that counts or compacts a history. It leaves no trace."""
         pipeline, no_features = self._pipeline, Hooks((), self._metrics)
         request = await pipeline.reader.read(
-            caller, upstream, dialect, body, self._hooks.offered, self._now()
+            caller, upstream, dialect, dialect.previewed(body), self._hooks.offered, self._now()
         )
         decisions = await Decider(pipeline.services, no_features, request).preview()
-        return rewrite.body(request.prompt, rewrite.plan(request, decisions).outgoing)
+        seen = rewrite.body(request.prompt, rewrite.plan(request, decisions).outgoing)
+        return seen and dialect.with_previewed(body, seen)
 
     async def take(self, said: Json) -> bytes | None:
         """Phase 4: take in a round. Returns the body of the next, if the model is to go on."""

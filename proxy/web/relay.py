@@ -13,6 +13,7 @@ from aiohttp import web
 from multidict import CIMultiDict
 
 from ..dialects import rawjson
+from ..dialects.base import Streaming
 from ..dialects.rawjson import Json
 from ..dialects.stream import Stream
 from ..pipeline import rounds
@@ -26,7 +27,6 @@ from .room import Share
 T = TypeVar("T")
 
 BROKEN = (aiohttp.ClientError, TimeoutError)
-_STREAMS = ("text/event-stream", "application/x-ndjson")
 _WHOLE_COPIES, _STREAMED_COPIES = 4, 2  # of a reply that are in memory at once
 _KEEP_ALIVE = 5  # seconds
 _LINGER = 0.25  # for whatever an upstream sends after its terminator
@@ -100,15 +100,18 @@ class Relay:
         return self.flow.reply.plan.request
 
     async def run(self, reply: aiohttp.ClientResponse) -> web.StreamResponse:
-        prompt = self._request.prompt
         async with reply:
-            streams = reply.content_type in _STREAMS or (
-                reply.content_type != "application/json"
-                and prompt.dialect.streams(self._request.caller.path, prompt.fields)
-            )
-            if reply.status == 200 and streams:
-                return await self._streamed(reply)
+            if streaming := self._streaming(reply):
+                return await self._streamed(reply, streaming(self._request.intercepted))
             return await self._whole(reply)
+
+    def _streaming(self, reply: aiohttp.ClientResponse) -> Streaming | None:
+        prompt, caller = self._request.prompt, self._request.caller
+        if reply.status != 200:
+            return None
+        return prompt.dialect.streaming(
+            caller.path, caller.query, prompt.fields, reply.content_type
+        )
 
     async def _headers(self, reply: aiohttp.ClientResponse) -> CIMultiDict[str]:
         headers = end_to_end(reply.headers)
@@ -153,8 +156,7 @@ class Relay:
         await response.write_eof()
         return response
 
-    async def _streamed(self, reply: aiohttp.ClientResponse) -> web.StreamResponse:
-        stream = self._request.prompt.dialect.stream(self._request.intercepted)
+    async def _streamed(self, reply: aiohttp.ClientResponse, stream: Stream) -> web.StreamResponse:
         response = web.StreamResponse(reason=reply.reason, headers=await self._headers(reply))
         await response.prepare(self.client)
         try:
@@ -198,7 +200,7 @@ class Relay:
         """Start a hidden round. The status has gone out, so a failure must show in the stream."""
         try:
             reply = await self.send(body)
-            if reply.status == 200 and reply.content_type != "application/json":
+            if reply.status == 200 and (reply.content_type != "application/json" or stream.is_json):
                 return reply
             async with reply:
                 said = (await reply.content.read(2_000)).decode(errors="replace")

@@ -1,8 +1,11 @@
 """Tool loops on the providers' own clients. Each returns its answer and the history it kept."""
 
+from itertools import takewhile
+
 import anthropic
 import ollama
 import openai
+from google import genai
 
 from tests.frameworks.errand import TASK, TOOLS, schema, use
 
@@ -125,6 +128,45 @@ async def ollama_chat(url, stream):
                 history.append({"role": "tool", "tool_name": function.name, "content": result})
 
 
+def _genai(url):
+    return genai.Client(api_key="unused", vertexai=False, http_options={"base_url": url}).aio
+
+
+async def _said(chat, message, stream):
+    if stream:
+        return [chunk async for chunk in await chat.send_message_stream(message)]
+    return [await chat.send_message(message)]
+
+
+def _words(contents):
+    return "".join(part.text or "" for content in contents for part in content.parts)
+
+
+async def genai_chat(url, stream):
+    declared = [{"name": name, "parameters_json_schema": schema(name)} for name in TOOLS]
+    async with _genai(url) as client:
+        config = {"tools": [{"function_declarations": declared}]}
+        chat, message = client.chats.create(model="scripted", config=config), TASK
+        while message:
+            chunks = await _said(chat, message, stream)
+            message = [
+                genai.types.Part.from_function_response(
+                    name=call.name, response={"output": use(call.name, call.args)}
+                )
+                for chunk in chunks
+                for call in chunk.function_calls or ()
+            ]
+    return _words(chunk.candidates[0].content for chunk in chunks), chat.get_history()
+
+
+async def genai_automatic_calls(url, stream):
+    async with _genai(url) as client:
+        chat = client.chats.create(model="scripted", config={"tools": [*TOOLS.values()]})
+        await _said(chat, TASK, stream)
+    history = chat.get_history()
+    return _words(reversed([*takewhile(lambda c: c.role == "model", reversed(history))])), history
+
+
 SDKS = [
     openai_chat,
     openai_responses,
@@ -132,4 +174,6 @@ SDKS = [
     anthropic_messages,
     anthropic_tool_runner,
     ollama_chat,
+    genai_chat,
+    genai_automatic_calls,
 ]

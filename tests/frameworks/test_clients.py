@@ -21,7 +21,7 @@ def histories(model):
         earlier = body.get("previous_response_id") or body.get("thread", {}).get(
             "previous_message_id", ""
         )
-        items = body.get("messages") or body["input"]
+        items = body.get("messages") or body.get("contents") or body["input"]
         seen.append(kept.get(earlier.rpartition("_")[2], []) + items)
         kept[str(number)] = seen[-1]
     return seen
@@ -32,7 +32,8 @@ async def test_a_run_finishes_with_its_page_shortened(proxy, model, client, stre
     model.will(FETCH, CONVERT, Say(ANSWER))
     answer, _ = await client(proxy.url, stream)
     assert answer == ANSWER
-    assert [bool(request.json.get("stream")) for request in model.requests] == [stream] * 3
+    streamed = [bool(seen.json.get("stream")) or ":stream" in seen.path for seen in model.requests]
+    assert streamed == [stream] * 3
     _, second, third = histories(model)
     assert third[: len(second)] == second
     assert "third quarter was 48,200 EUR" in json.dumps(second)
@@ -80,6 +81,6 @@ async def test_the_client_raises_when_the_upstream_dies_mid_stream(
     proxy, model, client, hidden, cleanly
 ):
     model.will(FETCH, *[recalling()] * hidden, dying(model, cleanly))
-    with pytest.raises(Exception, match=r"(?i)incomplete chunked read|connection error"):
+    with pytest.raises(Exception, match=r"(?i)chunked read|connection error|not completed"):
         await client(proxy.url, stream=True)
     assert len(model.requests) == 2 + hidden

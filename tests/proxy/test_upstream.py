@@ -12,6 +12,8 @@ from tests.support.clients import Chat
 
 CHAT = "/chat/completions"
 AZURE = "/openai/deployments/gpt"
+GEMINI = "/models/gemini-3-pro:generateContent"
+VERTEX = "/projects/p/locations/global/publishers/google"
 PATHS = [  # the upstream's base, the client's path, and the path that is called
     ("", f"/v1{CHAT}", f"/v1{CHAT}"),  # vLLM, llama.cpp and Ollama
     ("/", CHAT, CHAT),
@@ -34,6 +36,13 @@ PATHS = [  # the upstream's base, the client's path, and the path that is called
     ("/v1beta/openai/", f"/v1{CHAT}", f"/v1beta/openai{CHAT}"),  # Gemini
     ("/v1beta/openai/", CHAT, f"/v1beta/openai{CHAT}"),
     ("/v1beta/openai", f"/v1beta/openai{CHAT}", f"/v1beta/openai{CHAT}"),
+    ("", f"/v1beta{GEMINI}", f"/v1beta{GEMINI}"),
+    ("/v1", f"/v1beta{GEMINI}", f"/v1beta{GEMINI}"),
+    ("/v1beta", f"/v1{GEMINI}", f"/v1beta{GEMINI}"),
+    ("/v1beta/openai/", f"/v1beta{GEMINI}", f"/v1beta{GEMINI}"),
+    ("/gemini/v1beta", f"/v1beta{GEMINI}", f"/gemini/v1beta{GEMINI}"),
+    ("/v1/team/google", f"/v1beta{GEMINI}", f"/v1/team/google/v1beta{GEMINI}"),
+    ("/v1", f"/v1beta1{VERTEX}{GEMINI}", f"/v1beta1{VERTEX}{GEMINI}"),
     ("", f"/a%2Fb/v1{CHAT}?q=%7e+a&q", f"/a%2Fb/v1{CHAT}?q=%7e+a&q"),
 ]
 
@@ -42,7 +51,7 @@ PATHS = [  # the upstream's base, the client's path, and the path that is called
 async def test_a_providers_path_is_reached_and_supervised(start, model, base, path, called):
     proxy = await start(upstream=model.url + base)
     url = URL(proxy.url + path, encoded=True)
-    async with proxy.session.post(url, json=Chat(proxy).body) as reply:
+    async with proxy.session.post(url, json=Chat(proxy).body | {"contents": []}) as reply:
         assert "X-Leadrope-Run" in reply.headers
     assert [seen.path for seen in model.requests] == [called]
 

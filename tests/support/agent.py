@@ -18,7 +18,7 @@ def page(topic="harbor"):
     script = "".join(f"var {topic}{i} = track({i}, 'pixel');\n" for i in range(400))
     return (
         f"<!DOCTYPE html><html><head><title>{topic}</title><script>{script}"
-        f"var secret = 'kumquat-{topic}';</script></head><body><h1>Report on {topic}</h1>"
+        f"/* secret: kumquat-{topic} */</script></head><body><h1>Report on {topic}</h1>"
         "<p>Revenue for the third quarter was 48,200 EUR.</p></body></html>"
     )
 

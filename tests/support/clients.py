@@ -36,7 +36,7 @@ class Client:
 
     def __init__(self, proxy, stream=False, **fields):
         self.proxy, self.stream = proxy, stream
-        self.history = [{"role": "user", "content": "Find the revenue."}]
+        self.history = [self.message("user", "Find the revenue.")]
         self.fields = {"model": "scripted", "tools": [self.tool("fetch"), self.tool("bash")]}
         self.fields |= fields
         self.headers = {}
@@ -54,6 +54,17 @@ class Client:
     @property
     def called(self):
         return [name for name, _ in self.calls(self.said)]
+
+    @property
+    def forced(self):
+        """The fields that make the model call a tool."""
+        return {"tool_choice": "required"}
+
+    def message(self, role, text):
+        return {"role": role, "content": text}
+
+    def say(self, text, role="user"):
+        self.history.append(self.message(role, text))
 
     def open(self):
         """The request, for a test that reads the reply as it arrives."""
@@ -90,7 +101,6 @@ class Client:
 class Chat(Client):
     name, path = "chat", "/v1/chat/completions"
     terminator = b"[DONE]"
-    forced = "required"
 
     def tool(self, name):
         return {"type": "function", "function": {"name": name, "parameters": SCHEMA}}
@@ -183,7 +193,6 @@ class Responses(Client):
     name, path = "responses", "/v1/responses"
     field = "input"
     terminator = b"response.completed"
-    forced = "required"
     complaint = Chat.complaint
 
     def tool(self, name):
@@ -227,7 +236,7 @@ class Anthropic(Client):
 
     @property
     def forced(self):
-        return {"type": "any"}
+        return {"tool_choice": {"type": "any"}}
 
     def tool(self, name):
         return {"name": name, "input_schema": SCHEMA}
@@ -283,4 +292,92 @@ class Anthropic(Client):
         return error["error"]["message"]
 
 
-CLIENTS = (Chat, Responses, Anthropic, Ollama)
+class Gemini(Client):
+    """Like Google's own chat, it keeps each chunk of a stream as an entry of the history."""
+
+    name, field = "gemini", "contents"
+    terminator = b"finishReason"
+
+    def __init__(self, proxy, stream=False, **fields):
+        functions = [{"name": name, "parameters": SCHEMA} for name in ("fetch", "bash")]
+        super().__init__(proxy, stream, **{"tools": [{"functionDeclarations": functions}]} | fields)
+
+    @property
+    def path(self):
+        method = "streamGenerateContent?alt=sse" if self.stream else "generateContent"
+        return f"/v1beta/models/{self.fields['model']}:{method}"
+
+    @property
+    def body(self):
+        return {k: v for k, v in super().body.items() if k not in ("model", "stream")}
+
+    @property
+    def forced(self):
+        return {"toolConfig": {"functionCallingConfig": {"mode": "ANY"}}}
+
+    def message(self, role, text):
+        return {"role": "model" if role == "assistant" else role, "parts": [{"text": text}]}
+
+    def tool(self, name):
+        return {"functionDeclarations": [{"name": name, "parameters": SCHEMA}]}
+
+    def items(self, reply):
+        contents = [each["candidates"][0]["content"] for each in reply.get("chunks", [reply])]
+        assert all(content["parts"] for content in contents)
+        return contents
+
+    def parts(self, items, kind):
+        return [part[kind] for item in items for part in item["parts"] if kind in part]
+
+    @property
+    def text(self):
+        return "".join(self.parts(self.said, "text"))
+
+    def calls(self, items):
+        calls = self.parts(items, "functionCall")
+        return [(call["name"], call.get("id", call["name"])) for call in calls]
+
+    def result(self, name, id_, text):
+        named = {"name": name} | ({"id": id_} if id_ != name else {})
+        return {"functionResponse": named | {"response": {"output": text}}}
+
+    def observe(self, *texts):
+        super().observe(*texts)
+        self.history[-len(texts) :] = [{"role": "user", "parts": self.history[-len(texts) :]}]
+
+    def results(self, items):
+        results = self.parts(items, "functionResponse")
+        return [(r.get("id", r["name"]), r["response"].get("output")) for r in results]
+
+    def chunks(self, stream):
+        assert all(line.startswith(b"data: {") for line in stream.splitlines() if line)
+        return events(stream)
+
+    def assemble(self, stream):
+        chunks = self.chunks(stream)
+        ends = ["finishReason" in chunk["candidates"][0] for chunk in chunks]
+        assert ends == [False] * (len(chunks) - 1) + [True]
+        return chunks[-1] | {"chunks": chunks}
+
+    def input_tokens(self):
+        return self.whole["usageMetadata"]["promptTokenCount"]
+
+    def complaint(self, error):
+        assert list(error["error"]) == ["code", "message", "status"]
+        return error["error"]["message"]
+
+
+class GeminiArray(Gemini):
+    """It does not ask for server-sent events, so a stream comes as one JSON array."""
+
+    kind = "application/json"
+
+    @property
+    def path(self):
+        return super().path.removesuffix("?alt=sse")
+
+    def chunks(self, stream):
+        return json.loads(stream)
+
+
+CLIENTS = (Chat, Responses, Anthropic, Ollama, Gemini)

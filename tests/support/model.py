@@ -1,4 +1,4 @@
-"""A scripted upstream that speaks all four dialects, streamed or not, and records its requests."""
+"""A scripted upstream that speaks every dialect, streamed or not, and records its requests."""
 
 import inspect
 import json
@@ -78,17 +78,30 @@ class Model:
         if callable(entry):
             entry = entry(request, body)
             entry = await entry if inspect.isawaitable(entry) else entry
-        return self.render(entry, request.path, body) if isinstance(entry, Say) else entry
+        if not isinstance(entry, Say):
+            return entry
+        reply = self.render(entry, request.path, body)
+        if request.path.endswith(":streamGenerateContent") and "alt" not in request.query:
+            return web.Response(body=as_array(reply.body), content_type="application/json")
+        return reply
 
     def render(self, say, path, body):
         n = next(self._ids)
         calls = [(*call, f"call_{n:04}_{i}")[:3] for i, call in enumerate(say.calls)]
         write = next((w for suffix, w in WRITERS.items() if path.endswith(suffix)), _chat)
         whole, events = write(say, calls, n)
-        if not (isinstance(body, dict) and body.get("stream", write is _ollama)):
+        by_default = write is _ollama or path.endswith(":streamGenerateContent")
+        if not (isinstance(body, dict) and body.get("stream", by_default)):
             return web.json_response(whole)
         kind = "application/x-ndjson" if write is _ollama else "text/event-stream"
         return web.Response(body="".join(events).encode(), content_type=kind)
+
+
+def as_array(stream):
+    """Gemini's events, as it streams them without `alt=sse`."""
+    chunks = [json.loads(line[5:]) for line in stream.splitlines() if line]
+    elements = (json.dumps(chunk, indent=2, ensure_ascii=False) for chunk in chunks)
+    return b"[%b\n]" % "\n,\r\n".join(elements).encode()
 
 
 def _halves(text):
@@ -211,4 +224,25 @@ def _ollama(say, calls, n):
     return line(say.text, **called) | end, events
 
 
-WRITERS = {"/responses": _responses, "/messages": _anthropic, "/api/chat": _ollama}
+def _gemini(say, calls, n):
+    def chunk(parts, **end):
+        candidate = {"content": {"role": "model", "parts": parts}, "index": 0} | end
+        usage = {"promptTokenCount": say.input_tokens}
+        if end:
+            usage |= {"cachedContentTokenCount": say.cached_tokens, "candidatesTokenCount": 10}
+        return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": "scripted"}
+
+    called = [{"functionCall": {"name": name, "args": args}} for name, args, _ in calls]
+    pieces = [*({"text": part} for part in _halves(say.text)), *called]
+    chunks = [*(chunk([piece]) for piece in pieces), chunk([{"text": ""}], finishReason="STOP")]
+    events = [f"data: {json.dumps(each, ensure_ascii=False)}\r\n\r\n" for each in chunks]
+    parts = [{"text": say.text}] * bool(say.text or not calls) + called
+    return chunk(parts, finishReason="STOP"), events
+
+
+WRITERS = {
+    "enerateContent": _gemini,
+    "/responses": _responses,
+    "/messages": _anthropic,
+    "/api/chat": _ollama,
+}

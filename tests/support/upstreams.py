@@ -12,11 +12,11 @@ DROP = object()
 
 def rendered(client, say, model=None):
     """The bytes with which the upstream streams a reply."""
-    return (model or Model()).render(say, client.path, {"stream": True}).body
+    return (model or Model()).render(say, client.path.partition("?")[0], {"stream": True}).body
 
 
 def frames(client, say, model=None):
-    end = b"\n" if client.name == "ollama" else b"\n\n"
+    end = {"ollama": b"\n", "gemini": b"\r\n\r\n"}.get(client.name, b"\n\n")
     return [frame + end for frame in rendered(client, say, model).split(end)[:-1]]
 
 

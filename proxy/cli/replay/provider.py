@@ -66,6 +66,10 @@ def reply(dialect: Dialect, items: Sequence[Json], usage: Usage) -> Json:
         case "chat":
             used = {"prompt_tokens": usage.input, "prompt_tokens_details": details}
             return {"choices": [{"message": item} for item in items], "usage": used}
+        case "gemini":
+            content = {"parts": [part for item in items for part in objects(item.get("parts"))]}
+            counts = {"promptTokenCount": usage.input, "cachedContentTokenCount": usage.cached}
+            return {"candidates": [{"content": content}], "usageMetadata": counts}
         case _:
             return {"message": items[0]} if items else {}
 

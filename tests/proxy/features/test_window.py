@@ -14,7 +14,7 @@ LOADED = [{"name": "scripted:latest", "context_length": 4_096}]
 
 
 def verbose(client):
-    client.history[0]["content"] = LONG
+    client.history[0] = client.message("user", LONG)
     return client
 
 

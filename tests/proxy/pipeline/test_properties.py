@@ -69,7 +69,8 @@ async def test_a_rewrite_changes_only_observations(proxy, dialect):
         body = NUMBER.sub(r"\1", text).encode(errors="backslashreplace")
         asyncio.run_coroutine_threadsafe(proxy.post(client.path, body), loop).result()
         forwarded = spelled(proxy.model.requests[-1].body)
-        assert HIDDEN in str(dict(forwarded)["tools"].pop())
+        tools = dict(forwarded)["tools"]
+        assert HIDDEN in str(dict(tools[0]).get("functionDeclarations", tools).pop())
         assert list(differences(spelled(body), forwarded)) == [page()]
 
     await asyncio.to_thread(check)
@@ -83,9 +84,13 @@ def says(*names, least=0):
     return st.builds(Say, words, st.lists(call, min_size=least, max_size=3))
 
 
+def wire_of(client):
+    return dialect_of(client.path.partition("?")[0])
+
+
 def relayed(client, rounds, split):
     """What the client is sent, and what the proxy makes of each round."""
-    stream, sent, replies = dialect_of(client.path).stream({HIDDEN}), b"", []
+    stream, sent, replies = wire_of(client).stream({HIDDEN}), b"", []
     for number, data in enumerate(rounds):
         if number:
             stream.next_round()
@@ -106,8 +111,8 @@ def splitters(draw):
 @settings(seeded, max_examples=30)
 @given(say=says("bash", "fetch"), newline=st.sampled_from([b"\n", b"\r\n"]), data=st.data())
 def test_a_stream_split_at_any_byte_comes_out_identical(dialect, say, newline, data):
-    client = dialect(None)
-    sent = rendered(client, say).replace(b"\n", newline)
+    client = dialect(None, stream=True)
+    sent = re.sub(rb"\r?\n", newline, rendered(client, say))
     whole, *others = (relayed(client, [sent], split) for split in splitters(data.draw))
     assert whole[0] == sent
     assert others == [whole, whole]
@@ -118,8 +123,8 @@ def test_a_stream_split_at_any_byte_comes_out_identical(dialect, say, newline, d
     hidden=st.lists(says(HIDDEN, least=1), max_size=2), last=says("bash", HIDDEN), data=st.data()
 )
 def test_hidden_calls_split_at_any_byte_leave_the_same_reply(dialect, hidden, last, data):
-    client, model, wire = dialect(None), Model(), dialect_of(dialect.path)
-    script = [*hidden, last]
+    client, model = dialect(None, stream=True), Model()
+    wire, script = wire_of(client), [*hidden, last]
     rounds = [rendered(client, say, model) for say in script]
     (sent, replies), *others = (relayed(client, rounds, split) for split in splitters(data.draw))
     assert others == [(sent, replies)] * 2

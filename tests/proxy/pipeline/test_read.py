@@ -7,7 +7,7 @@ from leadrope.proxy.dialects import CHAT
 
 @pytest.mark.parametrize("history", [None, 7, {"role": "user"}, [7], [["a"]], [None]])
 async def test_a_history_of_the_wrong_shape_is_passed_on(proxy, model, dialect, history):
-    await proxy.post(dialect.path, {dialect.field: history})
+    await proxy.post(dialect(proxy).path, {dialect.field: history})
     assert model.last == {dialect.field: history}
     assert proxy.metric("bypasses_total", reason="unparseable") == 1
 

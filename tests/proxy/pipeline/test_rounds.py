@@ -26,7 +26,7 @@ async def test_the_client_sees_one_reply_and_never_the_tool(client, proxy):
     cut, recalled = client.shown()
     assert "kumquat" not in cut
     assert "kumquat-harbor" in recalled
-    assert all(seen.json["stream"] is client.stream for seen in proxy.model.requests)
+    assert len({(seen.path, seen.json.get("stream")) for seen in proxy.model.requests}) == 1
     assert proxy.metric("overhead_tokens_total") == 787
 
 
@@ -37,7 +37,7 @@ async def test_hidden_rounds_come_back_in_every_later_request(client, proxy):
     client.observe("ok")
     await client.ask(recalling(lines="9"), Say("The answer."))
     await proxy.restart()
-    client.history.append({"role": "user", "content": "Thanks."})
+    client.say("Thanks.")
     await client.ask()
     histories = [seen.json[client.field] for seen in proxy.model.requests]
     assert all(after[: len(before)] == before for before, after in pairwise(histories))
@@ -66,7 +66,7 @@ async def test_a_recall_beside_the_clients_calls_is_answered_among_their_results
 
 async def test_another_agents_words_just_before_a_recall_stay_in_the_history(client, proxy):
     await client.step("fetch", page(), url="a")
-    client.history.append({"role": "assistant", "content": "The planner says: look again."})
+    client.say("The planner says: look again.", role="assistant")
     await client.ask(recalling(query="secret"), Say("On it.", [("bash", {})]))
     before = client.forwarded
     client.observe("ok")
@@ -87,7 +87,7 @@ async def test_recalled_text_is_paged_and_never_cut_and_the_rounds_are_capped(cl
     assert PAGE / 2 < len(pages[0]) < PAGE + 200
     assert original.split("\n")[1] in pages[0]
     assert refusal.startswith("Not run")
-    client.history.append({"role": "user", "content": "Well?"})
+    client.say("Well?")
     await client.ask(Say("Sorry."))
     client.assert_paired(client.forwarded)
 
@@ -137,7 +137,7 @@ async def test_where_no_tool_can_be_added_repeating_the_call_shows_everything(
     client = dialect(proxy)
     client.fields |= {
         "tools": {"tools": None},
-        "a free choice": {"tool_choice": client.forced},
+        "a free choice": client.forced,
     }.get(without, {})
     await client.step("fetch", page(), url="a")
     await client.step("fetch", page(), url="a")
@@ -184,7 +184,7 @@ async def test_empty_blocks_which_the_messages_api_refuses_are_not_put_back(prox
     call = {"type": "tool_use", "id": "t", "name": "leadrope_recall", "input": {"ref": "0"}}
     texts = [{"type": "text", "text": text} for text in ("It is 48,200.", "")]
     await client.ask(anthropic_message([*texts, call], stream), anthropic_message([], stream))
-    client.history.append({"role": "user", "content": "Thanks."})
+    client.say("Thanks.")
     await client.ask()
     assert client.forwarded[3]["content"] == [texts[0], call]
     assert all(message["content"] for message in client.forwarded)

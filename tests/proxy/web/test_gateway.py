@@ -84,7 +84,7 @@ async def test_a_whole_reply_that_is_broken_off_gives_502(proxy, dialect):
 
 async def test_a_websocket_attempt_gets_426_at_once(proxy, model, dialect):
     with pytest.raises(aiohttp.WSServerHandshakeError) as refusal:
-        await proxy.session.ws_connect(proxy.url + dialect.path)
+        await proxy.session.ws_connect(proxy.url + dialect(proxy).path)
     assert (refusal.value.status, model.requests) == (426, [])
 
 
@@ -94,8 +94,8 @@ async def test_a_websocket_attempt_gets_426_at_once(proxy, model, dialect):
         ("GET", "/v1/models?after=a%2Fb"),
         ("GET", "/v1/chat/completions"),
         ("DELETE", "/v1/responses/resp_1"),
-        ("POST", "/v1/responses/compact"),
-        ("POST", "/v1/messages/count_tokens?beta=true"),
+        ("POST", "/v1/responses/resp_1/cancel"),
+        ("POST", "/v1/messages/batches?beta=true"),
         ("POST", "/api/generate"),
     ],
 )

@@ -79,6 +79,7 @@ async def test_an_error_that_the_upstream_reports_midway_is_relayed(streamer, mo
         "responses": b'event: error\ndata: {"type": "error", "message": "overloaded"}\n\n',
         "anthropic": b'event: error\ndata: {"type": "error", "error": {"type": "busy"}}\n\n',
         "ollama": b'{"error": "overloaded"}\n',
+        "gemini": b'{\n  "error": {\n    "code": 503,\n    "message": "overloaded"\n  }\n}\n',
     }
     sent = frames(streamer, WORDS)[0] + error[streamer.name]
     model.will(streaming(streamer, sent))
@@ -94,6 +95,8 @@ async def test_a_stream_in_some_other_format_is_relayed(streamer, model):
 
 @pytest.mark.parametrize("after", ["more", "a break", "silence"])
 async def test_a_finished_reply_is_whole_whatever_follows_it(streamer, proxy, after):
+    if streamer.name == "gemini" and after != "more":
+        pytest.skip("its stream has no terminator, and ends only with the body")
     sent = rendered(streamer, WORDS)
     step = {"more": b"data: [DONE]\n\n", "a break": DROP, "silence": Hang()}[after]
     proxy.model.will(streaming(streamer, sent, step))
@@ -107,6 +110,7 @@ async def test_the_upstreams_keep_alives_are_relayed_at_once(streamer, model, hi
     ping = {
         "anthropic": b'event: ping\ndata: {"type": "ping"}\n\n',
         "ollama": b'{"message": {"content": ""}, "done": false, "ping": 1}\n',
+        "gemini": b"\r\n\r\n",
     }.get(streamer.name, b": ping\n\n")
     await streamer.step("fetch", page(), url="a")
     heard = asyncio.Event()
@@ -120,7 +124,8 @@ async def test_the_upstreams_keep_alives_are_relayed_at_once(streamer, model, hi
 
 async def test_the_wait_for_a_hidden_round_is_filled_with_keep_alives(streamer, model, monkeypatch):
     monkeypatch.setattr(relay, "_KEEP_ALIVE", 0.01)
-    sign = b'{"message":{"role":"assistant"' if streamer.name == "ollama" else b": keep-alive"
+    signs = {"ollama": b'{"message":{"role":"assistant"', "gemini": b"\n"}
+    sign = signs.get(streamer.name, b": keep-alive")
     heard = asyncio.Event()
 
     async def slow(*_):

@@ -173,7 +173,7 @@ async def test_verification_searches_the_originals_of_the_whole_run(supervised, 
     [shown] = await agent.shown()
     assert shown.startswith("The secret is plum.\n\n[leadrope] A verifier model checked")
     assert "Finding: The secret is kumquat-harbor." in shown
-    assert "var secret = 'kumquat-harbor'" in judge.last["messages"][-1]["content"]
+    assert "secret: kumquat-harbor" in judge.last["messages"][-1]["content"]
     assert "Evidence from search_run(secret)" in shown
 
 

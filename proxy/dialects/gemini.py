@@ -1,0 +1,218 @@
+"""Gemini's own `generateContent`, at Google AI and at Vertex.
+
+A thought signature must come back on its part. Unlike Claude's, it does not bind what came before.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec import Raw
+
+from leadrope.policies.history.messages import Call, Passage, Tool
+
+from ..support.usage import Usage
+from . import rawjson
+from .base import Answer, Dialect, Fields, Located, Outgoing, Streaming, located, option, word
+from .gemini_parts import (
+    SILENCE,
+    Hider,
+    call_name,
+    candidate_of,
+    get,
+    parts_of,
+    read_call,
+    result_passages,
+    spelled,
+    spoken,
+    with_parts,
+)
+from .gemini_stream import GeminiArray, GeminiStream
+from .rawjson import Json, Path, mapping, objects
+from .stream import Stream
+
+_STREAMED = ":streamGenerateContent"
+_FUNCTIONS = "functionDeclarations"
+_NOTES = "leadrope"  # the key of the notes on a response that is not text
+_COUNTED = "generateContentRequest"
+_TIER_PREFIX = re.compile(r"^(service_tier_?|on_demand_?)?(.*unspecified)?", re.I)
+_STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
+
+
+def _option(request: Fields, name: str) -> Any:
+    return option(request, spelled(request, name))
+
+
+def _letters(contents: Sequence[Json]) -> str:
+    """What the model said, however a client has divided or trimmed it."""
+    return "".join("".join(spoken(p).split()) for each in contents for p in parts_of(each))
+
+
+class Gemini(Dialect):
+    name = "gemini"
+    suffix = ":generateContent"
+    previews = (":countTokens",)
+    history = "contents"
+    system = "systemInstruction"
+    most_tools = 512
+
+    def matches(self, path: str) -> bool:
+        return path.endswith((self.suffix, _STREAMED))
+
+    def previewed(self, body: bytes) -> bytes:
+        """Google AI counts either bare contents, or a whole request under a key of its own."""
+        fields = rawjson.fields(body)
+        return bytes(fields.get(spelled(fields, _COUNTED), body))
+
+    def with_previewed(self, body: bytes, request: bytes) -> bytes:
+        fields = rawjson.fields(body)
+        key = spelled(fields, _COUNTED)
+        return rawjson.encode(fields | {key: Raw(request)}) if key in fields else request
+
+    def model(self, path: str, request: Fields) -> str:
+        return unquote(path.rpartition(":")[0].rpartition("/")[2])
+
+    def instructions(self, request: Fields) -> Raw | None:
+        parts = parts_of(_option(request, self.system))
+        return rawjson.raw({"role": "system", "parts": parts}) if parts else None
+
+    def read(self, item: Json) -> Located:
+        role = item.get("role")
+        if role == "model":  # a stream divides its text anywhere, so the parts are one passage
+            text = "".join(map(spoken, parts_of(item)))
+            calls = tuple(read_call(part) for part in parts_of(item) if call_name(part))
+            return located("assistant", [(Passage(text), ("parts",))] * bool(text), calls=calls)
+        found: list[tuple[Passage, Path]] = []
+        for index, part in enumerate(item["parts"] if parts_of(item) else ()):
+            if text := spoken(mapping(part)):
+                found.append((Passage(text), ("parts", index, "text")))
+            found += result_passages(mapping(part), ("parts", index))
+        return located("system" if role == "system" else "user", found)
+
+    def rewritten(self, item: Raw, path: Path, before: str, after: str) -> Raw:
+        if path == ("parts",):
+            texts, parts = iter([after]), parts_of(rawjson.decode(item))
+            parts = [part | {"text": next(texts, "")} if spoken(part) else part for part in parts]
+            return rawjson.replace(item, path, [part for part in parts if part != SILENCE])
+        value = rawjson.decode(item)
+        for key in path:
+            value = value[key]
+        if isinstance(value, str):
+            return rawjson.replace(item, path, after)
+        response = path[:4]
+        if after.startswith(before):  # only notes were added, so the data stays data
+            notes = {_NOTES: after.removeprefix(before).strip()}
+            return rawjson.edit(item, response, lambda given: rawjson.fields(given) | notes)
+        key = "error" if mapping(value).get("error") else "output"
+        return rawjson.replace(item, path, {key: after} if path == response else after)
+
+    def with_tools(self, outgoing: Outgoing, tools: Sequence[Tool]) -> Outgoing:
+        """Into the client's own list of functions, since Vertex refuses a second one."""
+        listed = outgoing.fields["tools"]
+        index, group = [g for g in enumerate(rawjson.decode(listed)) if get(g[1], _FUNCTIONS)][-1]
+        added = [self.write_tool(tool)[_FUNCTIONS][0] for tool in tools]
+        listed = rawjson.extend(listed, (index, spelled(group, _FUNCTIONS)), added)
+        return outgoing._replace(fields=outgoing.fields | {"tools": listed})
+
+    def read_tools(self, specs: Sequence[Json]) -> Iterator[Tool]:
+        """Hosted tools are left out: older models refuse a function beside them."""
+        return (self.read_tool(each) for spec in specs for each in objects(get(spec, _FUNCTIONS)))
+
+    def read_tool(self, spec: Json) -> Tool:
+        schema = spec.get("parameters") or get(spec, "parametersJsonSchema")
+        return Tool(word(spec.get("name")), parameters=mapping(schema))
+
+    def write_tool(self, tool: Tool) -> Json:
+        # The API refuses an object that has no properties.
+        schema = {"parameters": tool.parameters} if tool.parameters.get("properties") else {}
+        return {_FUNCTIONS: [{"name": tool.name, "description": tool.description} | schema]}
+
+    def takes_tools(self, request: Fields) -> bool:
+        calling = get(_option(request, "toolConfig"), "functionCallingConfig")
+        return not (
+            word(get(calling, "mode")).upper() in ("ANY", "NONE")
+            or get(calling, "allowedFunctionNames")
+            or get(calling, "streamFunctionCallArguments")
+            or get(_option(request, "generationConfig"), "candidateCount") not in (None, 1)
+            or _option(request, "cachedContent")  # the cache holds the tools
+        )
+
+    def reply_items(self, reply: Json) -> list[Json]:
+        parts = parts_of(candidate_of(reply).get("content"))
+        return [{"role": "model", "parts": parts}] if parts else []
+
+    def open_calls(self, reply: Json) -> list[Call]:
+        return [replace(call, id=call.alias) for call in super().open_calls(reply)]
+
+    def usage(self, reply: Json) -> Usage:
+        usage = mapping(reply.get("usageMetadata"))
+        names = ("prompt", "candidates", "cachedContent", "toolUsePrompt", "thoughts")
+        counts = [usage.get(f"{name}TokenCount") for name in names]
+        tier = _TIER_PREFIX.sub("", word(usage.get("serviceTier") or usage.get("trafficType")))
+        return Usage.of(*counts[:3], tier=tier) + Usage.of(*counts[3:])
+
+    def answered_by(self, reply: Json) -> str:
+        return word(reply.get("modelVersion"))[:200]
+
+    def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
+        if not candidate_of(rounds[-1]):  # the prompt was blocked
+            return rounds[-1]
+        items = [item for reply in rounds for item in self.reply_items(reply)]
+        return with_parts(rounds[-1], [p for i in items for p in Hider(hidden).shown(i["parts"])])
+
+    def stream(self, hidden: Collection[str]) -> Stream:
+        return GeminiStream(hidden)
+
+    def streaming(self, path: str, query: str, request: Fields, kind: str) -> Streaming | None:
+        if not path.endswith(_STREAMED):
+            return None
+        if kind != "application/json":
+            return GeminiStream
+        return None if "alt=sse" in query else GeminiArray
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        name = _STATUSES.get(status, "UNAVAILABLE" if status >= 500 else "INVALID_ARGUMENT")
+        return {"error": {"code": status, "message": message, "status": name}}
+
+    def resent(self, items: list[Json], request: Fields) -> list[Json]:
+        kept = ([part for part in item["parts"] if part != SILENCE] for item in items)
+        return [{"role": "model", "parts": parts} for parts in kept if parts]
+
+    def write_result(self, answer: Answer) -> Json:
+        named = {"name": answer.call.name} | ({"id": answer.call.id} if answer.call.id else {})
+        return {"functionResponse": named | {"response": {"output": answer.text}}}
+
+    def answered(self, following: Sequence[Raw], answers: Sequence[Answer]) -> list[Raw]:
+        """All the results of a turn must stand in one entry, in the order of the calls."""
+        given = parts_of(rawjson.decode(following[0])) if following else []
+        results = [index for index, part in enumerate(given) if get(part, "functionResponse")]
+        if not results:
+            entry = {"role": "user", "parts": [*map(self.write_result, answers)]}
+            return [rawjson.raw(entry), *following]
+
+        def merged(listed: Raw) -> list[Any]:
+            parts: list[Any] = rawjson.elements(listed)
+            places = [*results, results[-1] + 1]
+            for added, answer in enumerate(answers):
+                place = places[min(answer.position - added, len(results))]
+                parts.insert(place + added, self.write_result(answer))
+            return parts
+
+        return [rawjson.edit(following[0], ["parts"], merged), *following[1:]]
+
+    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
+        """A client may keep each chunk as an entry, and give the calls ids that its results use."""
+        entries = [rawjson.decode(item) for item in seen]
+        said = [rawjson.decode(item) for item in rounds]
+        first, unclaimed = len(entries) - 1, _letters(said).removesuffix(_letters(entries[-1:]))
+        while first and unclaimed.endswith(letters := _letters([entries[first - 1]])):
+            first, unclaimed = first - 1, unclaimed.removesuffix(letters)
+        own = [part for entry in entries[first:] for part in parts_of(entry) if call_name(part)]
+        for part in parts_of(said[-1]):
+            if own and call_name(part) == call_name(own[0]):
+                part["functionCall"] = get(own.pop(0), "functionCall")
+        return [*seen[:first], *rounds[:-1], rawjson.raw(said[-1])]
