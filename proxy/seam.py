@@ -94,6 +94,10 @@ class Feature:
         """Change one round's request. Active mode only; not carried to the next round."""
         return outgoing
 
+    def withdraw(self) -> bool:
+        """The upstream finds the round malformed. True if `amend` will leave out what it added."""
+        return False
+
     async def answer(self, plan: Plan, call: Call) -> str:
         """The result of a hidden call to one of `tools`."""
         raise NotImplementedError

@@ -17,10 +17,15 @@ _MISSES = {
     "tools": ("the tools changed", "Send the same tools, in the same order, with every request."),
     "system": ("the system prompt changed", "Move what varies into the newest message."),
     "history": ("the client changed earlier messages", "Append only, or trim in rare large steps."),
-    "unmarked": ("the history had no cache marker", "Mark the newest message of each request."),
+    "unmarked": (
+        "the history had no cache marker",
+        "Mark the newest message of each request. If a client sends no marker at all, Leadrope "
+        "adds them in active mode, once it has seen that they pay.",
+    ),
     "unknown": (
         "nothing that Leadrope compares had changed",
-        "Look for a changed thinking setting or image, or a gateway that switches hosts.",
+        "The provider may have dropped it. Also look for a changed thinking setting or image, or "
+        "a gateway that switches hosts.",
     ),
 }
 
@@ -60,10 +65,10 @@ def _on_prompt(
     wasted = sum(unused.values())
     if unused:
         names = some_of(list(unused), _MOST_NAMED)
-        text = f"Sent with every request and never called: {names}. Leave out tools not needed."
+        text = f"These tools were paid for and never called: {names}. Leave out those not needed."
         yield Advice("unused_tools", wasted, text)
     if opening - wasted > _LARGE_SHARE * total:
-        text = "The opening prompt is paid for with every request. Trim the instructions and tools."
+        text = "Every request pays for the tools, the system prompt and the task. Keep them short."
         yield Advice("opening", opening - wasted, text)
     for tool, cost in results.items():
         if cost > _LARGE_SHARE * total:

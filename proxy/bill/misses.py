@@ -17,6 +17,7 @@ from .contents import history_digest, instructions
 from .records import Miss, Opening, Sent
 
 _SMALLEST = 1_024  # tokens; providers cache no shorter prefix, and cache longer ones in blocks
+_NOTABLE_PAUSE = 300  # seconds; a cache without a promised lifetime may be gone by then
 _PIECE = re.compile(r".{1,100}\n?|\n")
 _MOST_NAMED = 3
 
@@ -60,7 +61,7 @@ def _cause(before: Sent, now: Sent, changes: Changes, price: Price | None) -> tu
     # Where a write has a price it is reported, and what was not written was not asked for.
     if price and price.cache_write > price.input and before.input - before.held >= _SMALLEST:
         return "unmarked", ""
-    return "unknown", ""
+    return "unknown", f"after a pause of {_duration(pause)}" if pause > _NOTABLE_PAUSE else ""
 
 
 def _duration(seconds: float) -> str:

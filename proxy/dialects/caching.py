@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from . import markers
-from .base import Outgoing, option, word
+from .base import option, word
 from .prompt import Prompt
 from .rawjson import mapping
 
@@ -61,11 +61,6 @@ def longest_lifetime(prompt: Prompt) -> float:
         return _HOUR
     keeps_long = retention or _OPENAI.search(prompt.model) or "deepseek" in prompt.model.lower()
     return _DAY if keeps_long else _HOUR
-
-
-def marked_for(outgoing: Outgoing) -> float:
-    """The lifetime that a marker at the end of the history asks for, whoever put it there."""
-    return _seconds(markers.last_ttl(outgoing.history))
 
 
 def _seconds(duration: str) -> int:

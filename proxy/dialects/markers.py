@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Raw
@@ -35,12 +34,6 @@ def ttls(value: Any) -> tuple[str, ...]:
 def at_top(request: Fields) -> str:
     """The `ttl` of a marker at the top level, which stands for one on the last block."""
     return "".join(ttls({FIELD: option(request, FIELD)}))
-
-
-def last_ttl(history: Sequence[Raw]) -> str:
-    """That of the last marker, if it stands near the end."""
-    found = (ttls(rawjson.decode(item)) for item in reversed(history[-_FURTHEST:]))
-    return next((each[-1] for each in found if each), "")
 
 
 class Marking:

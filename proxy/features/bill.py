@@ -65,11 +65,12 @@ class Bill(Feature):
         is_kept = reply.reported and _is_cacheable(request)
         decisions = reply.plan.decisions.by_step if request.active else {}
         compacted = request.active and reply.plan.decisions.retirement is not None
+        marked_for = self.meter.fields.get("marked_for")
         found, sent = split(
             reply.usage,
             reply.price(self.services.prices),
             contents.contents(prompt, trace, decisions),
-            contents.sent(prompt, request.started, caching.lifetime(prompt))
+            contents.sent(prompt, request.started, marked_for or caching.lifetime(prompt))
             if is_kept
             else Sent(prompt.model, request.started, 0),
             before,

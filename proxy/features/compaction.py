@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from leadrope.policies import compaction
 from leadrope.policies.actions import Intervention
 
-from ..dialects import Outgoing, caching
+from ..dialects import caching
 from ..dialects.base import option
-from ..seam import Factory, Feature, Note, Services
+from ..seam import Factory, Feature, Meter, Note, Services
 from ..store import keys
 from ..store.records import Activity
 from ..support import tokens
-from ..values import Decisions, Plan, Reply, Request, Retirement
+from ..support.prices import Price
+from ..values import Decisions, Reply, Request, Retirement
 
 _SHORTEST_BODY = 8_000  # bytes; a shorter one holds too little to compact
 _LARGEST_SCALE = 2
@@ -27,15 +28,15 @@ _KEPT_FOR_OUTPUT = _CHAT_WINDOW = 128_000  # of those models, whatever the reque
 
 @asynccontextmanager
 async def start(services: Services) -> AsyncIterator[Factory]:
-    yield lambda _: Compaction(services)
+    yield lambda meter: Compaction(services, meter)
 
 
 @dataclass
 class Compaction(Feature):
     services: Services
+    meter: Meter
     key: str = ""  # of the conversation's activity, once it is long enough to have any
     activity: Activity | None = None
-    marked_for: float = 0  # seconds
 
     async def admit(self, request: Request) -> Sequence[Note]:
         trace = request.trace
@@ -57,9 +58,7 @@ class Compaction(Feature):
             tool_tokens=prompt.toolset.tokens,
             cap=request.window or self._listed_cap(request, price.window if price else None),
             expired=self._has_expired(request),
-            write_to_read=price.cache_write / price.cache_read
-            if is_new and price and price.cache_read
-            else None,
+            write_to_read=self._write_to_read(price) if is_new else None,
             voids_history=caching.is_claude(prompt.model),  # it has entries only at markers
             recallable=request.recallable,
         )
@@ -70,23 +69,19 @@ class Compaction(Feature):
         why = Intervention.of("history", "compact", reason)
         return Retirement(batch.stubs, why, batch.uncached)
 
-    def amend(self, plan: Plan, outgoing: Outgoing) -> Outgoing:
-        """Changes nothing, but sees any marker that a feature before it has added."""
-        if self.key and outgoing.history is not plan.outgoing.history:
-            self.marked_for = caching.marked_for(outgoing)
-        return outgoing
-
     def replied(self, reply: Reply) -> None:
         if not self.key:
             return
         request, before = reply.plan.request, self.activity or Activity(0)
-        lifetime = max(self.marked_for, caching.longest_lifetime(request.prompt))
+        lifetime = self.meter.fields.get("marked_for") or caching.longest_lifetime(request.prompt)
         signed = request.trace.last_signed >= 0 or bool(reply.turn and reply.turn.signature)
         counted = request.prompt.tokens - (reply.plan.saved if request.active else 0)
+        price = reply.price(self.services.prices)
         activity = Activity(
             max(before.cached_until, reply.ended + lifetime),
             before.signed or signed,
             min(max(1, reply.rounds[0].usage.input / max(1, counted)), _LARGEST_SCALE),
+            price.uncached(reply.usage) / price.input if price and price.input else 0,
         )
         self.services.store.put(self.key, activity)
 
@@ -104,6 +99,13 @@ class Compaction(Feature):
         if self.activity and request.started <= self.activity.cached_until:
             return False
         return request.started - previous.at > caching.longest_lifetime(request.prompt)
+
+    def _write_to_read(self, price: Price | None) -> float | None:
+        """An entry that lasts longer costs more to write."""
+        if not (price and price.cache_read):
+            return None
+        paid = self.activity.write_rate * price.input if self.activity else 0
+        return max(paid, price.cache_write) / price.cache_read
 
     def _listed_cap(self, request: Request, window: int | None) -> int | None:
         """In Leadrope's tokens, of which Claude's, for one, make a third more."""

@@ -111,7 +111,7 @@ def _savings(reply: Reply, price: Price, meter: Meter) -> tuple[float, float]:
     scale = 1.0
     if is_claude(plan.request.prompt.model):
         scale = min(max(usage.input / (plan.forwarded or 1), 1), _CLAUDE_TOKENS)
-    if meter.fields.get("marked"):  # so the client would have paid in full for every token
+    if meter.fields.get("marked_for"):  # so the client would have paid in full for every token
         return scale * plan.saved * price.input, price.discount(usage)
     return scale * _worth(reply, price, meter), 0
 

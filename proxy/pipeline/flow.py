@@ -109,6 +109,12 @@ class Flow:
         seen = rewrite.body(request.prompt, rewrite.plan(request, decisions).outgoing)
         return seen and dialect.with_previewed(body, seen)
 
+    def without_amendments(self, original: bytes) -> bytes | None:
+        """A body to try in place of one that was found malformed, if a feature may be to blame."""
+        if not self._hooks.withdraw():
+            return None
+        return self._body(self.reply.plan, self._sent or self.reply.plan.outgoing) or original
+
     async def take(self, said: Json) -> bytes | None:
         """Phase 4: take in a round. Returns the body of the next, if the model is to go on."""
         reply = self._reply = await self._pipeline.rounds.take(self.reply, said, self._hooks)

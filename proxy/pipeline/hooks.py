@@ -60,6 +60,13 @@ class Hooks:
                 outgoing = feature.amend(plan, outgoing)
         return outgoing
 
+    def withdraw(self) -> bool:
+        withdrew = False
+        for feature in self.features:
+            with self._contained:
+                withdrew |= feature.withdraw()
+        return withdrew
+
     async def answer(self, plan: Plan, call: Call) -> str:
         with self._contained:
             owners = {tool.name: feature for feature in self.features for tool in feature.tools}

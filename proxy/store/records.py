@@ -69,6 +69,7 @@ class Activity(Struct, frozen=True, omit_defaults=True):
     cached_until: float
     signed: bool = False  # some branch has thinking that is bound to its prefix
     scale: float = 1  # the provider's tokens, for each one that Leadrope counts
+    write_rate: float = 0  # what the latest uncached input cost, over the input price
 
 
 class StoredHistory(Struct, frozen=True):
@@ -140,7 +141,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     reported: bool = False
     cost: float | None = None
     dollars_saved: float | None = None  # by shortening and by added cache markers
-    marked: bool = False  # Leadrope added cache markers
+    marked_for: int = 0  # the lifetime of the last cache marker that Leadrope added, in seconds
     markers_saved: float = 0  # their part of `dollars_saved`
     overhead_cost: float = 0  # the part of `cost` for hidden rounds and the supervisor
     unpriced: tuple[str, ...] = ()  # models whose tokens `cost` leaves out

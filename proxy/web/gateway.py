@@ -23,6 +23,7 @@ from .relay import Aborted, Relay, pass_on
 from .room import Room, Share
 
 _DECODABLE = ("gzip", "deflate", "zstd", "identity")
+_MALFORMED = (400, 422)
 _REFUSED_UNREAD = {413: "too_large", 426: "websocket"}
 
 
@@ -100,9 +101,16 @@ class Gateway:
             return await _pass_through(request, caller, upstream, body, rewritten)
         url = upstream.url(caller.path, caller.query)
 
-        async def send(data: bytes) -> aiohttp.ClientResponse:
+        async def post(data: bytes) -> aiohttp.ClientResponse:
             headers = _supervised_headers(request, own_body=data is not body)
             return await upstream.send("POST", url, headers, data, decode=True)
+
+        async def send(data: bytes) -> aiohttp.ClientResponse:
+            reply = await post(data)
+            if reply.status in _MALFORMED and (plainer := flow.without_amendments(body)):
+                reply.release()
+                return await post(plainer)
+            return reply
 
         relay = Relay(request, flow, self.metrics, send, share, limit)
         return await relay.run(await send(rewritten or body))

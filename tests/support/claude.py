@@ -96,7 +96,8 @@ class Claude:
             reply["usage"] = {"prompt_tokens": size, "prompt_tokens_details": details}
         else:
             cache = {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
-            reply["usage"] = {"input_tokens": size - read - written} | cache
+            hour = {"ephemeral_1h_input_tokens": written * (self.ttls[-1][-1:] == ["1h"])}
+            reply["usage"] = {"input_tokens": size - read - written, "cache_creation": hour} | cache
         headers = {"x-litellm-version": "1.114"} if self.gateway == "litellm" else {}
         return web.json_response(reply, headers=headers)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from leadrope.policies.caching import BRIEF, LONG
+from leadrope.policies.caching import BRIEF, LONG, UNCACHED
 
 from ...dialects import Outgoing, caching, markers, rawjson
 from ...dialects.markers import Marking
@@ -34,6 +34,8 @@ class Caching(Feature):
     meter: Meter
     past: Past | None = None
     choice: Choice | None = None
+    added: bool = False  # a marker went out
+    withdrawn: bool = False  # and the upstream refused the request
 
     async def admit(self, request: Request) -> Sequence[Note]:
         if request.size >= _SHORTEST_BODY and self._may_mark(request):
@@ -45,28 +47,46 @@ class Caching(Feature):
         if _lost_its_key(request):
             key = rawjson.raw(f"leadrope:{request.record.thread}")
             return outgoing._replace(fields=outgoing.fields | {_KEY: key})
+        if self.withdrawn:
+            return outgoing
         if not self.past:
-            return _within_reach(plan, outgoing)
-        self.choice = self.choice or self.past.choose(plan, self._lifetimes(request))
-        if not self.choice.marked:
+            marking = _within_reach(plan, outgoing)
+        else:
+            self.choice = self.choice or self.past.choose(plan, self._lifetimes(request))
+            marking = self._marked_as(self.choice, request, outgoing)
+        if not (marking and marking.added):
             return outgoing
-        self.choice.add_to(marking := _marking(request, outgoing))
-        if not marking.added:
-            return outgoing
-        self.meter.record(marked=True)
+        self.added = True
         return marking.outgoing
 
+    def withdraw(self) -> bool:
+        if self.withdrawn or not self.added:
+            return False
+        self.withdrawn = True
+        self.meter.record(marked_for=UNCACHED)
+        return True
+
     def replied(self, reply: Reply) -> None:
-        if self.choice:
-            self.choice.remember(reply, self.services.store)
+        if not (choice := self.choice):
+            return
+        if self.added:
+            learn = self.refusals.refused if self.withdrawn else self.refusals.accepted
+            learn(reply.plan.request, max(choice.marked.values()))
+        if self.withdrawn or not self.added:
+            self.choice = choice = replace(choice, marked={})
+        choice.remember(reply, self.services.store)
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
-        if self.choice and outcome.request:
-            if self.choice.marked:
-                lifetime = max(self.choice.marked.values())
-                self.refusals.learn(outcome.request, lifetime, outcome.status)
-            if outcome.status == 200:
-                await self.choice.count(outcome.request, self.services.store)
+        if self.choice and outcome.reply and outcome.reply.rounds:
+            await self.choice.count(outcome.reply, self.services.store)
+
+    def _marked_as(self, choice: Choice, request: Request, outgoing: Outgoing) -> Marking | None:
+        if not choice.marked:
+            return None
+        choice.add_to(marking := _marking(request, outgoing))
+        if marking.added:
+            self.meter.record(marked_for=min(choice.marked.values()))
+        return marking
 
     def _may_mark(self, request: Request) -> bool:
         return (
@@ -100,7 +120,7 @@ def _lost_its_key(request: Request) -> bool:
     )
 
 
-def _within_reach(plan: Plan, outgoing: Outgoing) -> Outgoing:
+def _within_reach(plan: Plan, outgoing: Outgoing) -> Marking | None:
     """A client places its markers without knowing of hidden rounds, which may need one more."""
     request, prompt = plan.request, plan.request.prompt
     known = request.conversation.turns
@@ -111,21 +131,21 @@ def _within_reach(plan: Plan, outgoing: Outgoing) -> Outgoing:
     }
     in_hidden_round = len(outgoing.history) > len(plan.outgoing.history)
     if not (hidden or in_hidden_round) or not caching.spells_markers(prompt):
-        return outgoing
+        return None
     if not 0 < len(caching.own_markers(prompt)) < markers.MOST:
-        return outgoing
+        return None
     if markers.at_top(prompt.fields):
         replies = 1  # such a marker left an entry at the end of every round
     else:
         last = max((index for index, item in enumerate(prompt.items) if item.ttls), default=-1)
         turn = next((turn for turn in reversed(request.trace.turns) if turn.first <= last), None)
         if not (turn and (rounds := hidden.get(turn.first))):
-            return outgoing
+            return None
         roles = [rawjson.decode(item).get("role") for item in rounds.items]
         replies = turn.last - turn.first + roles.count("assistant")
     marking = _marking(request, outgoing)
     marking.bridge(replies)
-    return marking.outgoing if marking.added else outgoing
+    return marking
 
 
 def _marking(request: Request, outgoing: Outgoing) -> Marking:

@@ -81,8 +81,11 @@ class Choice:
             trail = use.trail(self.marked.get(prefix, UNCACHED), report)
             store.put(_trail_key(reply.plan.request, prefix, prefix.digest), trail)
 
-    async def count(self, request: Request, store: CachedStore) -> None:
+    async def count(self, reply: Reply, store: CachedStore) -> None:
         """Add to the agent's habit, which is read anew, since its other conversations write too."""
+        request, usage = reply.plan.request, reply.usage
+        if not self.marked and usage.cached + usage.cache_write:
+            return  # a gateway caches by itself, which markers from the first request would hide
         habit = await store.one(key := _habit_key(request), Habit) or {}
         for prefix, use in self.uses.items():
             if prefix.is_whole and (counted := use.counted_in(habit)) != habit:

@@ -1,8 +1,7 @@
-"""Stop adding markers where the first request that had them was refused."""
+"""Stop adding markers where a request was refused with them and accepted without."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -10,9 +9,8 @@ from ...support.cache import Cache
 from ...support.logs import log
 from ...values import Request
 
-_MALFORMED = (400, 422)
 _PAUSE = 3_600  # seconds; the refusal may have had another cause
-_ACCEPTED = -math.inf
+_ACCEPTED = 0.0  # in place of the time of a refusal
 
 
 class Refusals:
@@ -29,17 +27,20 @@ class Refusals:
 
         return list(takewhile(is_allowed, lifetimes))
 
-    def learn(self, request: Request, lifetime: int, status: int) -> None:
-        key = _key(request, lifetime)
-        if status == 200:
-            self._at.put(key, _ACCEPTED)
-        elif status in _MALFORMED and self._at.get(key) != _ACCEPTED:
-            self._at.put(key, request.started)
-            log.warning(
-                "%s refused a request with added cache markers, so they are left out for an hour. "
-                "If it never takes them, set cache_markers to off.",
-                request.upstream.address,
-            )
+    def accepted(self, request: Request, lifetime: int) -> None:
+        self._at.put(_key(request, lifetime), _ACCEPTED)
+
+    def refused(self, request: Request, lifetime: int) -> None:
+        """An upstream that took them last time is given one more chance."""
+        if self._at.get(key := _key(request, lifetime)) == _ACCEPTED:
+            self._at.drop(key)
+            return
+        self._at.put(key, request.started)
+        log.warning(
+            "%s refused a request with added cache markers, so they are left out for an hour. "
+            "If it never takes them, set cache_markers to off.",
+            request.upstream.address,
+        )
 
 
 def _key(request: Request, lifetime: int) -> tuple[str, str, str, int]:

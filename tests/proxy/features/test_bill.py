@@ -93,6 +93,15 @@ async def test_a_pause_is_judged_by_the_lifetime_of_the_cache(proxy, monkeypatch
     assert [miss["cause"] for miss in (await run_of(proxy))["bill"]["misses"]] == [cause]
 
 
+async def test_a_pause_is_mentioned_where_the_cache_should_have_outlasted_it(proxy, pause):
+    agent = agent_of(proxy)
+    await step(agent, "bash", 10_000, 0)
+    pause(40)
+    await step(agent, "bash", 11_000, 0)
+    (miss,) = (await run_of(proxy))["bill"]["misses"]
+    assert (miss["cause"], miss["detail"]) == ("unknown", "after a pause of 40 min")
+
+
 async def test_a_moved_marker_or_claude_codes_billing_line_is_no_change(proxy):
     agent = agent_of(proxy)
 

@@ -36,6 +36,16 @@ async def test_superseded_results_go_when_the_break_even_is_passed(proxy):
     assert texts[-12:] == [data(n) for n in range(38, 50)]
 
 
+async def test_a_dearer_write_puts_the_break_even_later(proxy, claude):
+    async def first_batch(ttl):
+        marker = {"type": "ephemeral", "ttl": ttl}
+        agent = Anthropic(proxy, model=MODEL, cache_control=marker)
+        agent.history = [{"role": "user", "content": f"Watch for {ttl}."}]
+        return (await walk(agent, 50, url=lambda _: "status"))[0]
+
+    assert await first_batch("5m") < await first_batch("1h")
+
+
 async def test_a_model_without_prices_has_no_break_even(proxy):
     assert await walk(Agent(proxy, model="local"), 50, url=lambda _: "status") == []
 

@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 
 from leadrope.proxy.dialects import caching
+from leadrope.proxy.support.prices import price_of
 from tests.support.claude import MODEL, Claude, bare, blocks, noise
 from tests.support.clients import Anthropic, Chat
 from tests.support.model import Say
@@ -176,11 +177,9 @@ async def test_markers_rest_while_what_they_write_is_never_read(proxy, claude):
 
 async def test_an_upstream_that_caches_by_itself_gets_none(proxy, model):
     model.default = Say("Done.", input_tokens=9_000, cached_tokens=8_000)
-    client = agent(proxy)
-    for _ in range(4):
-        await client.ask()
-        client.history.append({"role": "user", "content": "Go on."})
-    assert not any(b"cache_control" in seen.body for seen in model.requests)
+    for n in range(6):  # enough conversations to form a habit
+        assert not any(await marks_sent(agent(proxy, task=noise(n, 80)), model, 3))
+        await proxy.server.settled()
 
 
 async def test_many_calls_at_once_leave_the_cache_within_reach(proxy, claude):
@@ -235,17 +234,64 @@ async def test_chat_is_marked_where_the_gateway_takes_it(start, model, gateway, 
     assert (claude.reads[-1] > claude.reads[-2] > 0) == cached
 
 
-async def test_an_upstream_that_refuses_them_is_spared_the_next(proxy, model):
-    def strict(_, body):
-        refuses = "cache_control" in json.dumps(body)
-        return web.json_response({"error": {}}, status=400) if refuses else Say("Done.")
-
-    model.default, client, statuses = strict, agent(proxy), []
-    for _ in range(5):
-        statuses.append((await client.ask()).status)
-        await proxy.server.settled()
+async def marks_sent(client, model, requests, status=200):
+    """Whether each body that reached the upstream had a marker."""
+    model.requests.clear()
+    for _ in range(requests):
+        assert (await client.ask()).status == status
         client.history.append({"role": "user", "content": "Go on."})
-    assert statuses == [200, 400, 200, 200, 200]
+    return [b"cache_control" in seen.body for seen in model.requests]
+
+
+def refusal():
+    return web.json_response({"error": {"message": "Bad request."}}, status=400)
+
+
+def strict(_, body):
+    return refusal() if "cache_control" in json.dumps(body) else Say("Done.")
+
+
+async def test_a_request_that_is_refused_with_markers_goes_again_without(proxy, model, stream):
+    model.default, client = strict, agent(proxy, stream=stream)
+    assert await marks_sent(client, model, 4) == [False, True, False, False, False]
+
+
+async def test_an_upstream_that_stops_taking_them_gets_one_more_chance(proxy, model):
+    model.default, client = Say("Done."), agent(proxy)
+    assert await marks_sent(client, model, 2) == [False, True]
+    model.default = strict
+    assert await marks_sent(client, model, 3) == [True, False, True, False, False]
+
+
+async def test_a_refusal_with_another_cause_reaches_the_client_and_costs_no_markers(proxy, model):
+    model.default, client = Say("Done."), agent(proxy)
+    await marks_sent(client, model, 1)
+    model.will(refusal(), refusal())
+    assert await marks_sent(client, model, 1, status=400) == [True, False]
+    assert await marks_sent(client, model, 1) == [True]
+
+
+async def test_a_miss_is_judged_by_the_lifetime_that_was_added(proxy, claude, pause):
+    client = agent(proxy)
+    client.headers = {"X-Leadrope-Run": "r"}
+    await work(client, 6, lambda: pause(10))
+    client.fields["system"] = f"Take care. {RULES}"
+    await work(client, 1)
+    await proxy.server.settled()
+    run = (await proxy.get("/_leadrope/runs/r")).json
+    assert run["exchanges"][-1]["split"]["miss"]["cause"] == "system"
+
+
+async def test_what_markers_saved_is_told_apart(proxy, claude):
+    client = agent(proxy)
+    client.headers = {"X-Leadrope-Run": "r"}
+    await work(client, 6)
+    await proxy.server.settled()
+    totals = (await proxy.get("/_leadrope/runs/r")).json["totals"]
+    saved = (claude.sent - claude.billed) * price_of(MODEL).input
+    assert totals["markers_saved"] == pytest.approx(saved)
+    assert proxy.metric("marker_dollars_saved") == pytest.approx(saved)
+    assert totals["dollars_saved"] < saved  # nothing was shortened, and the recall tool was added
 
 
 async def test_the_accounts_say_which_requests_were_marked(proxy, claude):
@@ -254,7 +300,7 @@ async def test_the_accounts_say_which_requests_were_marked(proxy, claude):
     await work(client, 3)
     await proxy.server.settled()
     exchanges = (await proxy.get("/_leadrope/runs/r")).json["exchanges"]
-    assert [each["marked"] for each in exchanges] == [False, True, True]
+    assert [each["marked_for"] for each in exchanges] == [0, 300, 300]
 
 
 @pytest.mark.parametrize(
