@@ -94,6 +94,10 @@ class Use:
             rest = min(4 ** (misses - 1), _LONGEST_REST) if misses > 1 else 0
         return Trail(self.at, self.tokens, self._regrets(), self._age, lifetime, misses, rest)
 
+    def second_chance(self, trail: Trail) -> Trail | None:
+        """What to go by if the next request changes the prefix. Most such changes are made once."""
+        return replace(trail, tokens=0) if trail.lifetime and self._readable else None
+
     def counted_in(self, habit: Habit) -> Habit:
         habit = dict(habit)
         if self.before and self.before.age < _YOUNG and (resent := self._shared(BRIEF)):

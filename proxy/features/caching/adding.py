@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 from leadrope.policies.caching import BRIEF, LONG, UNCACHED, Habit, Report, Trail, Use
+from leadrope.policies.history.trace import Turn
 
 from ...dialects.markers import MOST, Marking
 from ...store import keys
@@ -28,12 +29,7 @@ class Past:
     async def of(cls, request: Request, store: CachedStore) -> Past | None:
         if not (found := prefixes(request)):
             return None
-        wanted = {
-            prefix: [
-                _trail_key(request, prefix, each) for each in (prefix.digest, *prefix.grew_from)
-            ]
-            for prefix in found
-        }
+        wanted = {prefix: list(_possible_keys(request, prefix)) for prefix in found}
         known = await store.get(chain(*wanted.values()), Trail)
         trails = {
             prefix: next(filter(None, map(known.get, wanted[prefix])), None) for prefix in found
@@ -75,11 +71,13 @@ class Choice:
                     marking.bridge(replies=1)
 
     def remember(self, reply: Reply, store: CachedStore) -> None:
-        usage = reply.rounds[0].usage
+        request, usage = reply.plan.request, reply.rounds[0].usage
         report = Report(bool(self.marked), usage.cached, usage.cache_write) if usage.input else None
         for prefix, use in self.uses.items():
             trail = use.trail(self.marked.get(prefix, UNCACHED), report)
-            store.put(_trail_key(reply.plan.request, prefix, prefix.digest), trail)
+            store.put(_trail_key(request, prefix, prefix.digest), trail)
+            if prefix.part == "history" and reply.turn and (spare := use.second_chance(trail)):
+                store.put(_spare_key(request, prefix, reply.turn), spare)
 
     async def count(self, reply: Reply, store: CachedStore) -> None:
         """Add to the agent's habit, which is read anew, since its other conversations write too."""
@@ -97,6 +95,18 @@ def _forwarded(prefix: Prefix, plan: Plan) -> int:
     end, steps = prefix.items - prefix.but_last, plan.request.trace.steps
     saved = sum(plan.decisions.by_step[step.key].saved for step in steps if step.message < end)
     return max(1, prefix.tokens - saved)
+
+
+def _possible_keys(request: Request, prefix: Prefix) -> Iterator[str]:
+    """Where the prefix's trail may be, the closest match first."""
+    yield from (_trail_key(request, prefix, each) for each in (prefix.digest, *prefix.grew_from))
+    if prefix.part == "history" and request.trace.turns:
+        yield _spare_key(request, prefix, request.trace.turns[-1])
+
+
+def _spare_key(request: Request, prefix: Prefix, turn: Turn) -> str:
+    """Found by the model's last reply alone, whatever has changed before it."""
+    return _trail_key(request, prefix, f"{request.conversation.lineage} {turn.key}")
 
 
 def _trail_key(request: Request, prefix: Prefix, digest: str) -> str:

@@ -89,6 +89,31 @@ async def test_one_pause_does_not_stop_them(proxy, claude, pause):
     assert claude.reads[-1]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda client: client.fields.update(system=f"Take care. {RULES}"),
+        lambda client: client.fields.update(tools=client.fields["tools"][::-1]),
+        lambda client: client.history.__delitem__(slice(1, 3)),
+    ],
+)
+async def test_a_single_change_to_the_prefix_costs_a_single_miss(proxy, claude, change):
+    client = agent(proxy)
+    await work(client, 6)
+    change(client)
+    await work(client, 2)
+    assert claude.reads[-1] > claude.reads[-3] > claude.reads[-2]
+
+
+async def test_a_history_that_starts_to_slide_is_marked_only_once_more(proxy, claude):
+    client = agent(proxy, system="Fetch.")
+    await work(client, 8)
+    for n in range(5):
+        del client.history[1:3]
+        await client.step("fetch", noise(f"later {n}", 10), later=n)
+    assert [bool(ttls) for ttls in claude.ttls[8:]] == [True, False, False, False, False]
+
+
 async def test_unrelated_questions_go_as_they_came(proxy, claude, model):
     for n in range(8):
         client = agent(proxy, task=noise(n, 80), system="Summarise.", tools=None)
