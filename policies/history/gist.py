@@ -52,7 +52,11 @@ class Gist:
     @cached_property
     def is_ticket(self) -> bool:
         """Whether it is short and holds a time or an id, as the answer to a creation does."""
-        return len(self.text) < _SAMPLE and _masked(self.text) != self.text
+        return len(self.text) < _SAMPLE and self.has_stamps
+
+    @property
+    def has_stamps(self) -> bool:
+        return _MASK in _masked(self.text[:_END] + self.text[_END:][-_END:])
 
     def unseen_share(self, earlier: Sequence[Gist]) -> float:
         """The share of this result's lines that none of the earlier results had."""

@@ -8,28 +8,18 @@ from itertools import islice
 from ..history import status
 from ..history.messages import Call, clip, parse_json, strings
 from ..history.trace import Step
-from ..purify.files import command_of, reads_file
+from ..purify.files import reads_file
 
 _OPENING = 240  # characters in which a tool says how it went
 _BRIEF = 100  # characters; a shorter answer is a receipt unless it complains
 _COMPLAINT = re.compile(
-    r"\b(?:[A-Z]\w{0,40})?(?:Error|Exception)\b|\b(?:Failure|FAILED|error:|fatal:)"
-    r"|\b[1-9]\d{0,5} fail(?:ed|ing|ures?)\b"
+    r"\b(?:[A-Z]\w{0,40})?(?:Error|Exception)\b(?!(?: count)?\W{1,3}(?:0|null|None)\b)"
+    r"|\b(?:Failure|FAILED|error:|fatal:)|\b[1-9]\d{0,5} fail(?:ed|ing|ures?)\b"
 )
 _RECEIPT = re.compile(
     r"(?i)\b(?:success\w{0,5}|succeeded|ok|done|passed|sent|saved|created|updated|deleted"
     r"|ha(?:s|ve) been \w{1,20}ed)\b"
 )
-_UNDER_WAY = r"(?:running|pending|queued|waiting|in[ _]progress|processing|starting|not ready)\b"
-_UNFINISHED = re.compile(
-    rf"(?i)\b(?:(?:status|state|phase|still|is|process)\W{{1,4}}{_UNDER_WAY}"
-    rf"|{_UNDER_WAY}.{{0,80}}\s*\Z)"
-)
-_PAUSING_TOOL = re.compile(r"(?i:(?<![a-z])(?:sleep|wait|watch|poll))(?![a-z])")
-_PAUSING_COMMAND = re.compile(
-    r"(?i)\bsleep[ (]{1,2}[\d$-]|(?<![\w/.])(?:wait|watch)(?:\s|\Z)|write_stdin"
-)
-_CHECK = re.compile(r"(?i)status|progress|(?:bash|task|job|shell)_?output|write_stdin")
 _MOVE = re.compile(r"(?<![a-z])(?:press|click|tap|scroll|swipe|move|undo|next)(?![a-z])|\bkey\b")
 _CAUSE = re.compile(r"(?:Error|Exception|error|fatal|Failure)(?:\[\w{1,9}\])?: |FAILED \S+::")
 _CLEARED = re.compile("cleared|removed|omitted|pruned|elided|masked|compacted|truncated|redacted")
@@ -64,16 +54,6 @@ def is_receipt(step: Step) -> bool:
     return bool(confirms) and not complains(step)
 
 
-def is_waiting(step: Step) -> bool:
-    call, text = step.call, step.observation.text
-    if call and (
-        _PAUSING_TOOL.search(call.name[:200]) or _PAUSING_COMMAND.search(command_of(call))
-    ):
-        return True
-    unfinished = _CHECK.search(step.tool[:200]) or _UNFINISHED.search(_ends(text, 300))
-    return bool(unfinished) and not complains(step)
-
-
 def says_nothing(step: Step) -> bool:
     """Whether equal texts of this kind can stand for different outcomes."""
     text = step.observation.text
@@ -98,9 +78,9 @@ def _is_move(call: Call, answer: str) -> bool:
 def quote(step: Step, limit: int = 120) -> str:
     """The part of an answer that says most, in quotation marks."""
     text = step.observation.gist.text
-    if isinstance(fields := parse_json(text), dict):
+    if len(text) > limit and isinstance(fields := parse_json(text), dict):
         text = max(strings(fields), key=len, default=text)
-    lines = _ends(text, 2_000).strip().splitlines()
+    lines = ends(text, 2_000).strip().splitlines()
     return f'"{clip(_telling_part(lines, limit), limit)}"' if lines else "no output"
 
 
@@ -114,5 +94,5 @@ def _telling_part(lines: list[str], limit: int) -> str:
     return lines[-1] if lines[0].startswith("Traceback") else " ".join(lines[1:] or lines)
 
 
-def _ends(text: str, size: int) -> str:
+def ends(text: str, size: int) -> str:
     return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"

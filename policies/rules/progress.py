@@ -9,7 +9,7 @@ from propcache import cached_property
 
 from ..case import Case
 from ..history.trace import Step
-from . import answers
+from . import answers, waiting
 
 _WINDOW = 30  # results; keeps the work on a step level
 _NARRATION = 0.1  # of its lines, in which an agent that acts for another says what it did
@@ -47,7 +47,7 @@ class Progress:
 
     @cached_property
     def is_waiting(self) -> bool:
-        return any(map(answers.is_waiting, self.steps[: len(self.rut)]))
+        return any(map(waiting.is_waiting, self.steps[: len(self.rut)]))
 
     def latest(self, holds: Callable[[int], bool]) -> Sequence[Step]:
         """The steps back to the first for whose index `holds` is false."""

@@ -10,7 +10,7 @@ from ..case import Case
 from ..history import frameworks
 from ..history.reading import Reading
 from ..history.trace import Step, Trace
-from . import answers
+from . import answers, waiting
 from .progress import Progress, answering_the_same, rounds
 
 MARK_AT, STOP_AT = 5, 10  # wasted rounds in a row
@@ -35,7 +35,9 @@ def wasted_rounds(trace: Trace) -> int:
     if any(map(case.is_a_persons, range(case.step.message + 1, len(trace.readings)))):
         return 0
     progress = Progress(case)
-    if progress.is_plainly_made or not progress.concerns_step or progress.is_waiting:
+    if progress.is_plainly_made or not progress.concerns_step:
+        return 0
+    if any(waiting.may_be_waiting(step, _words(trace, step)) for step in progress.rut):
         return 0
 
     def is_wasted(step: Step) -> bool:
@@ -46,6 +48,10 @@ def wasted_rounds(trace: Trace) -> int:
         return len(progress.repeats(step, within=len(progress.steps))) > 1
 
     return rounds(takewhile(is_wasted, progress.rut))
+
+
+def _words(trace: Trace, step: Step) -> str:
+    return trace.turns[step.turn].output if step.turn >= 0 else ""
 
 
 def _is_interrupted(reading: Reading) -> bool:

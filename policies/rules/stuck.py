@@ -18,6 +18,7 @@ _SAME_REBUFF, _REBUFFS_WITHIN = 3, 8
 _STALE = 3
 _FAILURES, _FAILURES_WITHIN = 4, 5
 _QUOTED_WHOLE = 80  # characters
+_APART = ", apart from times and ids"
 
 
 class Sign(NamedTuple):
@@ -87,21 +88,28 @@ def _rebuffed(progress: Progress) -> Sign | None:
     what = "failed with the same error" if answers.failed(step) else "given the same answer"
     return Sign(
         same,
-        f"{step.tool} has {what} {len(recent)} times {_span(progress, recent)}: "
-        f"{answers.quote(step)}. The changes to {varied} made no difference to it.",
+        f"{step.tool} has {what} {len(recent)} times {_span(progress, recent)}"
+        f"{_apart(recent)}: {answers.quote(step)}. "
+        f"The changes to {varied} made no difference to it.",
     )
 
 
 def _stale(progress: Progress) -> Sign | None:
     if rounds(rut := progress.rut) < _STALE:
         return None
-    if all(step.call for step in rut):
-        calls = "; ".join(dict.fromkeys(step.label for step in reversed(rut)))
-        if len(calls) > 200:
-            calls = clip(", ".join(dict.fromkeys(step.tool for step in reversed(rut))), 200)
-        seen = f"The last {len(rut)} calls returned only lines that earlier results had: {calls}."
+    if not all(step.call for step in rut):
+        seen = (
+            f"The last {len(rut)} results held almost nothing that earlier ones had not. "
+            f"The latest: {answers.quote(rut[0], 70)}."
+        )
+    elif all(len(progress.repeats(step, within=len(progress.steps))) > 1 for step in rut):
+        seen = f"The last {len(rut)} calls were made before, with the same results: {_calls(rut)}."
     else:
-        seen = f"The last {len(rut)} results held almost nothing that earlier ones had not."
+        apart = _APART if any(step.observation.gist.has_stamps for step in rut) else ""
+        seen = (
+            f"The last {len(rut)} calls returned only lines that earlier results had{apart}: "
+            f"{_calls(rut)}."
+        )
     return Sign(rut, f"{seen} Working from what is known, or looking elsewhere, may help.")
 
 
@@ -111,11 +119,17 @@ def _failing(progress: Progress) -> Sign | None:
     if rounds(failures) < _FAILURES or failures[0] is not progress.case.step:
         return None
     errors = dict.fromkeys(answers.quote(step, 70) for step in reversed(failures))
+    streak = progress.latest(lambda index: answers.failed(progress.steps[index]))
     return Sign(
-        failures,
+        [*failures, *streak],
         f"{len(failures)} of the last {len(recent)} calls have failed: {'; '.join(errors)}. "
         "If these share a cause, a smaller step may show it.",
     )
+
+
+def _calls(steps: Sequence[Step]) -> str:
+    labels = list(dict.fromkeys(step.label for step in reversed(steps)))
+    return "; ".join(labels[-_STALE:]) + (" and others" if len(labels) > _STALE else "")
 
 
 def _span(progress: Progress, steps: Sequence[Step]) -> str:
@@ -125,7 +139,7 @@ def _span(progress: Progress, steps: Sequence[Step]) -> str:
 
 def _apart(steps: Sequence[Step]) -> str:
     identical = len({step.observation.gist.text for step in steps}) == 1
-    return "" if identical else ", apart from times and ids"
+    return "" if identical else _APART
 
 
 def _varied(steps: Sequence[Step]) -> str:

@@ -13,7 +13,7 @@ from prometheus_client import Counter
 from leadrope.policies.rules.standstill import MARK_AT, STOP_AT, was_told, wasted_rounds
 
 from ..seam import Factory, Feature, Meter, Note, Services
-from ..state import runs
+from ..state import totals
 from ..store.records import Exchange
 from ..support.errors import Refusal
 from ..support.logs import log
@@ -72,5 +72,4 @@ class Stuck(Feature):
 
     async def _is_marked(self, request: Request) -> bool:
         """So no agent is stopped that had no note, such as one whose tool is exempt."""
-        exchanges = await runs.exchanges(self.services.store, request)
-        return any(each.stuck and each.thread == request.record.thread for each in exchanges)
+        return (await totals.of_run(self.services.store, request)).own_stuck > 0

@@ -10,7 +10,7 @@ from msgspec import to_builtins
 
 from ..bill.summary import Summary
 from ..store.cached import CachedStore
-from ..store.keys import run_log
+from ..store.keys import run_log, run_task
 from ..store.records import Exchange, Handoff, RunEvent
 from ..values import Request
 from . import stuck
@@ -19,9 +19,23 @@ from .board import Board, Radio
 _LONGEST_RUN = 20_000  # events
 
 
-async def exchanges(store: CachedStore, request: Request) -> list[Exchange]:
-    events = await store.tail(request.log("run"), _LONGEST_RUN, RunEvent)
+async def exchanges(
+    store: CachedStore, request: Request, most: int = _LONGEST_RUN
+) -> list[Exchange]:
+    """Those among the run's latest events."""
+    events = await store.tail(request.log("run"), most, RunEvent)
     return [event for event in events if isinstance(event, Exchange)]
+
+
+async def task(store: CachedStore, request: Request) -> str:
+    """That of the run's first conversation. The log is searched for it once."""
+    key = run_task(request.record.run, request.caller.scope)
+    if (found := await store.one(key, str)) is None:
+        calls = await exchanges(store, request)
+        found = next((each.task for each in calls if each.task), "")
+        if calls:
+            store.offer(key, found)
+    return found
 
 
 async def scopes(store: CachedStore, run: str) -> list[str]:

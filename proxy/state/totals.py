@@ -21,6 +21,7 @@ class Totals(NamedTuple):
     warnings: int  # of its budget
     answered_warnings: int  # requests that were answered with or after one
     own_warnings: int  # to the conversation that asks
+    own_stuck: int  # its requests that were marked as stuck
 
     @property
     def dollars(self) -> float:
@@ -35,8 +36,8 @@ def add(store: CachedStore, exchange: Exchange) -> None:
 
 async def of_run(store: CachedStore, request: Request) -> Totals:
     """May raise `StoreError`."""
-    run, scope = request.record.run, request.caller.scope
-    names = [*Totals._fields[:-1], f"warnings:{request.record.thread}"]
+    run, scope, thread = request.record.run, request.caller.scope, request.record.thread
+    names = [*Totals._fields[:-2], f"warnings:{thread}", f"stuck:{thread}"]
     added = await store.totals([keys.run_total(name, run, scope) for name in names])
     before = await _before_totals(store, request)
     return Totals(
@@ -65,4 +66,5 @@ def _amounts(exchange: Exchange) -> dict[str, int]:
         "warnings": warns,
         "answered_warnings": knows and exchange.status == 200,
         f"warnings:{exchange.thread}": warns,
+        f"stuck:{exchange.thread}": exchange.stuck,
     }

@@ -110,6 +110,10 @@ def run_total(name: str, run: str, scope: str) -> str:
     return f"total:{digest(run)}:{scope}:{name}"
 
 
+def run_task(run: str, scope: str) -> str:
+    return f"task:{digest(run)}:{scope}"
+
+
 def writer(name: str) -> str:
     """The number of the latest batch that one process has written."""
     return f"writer:{name}"

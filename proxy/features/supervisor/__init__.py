@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from functools import cache, partial
 from typing import Any, Literal
 
@@ -20,8 +20,8 @@ from leadrope.policies.purify import Context
 from leadrope.policies.supervision import Prices, Team
 
 from ...seam import Draft, Factory, Feature, Meter, Services
-from ...state import runs
-from ...store.records import Exchange, Original
+from ...state import runs, totals
+from ...store.records import Original
 from ...support import tokens
 from ...support.errors import Explained, Refusal
 from ...values import Request
@@ -31,6 +31,7 @@ from .verifier import verify
 
 _LONGEST_ORIGINAL = 200_000
 _ORIGINALS = 100
+_TEAM_EVENTS = 50
 
 
 class Ruling(BaseModel):
@@ -109,10 +110,10 @@ class Supervisor(Feature):
     async def _consult(
         self, session: Session, case: Case, decision: Decision, kind: Trigger
     ) -> Decision:
-        exchanges = await runs.exchanges(self._store, request := session.request)
-        session.spent_before = sum(each.supervisor_tokens for each in exchanges)
+        request = session.request
+        session.spent_before = (await totals.of_run(self._store, request)).supervisor_tokens
         shown = case.step.observation.text if decision.text is None else decision.text
-        context = supervision.context(kind, case, decision, _team(request, exchanges))
+        context = supervision.context(kind, case, decision, await self._team(request))
         longest = tokens.count(shown) // 2 + 100 if kind in supervision.REWRITES else 250
         ruling = await _rule(session, kind, context, longest)
         why = Intervention.of(kind, ruling.action, f"supervisor: {clip(ruling.reason, 200)}")
@@ -134,6 +135,12 @@ class Supervisor(Feature):
         else:
             note = f"A supervisor model notes: {supervision.plain_note(ruling.text, 400)}"
         return decision.with_note(signed(note), tokens.count(signed(note)), why)
+
+    async def _team(self, request: Request) -> Team:
+        latest = await runs.exchanges(self._store, request, _TEAM_EVENTS)
+        is_alone = all(each.thread == request.record.thread for each in latest)
+        steps = [] if is_alone else [f"{e.agent}: {e.latest}" for e in latest if e.latest]
+        return Team(request.record.agent, await runs.task(self._store, request), steps)
 
     async def _verify(self, session: Session, question: str) -> str:
         with contextlib.suppress(TimeoutError):  # a server that is slow to start joins later
@@ -168,15 +175,6 @@ async def _rule(session: Session, kind: Trigger, context: str, longest: int) -> 
     if ruling.action != "approve" and not ruling.text.strip():
         raise Explained("the ruling had no text")
     return ruling
-
-
-def _team(request: Request, exchanges: Sequence[Exchange]) -> Team:
-    task = next((each.task for each in exchanges if each.task), "")
-    others = any(
-        each.thread != request.record.thread for each in exchanges
-    )  # else it is the local trace
-    steps = [f"{each.agent}: {each.latest}" for each in exchanges if each.latest and others]
-    return Team(request.record.agent, task, steps)
 
 
 def _without_notes(decision: Decision) -> Decision:

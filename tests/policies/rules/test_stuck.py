@@ -85,6 +85,26 @@ def test_a_string_of_different_failures_is_noted():
     assert '4 of the last 4 calls have failed: "Error: no a"; "Error: no b"' in found[3]
 
 
+def test_a_streak_of_failures_is_noted_once():
+    assert list(notes(*(("get", {"id": n}, f"Error: no user {n}") for n in range(14)))) == [3]
+
+
+def test_a_short_answer_in_json_is_quoted_whole():
+    [note] = notes(*[("get", {}, '{"name": "op-1", "rows": 0}')] * 3).values()
+    assert '{"name": "op-1", "rows": 0}' in note
+
+
+def test_answers_that_differ_in_their_times_are_not_called_identical():
+    answer = "The nightly export holds no rows for this account. " * 9 + "Made at 02:00:0{}"
+    [note] = notes(*(("export", {"account": n}, answer.format(n)) for n in range(3))).values()
+    assert "same answer 3 times in a row, apart from times and ids" in note
+
+
+def test_calls_that_undo_each_other_are_named_as_repeats():
+    [note] = notes(*[("set", {"hour": hour}, "Updated.") for hour in (9, 10)] * 3).values()
+    assert "were made before, with the same results: set(10); set(9)." in note
+
+
 @pytest.mark.parametrize("length", [2, 3, 5, 8])
 def test_a_cycle_is_noted_once_by_its_third_time_round(length):
     [index] = notes(*[bash(f"step {n}", f"result {n}") for n in range(length)] * 4)
@@ -152,6 +172,7 @@ INNOCENT = {
     "edits to one file": [edit(n) for n in range(12)],
     "a batch of records that are nearly alike": [("get", {"id": n}, record(n)) for n in range(12)],
     "a batch with one answer": [("track", {"id": n}, "delivered") for n in range(12)],
+    "a batch with no errors": [bash(f"lint {n}", "Error count: 0") for n in range(12)],
     "silent commands in JSON": [
         bash(f"touch {n}", json.dumps({"chunk_id": "f" * 80, "exit_code": 0, "output": ""}))
         for n in range(6)

@@ -90,6 +90,19 @@ async def test_every_eighth_step_is_judged_with_the_whole_teams_trace(supervised
         assert part in asked(judge)
 
 
+async def test_the_runs_task_is_known_however_long_ago_it_was_set(supervised, judge, monkeypatch):
+    monkeypatch.setattr("leadrope.proxy.features.supervisor._TEAM_EVENTS", 1)
+    judge.default = ruling("approve")
+    proxy, run = await supervised(), {"X-Leadrope-Run": "r"}
+    await Agent(proxy, "Close the books.", headers=run).ask()
+    clerk = Agent(proxy, "Add up the rows.", headers=run)
+    for n in range(2):
+        await clerk.step("fetch", f"Error: no row {n}", url=str(n))
+    await clerk.ask()
+    assert len(judge.requests) == 2
+    assert "Global task: Close the books." in asked(judge)
+
+
 async def test_a_memory_read_is_judged_against_newer_observations(supervised, judge):
     judge.will(ruling("provide_guidance", "The stored port 80 is older than the port 8080 above."))
     agent = Agent(await supervised())
