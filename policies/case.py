@@ -22,6 +22,7 @@ class Case:
     index: int
     decisions: Mapping[str, Decision]  # of earlier steps, as they now stand
     recallable: bool = False  # whether the model has the recall tool
+    upstream_clears: bool = False  # whether the upstream may drop what the client still sends
 
     @property
     def step(self) -> Step:

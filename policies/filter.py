@@ -13,10 +13,13 @@ from msgspec.structs import replace
 
 from .actions import EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
 from .case import Case, Finding, Policy
+from .history.calls import may_share_a_file
+from .history.lines import Source
 from .purify import PURIFIERS, Context, Earlier, Purified, Purifier, purify
 from .rules import POLICIES
 
 LARGEST = 2_000_000  # characters; the work on anything larger could not be bounded
+_NOTHING = Source("")
 _EDIT = re.compile(r"edit|replace|patch", re.I)
 _SHELL_EDIT = re.compile(r"\b(sed -i|git apply|patch -|apply_patch|str_replace)")
 
@@ -72,13 +75,16 @@ class Filter:
             return Decision(kind="too large to work on")
         if _asks_for_more(case):
             return Decision(kind=REPEATED)
+        # A reference whose target the upstream may clear needs a way back.
+        refer &= (case.recallable or not case.upstream_clears) and not _follows_failed_edit(case)
         context = Context(
             call=step.call,
             failed=step.observation.failed,
             report=any(finding.trigger == "report" for finding in findings),
             ref=step.ref,
             recallable=case.recallable,
-            earlier=list(_in_view(case)) if refer and not _follows_failed_edit(case) else (),
+            earlier=list(_in_view(case)) if refer else (),
+            upstream_clears=case.upstream_clears,
         )
         clean = purify(text, context, [partial(self._guarded, each) for each in self.purifiers])
         if clean.text == text or (saved := self.saving(text, clean.text)) <= 0:
@@ -105,20 +111,26 @@ def _follows_failed_edit(case: Case) -> bool:
         and (call := step.call)
         and (_EDIT.search(call.name) or _SHELL_EDIT.search(call.arguments))
     ]
-    return any(step.observation.failed for step in edits if step.turn == edits[-1].turn)
+    return any(
+        step.observation.failed and may_share_a_file(step.call, case.step.call)
+        for step in edits
+        if step.turn == edits[-1].turn
+    )
 
 
 def _in_view(case: Case) -> Iterator[Earlier]:
-    """What the model has been shown or has written before this step, oldest first."""
-    trace = case.trace
-    turn = max(0, case.earlier[0].turn if case.earlier else case.step.turn)
+    """The calls and results before this step, oldest first."""
+    trace, previous = case.trace, None
     for step in (*case.earlier, case.step):
-        for own in trace.turns[turn : step.turn + 1]:
-            for reading in trace.readings[own.first : own.last + 1]:
-                call = reading.calls[0] if reading.calls else None
-                yield Earlier(reading.key, reading.source, call, written=True)
-        turn = max(turn, step.turn + 1)
+        if (call := step.call) and call is not previous and step.turn >= 0:
+            turn = trace.turns[step.turn]
+            for reading in trace.readings[turn.first : turn.last + 1]:
+                if call in reading.calls:
+                    # To refer to a call that failed would suggest that it was carried out.
+                    source = _NOTHING if step.observation.failed else reading.source
+                    yield Earlier(reading.key, source, call, True)
+        previous = call
         if step is not case.step:
             decision = case.decision(step)
             source = step.observation.source if decision.text is None else decision.source
-            yield Earlier(step.key, source, step.call)
+            yield Earlier(step.key, source, call)

@@ -19,7 +19,7 @@ groups:
           summary: Over 5% of requests end in a 5xx. Check the upstream first.
 
       - alert: LeadropeFailingOpen
-        expr: sum by (part) (rate(leadrope_failures_total{part!="upstream"}[5m])) > 0
+        expr: sum by (part) (rate(leadrope_failures_total{part!~"upstream|untrue_rewrite"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -58,6 +58,11 @@ class Lines:
         return f"lines {first}-{last}" if self._uses[first] == self._uses[last] == 1 else ""
 
     @cached_property
+    def numbers(self) -> range:
+        """From its lowest line number to its highest."""
+        return range(min(self._uses), max(self._uses) + 1) if len(self._uses) > 2 else range(0)
+
+    @cached_property
     def _uses(self) -> Counter[int]:
         return Counter(map(int, _GUTTERS.findall("\n" + self.text)))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,13 +11,17 @@ from ..history.lines import Source
 from ..history.messages import Call
 
 SIGNATURE = "[leadrope"  # opens every marker, so that one which an agent copies can be found
+# Colours and cursor moves; then titles, links and other strings addressed to the terminal.
+ESCAPE = re.compile(
+    r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|[\]_][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\(B)"
+)
 
 
 class Earlier(NamedTuple):
     key: str
     source: Source
     call: Call | None
-    written: bool = False  # by the model, in prose or in arguments, rather than returned to it
+    written: bool = False  # by the model, in the arguments of `call`, rather than returned to it
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Context:
     earlier: Sequence[Earlier] = ()  # oldest first
     # The original's number for the text's first line; None once decoding has moved the lines.
     first_line: int | None = 1
+    upstream_clears: bool = False  # so that the model may no longer see what is in `earlier`
 
     @property
     def way_back(self) -> str:

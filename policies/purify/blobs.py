@@ -15,18 +15,18 @@ _RUN = re.compile(rf"(base64,)?(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{{{_SHORTEST},}}+
 _MIXED = re.compile(r"(?=.*?[a-z])(?=.*?[A-Z])(?=.*?[\d+/])(?=.*?[g-zG-Z])")  # not hex or DNA
 
 
-def without_blobs(plain: Purified, context: Context) -> Purified:
-    text, asked = plain.text, context.call and "base64" in context.call.arguments
+def without_blobs(text: str, context: Context) -> Purified | None:
+    asked = context.call and "base64" in context.call.arguments
     stretches = (_STRETCH.match(text, at) for at in range(0, len(text), _STRIDE))
     if asked or not ("base64," in text or any(stretches)):
-        return plain
+        return None
 
     def cut(run: re.Match[str]) -> str:
         is_blob = run[1] or (len(run[2]) >= _SHORTEST_BARE and is_binary(run[2]))
         return (run[1] or "") + blob_marker(run[2], context) if is_blob else run[0]
 
     short = _RUN.sub(cut, text)
-    return plain if short == text else Purified(short, "base64", lossy=True)
+    return None if short == text else Purified(short, "base64", lossy=True)
 
 
 def blob_marker(blob: str, context: Context) -> str:

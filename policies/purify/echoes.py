@@ -7,16 +7,16 @@ from collections import Counter
 from dataclasses import replace
 from itertools import groupby
 
+from ..history.calls import by_own_code, is_search
 from .base import Context, Purified, marker
-from .files import has_gutter, is_search
-from .printed import by_own_code
+from .files import has_gutter
 
-_PROGRAM_OUTPUT = ("text", "terminal output", "log")
+PROGRAM_OUTPUT = ("text", "terminal output", "log")
 _EDITOR = re.compile(r"edit|write", re.I)
 _CONFIRMS = re.compile(r"[A-Z].{0,600}(?:updated|edited|created)")
 _SMALLEST_RUN = 200  # characters
 _NAME = re.compile(r"/([\w.@+-]{1,400}+)")
-_PATH = re.compile(r"/(?<![^\s\"'(]/)[\w.@+/-]{60,400}+")
+_PATH = re.compile(r"/(?<![^\s\"'(]/)[\w.@+/-]{40,400}+")
 
 
 def without(clean: Purified, context: Context) -> Purified:
@@ -24,7 +24,7 @@ def without(clean: Purified, context: Context) -> Purified:
     text = clean.text
     if clean.kind == "file":
         return replace(clean, text=_confirmation(text, context))
-    if clean.kind not in _PROGRAM_OUTPUT or context.report or is_search(context.call):
+    if clean.kind not in PROGRAM_OUTPUT or context.report or is_search(context.call):
         return clean
     text = _counted(text)
     if context.failed or not by_own_code(context.call):

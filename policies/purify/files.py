@@ -1,86 +1,59 @@
-"""Recognise file reads and diffs. Agents edit by exact match, so these are never reformatted."""
+"""Recognise file reads and diffs. Agents edit by exact match, so only a gutter's padding goes."""
 
 from __future__ import annotations
 
 import re
 
+from ..history.calls import command_of, does_work, files_named, reads_file
 from ..history.lines import is_diff
 from ..history.messages import Call
-from .base import Context
+from .base import Context, Purified
 
-_READER = re.compile(
-    r"(?:^|[_.-])(?:read|view|cat|editor|edit|multiedit|diff|patch|blame)(?:$|[_.-])"
-    r"|(?:read|open|get|view|show|load)_?(?:\w{1,20}_)?(?:files?|source|code|notebook|blob)"
-    r"|file_?(?:contents?|read)"
+# Formats that a purifier would rewrite: how a file of each is named, and what it looks like.
+_JSON_NAME = re.compile(r"(?:json\w?|ipynb|\.lock|\.har|\.tfstate|\.map)$")
+_FORMATS = (
+    (_JSON_NAME, re.compile(r'^[ \t]{0,80}[\[{"]', re.M)),
+    (re.compile(r"\.(?:\w?html?|xml|svg|vue|j2|tmpl)$"), re.compile(r"^[ \t]{0,80}<", re.M)),
+    (re.compile(r"\.(?:mdx?|rst)$"), re.compile(r"^[#|]|\]\(", re.M)),
 )
-_NOT_ON_DISK = re.compile(
-    r"page|url|web|browse|mail|message|graph|channel|console|issue|ticket|request|logs?(?:$|_)"
-)
-_COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "input")
-# A program that prints a file, at the start of a command. After a pipe it only pages other output.
-_PRINTER = re.compile(
-    r"""(?:^|[;&({\n`]|\|\||\b(?:do|then|else|sudo|xargs|exec)\s|\s(?:-l?c|--)\s['"]?)[ \t]{0,8}"""
-    r"(?:/usr)?(?:/bin/)?"
-    r"(?:(?:cat|bat|nl|tac|head|tail|less|more|type|awk|diff|sed(?! -i)|Get-Content)[ \t]"
-    r"|git (?:-\S{1,20} (?:[^\s-]\S{0,200} )?){0,3}(?:diff|show|blame|cat-file|log -p)\b"
-    r"|gh pr diff\b)(?P<operands>[^\n;&|]{0,300})"
-)
-_WRITES = re.compile(r"<<|(?<![2&])>")
-_QUOTED = re.compile(r"""'[^']*+'?|"[^"]*+"?""")
-_OPTION = re.compile(r"[-+]|\d{1,9}$|2>")
-_LOG_FILE = re.compile(r"\.log(?:\.\d{1,3})?['\"]?$")
-_PRINTED_BY_CODE = re.compile(
-    r"\bopen\([^\n]{0,200}\.read|\.read_text\(|readFileSync\(|getsource\("
-)
-_SEARCH = re.compile(r"(?<![a-z])(?:e?grep|rg|Grep)(?![a-z])")
 _GUTTER = re.compile(r"\n {0,8}(\d{1,7})(?:\t|→|[:|│]| [|│])")
-_SAMPLE = 4000  # characters searched for a gutter
-_LONGEST_COMMAND = 20_000
+_SAMPLE = 4000  # characters by which a text's looks are judged
+# Exactly the six columns of `cat -n`. Anything looser could be the file's own indentation.
+_PADDING = re.compile(r"\n(?=[ \d]{5}\d[\t→]) +(?=\d+[\t→])")
+_PRINTS_AS_IS = re.compile(r"\b(?:cat|head|tail|sed)\s")
+_ADDS_NUMBERS = re.compile(r"\b(?:nl|awk|bat|pr)\b|\bcat\s{1,4}(?:-[a-zA-Z]{0,4}[nb]|--number)")
+_EXCERPT = 50  # lines; agents paste back short excerpts that they numbered, gutter and all
 
 
 def is_file_view(text: str, context: Context) -> bool:
     """Whether the text shows a file's content or a diff, judged by the call and by its looks."""
-    return bool(context.call and reads_file(context.call)) or is_diff(text) or has_gutter(text)
-
-
-def reads_file(call: Call) -> bool:
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", call.name[:200]).lower().rpartition("__")[2]
-    if _READER.search(name) and not _NOT_ON_DISK.search(name):
+    if (context.call and reads_file(context.call)) or is_diff(text):
         return True
-    command = command_of(call)
-    operands = (found["operands"] for found in _PRINTER.finditer(command))
-    return bool(_PRINTED_BY_CODE.search(command)) or any(map(_shows_source, operands))
+    if has_gutter(text):  # of which a build or a test run may quote a few lines
+        return not does_work(context.call) or 2 * len(_GUTTER.findall(text)) > text.count("\n")
+    named = files_named(context.call)
+    return any(
+        any(map(name.search, named)) and looks.search(text, 0, _SAMPLE) for name, looks in _FORMATS
+    )
 
 
 def reads_json_file(call: Call | None) -> bool:
     """Such a file can look like a tool's wrapping, which must then be left on."""
-    return bool(call and ".json" in call.arguments and reads_file(call))
-
-
-def _shows_source(operands: str) -> bool:
-    """Not when the program writes a file instead, nor when all that it shows is logs."""
-    if _WRITES.search(_QUOTED.sub("", operands)):
-        return False
-    files = [word for word in operands.split() if not _OPTION.match(word)]
-    return not files or not all(map(_LOG_FILE.search, files))
-
-
-def is_search(call: Call | None) -> bool:
-    """Whether the agent picked out these lines itself, and so wants each as it is."""
-    return bool(call and _SEARCH.search(f"{call.name} {command_of(call)}"))
-
-
-def command_of(call: Call) -> str:
-    """The shell command or the code that a call runs, if any."""
-    value = next((call.values[key] for key in _COMMAND_KEYS if key in call.values), "")
-    command = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
-    half = _LONGEST_COMMAND // 2
-    return command if len(command) <= _LONGEST_COMMAND else f"{command[:half]}\n{command[-half:]}"
+    return bool(call and any(map(_JSON_NAME.search, files_named(call))) and reads_file(call))
 
 
 def has_gutter(text: str) -> bool:
-    """Whether three lines running are numbered one after the other."""
-    numbers = [int(number) for number in _GUTTER.findall("\n" + text[:_SAMPLE])]
-    return any(
-        a + 2 == b + 1 == c for a, b, c in zip(numbers, numbers[1:], numbers[2:], strict=False)
-    )
+    """Whether three lines running are numbered one after the other, and are no table's rows."""
+    sample = "\n" + re.split(r"\n-++\+-", text[:_SAMPLE])[0]
+    numbers = [int(number) for number in _GUTTER.findall(sample)]
+    return any(numbers[at : at + 3] == [n, n + 1, n + 2] for at, n in enumerate(numbers))
+
+
+def unpad(text: str, context: Context) -> Purified:
+    command = command_of(context.call) if context.call else ""
+    if _ADDS_NUMBERS.search(command):
+        stays = text.count("\n") <= _EXCERPT
+    else:
+        stays = bool(_PRINTS_AS_IS.search(command))  # then any numbers are part of the file
+    short = text if stays or not has_gutter(text) else _PADDING.sub("\n", "\n" + text)[1:]
+    return Purified(short, "file")

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from ..history.calls import by_own_code, is_search
 from ..history.lines import MOST_LINES
 from .base import Context, Purified
-from .printed import by_own_code
 
 _HIT = re.compile(r"^((?:[A-Z]:)?[^\s:]{1,300}+):\d{1,7}:", re.M)
 _ANY_HIT = re.compile(r":\d{1,7}:")
@@ -25,7 +25,10 @@ class _Line(NamedTuple):
 
 
 def purify(text: str, context: Context) -> Purified | None:
-    if not _ANY_HIT.search(text) or text.count("\n") > MOST_LINES or by_own_code(context.call):
+    call = context.call
+    if call and not (is_search(call) or "search" in call.name.lower()):
+        return None  # a compiler's `path:line:` is best left as it is
+    if not _ANY_HIT.search(text) or text.count("\n") > MOST_LINES or by_own_code(call):
         return None
     return Purified("\n".join(_under_headings(_parse(text))), "search hits")
 

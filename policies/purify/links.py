@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from ..history.calls import by_own_code
 from .base import Context, Purified, marker
-from .printed import by_own_code
 
 _LINK_OR_CODE = re.compile(
     r"\[(?P<label>[^\[\]\n]{0,300}+)\]"

@@ -8,13 +8,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
+from ..history.calls import by_own_code, command_of
 from ..history.lines import MOST_LINES
 from .base import Context, Purified, marker
-from .files import command_of
-from .printed import by_own_code
 
-_FEWEST = 20  # entries; a short listing is cheap, and whole paths are easier to copy
-_FEWEST_ALIKE = 6  # rows of `ls -l`
+_FEWEST = 5  # names; a short listing is cheap
 _LONG_TREE = 6000  # characters of `ls -R`, above which only its upper levels are opened:
 _UPPER_LEVELS = 2000  # as many as it takes to show this much
 _SMALLEST_CUT = 400  # characters
@@ -24,13 +22,15 @@ _LISTS = re.compile(r"(?:cd \S{1,400} && )?ls(?: [^\n;&|]{0,400})?")
 _RECURSIVE = re.compile(r"\bls -\w{0,8}R")
 _NAME = r"[^\s/:<]{1,200}+/?(?=\n|\Z)"
 # All of a folder's names, so that none with a space can stand beside them and pass for two.
-_NAMES = re.compile(rf"(?:\A|(?<=:\n)){_NAME}(?:\n{_NAME}){{{_FEWEST // 2},}}+(?=\n\n|\n?\Z)")
+_NAMES = re.compile(rf"(?:\A|(?<=:\n)){_NAME}(?:\n{_NAME}){{{_FEWEST},}}+(?=\n\n|\n?\Z)")
 # A section of `ls -R` in which no name has a space.
 _SECTION = re.compile(rf"\n\n([^\s:]{{1,400}}+):((?:\n{_NAME})*+)(?=\n\n|\n?\Z)")
 _GENERATED = re.compile(r"/(__pycache__|node_modules|\.git|\.venv|\.tox|\.\w{1,20}_cache)(?:/|$)")
 _LONG_ROW = re.compile(
     r"^(?P<owned>[-dl][-rwxsStT]{9}[@+.]?(?: {1,20}+\S{1,40}+){3}) {1,20}+(?P<size>\d\S{0,20}+)"
-    r"(?P<date>(?: {1,20}+\S{1,40}+){3}) (?P<name>.+)",
+    # Only a date of a known form shows where the name starts.
+    r" (?P<date>(?:[^\W\d]{2,9}\.? {1,4}\d\d?| ?\d\d?\.? [^\W\d]{2,9}\.?) {1,4}(?:\d\d:\d\d|\d{4})"
+    r"|\d{4}-\d\d-\d\d \d\d:\d\d) (?P<name>.+)",
     re.M,
 )
 
@@ -44,7 +44,7 @@ def purify(text: str, context: Context) -> Purified | None:
     if text.count(":\n") > 2 and (lists or "\n\n./" in text or "\n\n/" in text):
         whole = _pruned(text, context) if _RECURSIVE.search(command) else text
         short = _SECTION.sub(lambda found: f"\n\n{found[1]}:{_side_by_side(found[2])}", whole)
-    elif len(_ANY_PATH.findall(text)) >= _FEWEST - 1:
+    elif len(_ANY_PATH.findall(text)) > _FEWEST:
         short = "\n".join(_group_paths(text.split("\n")))
     else:
         short = text
@@ -98,7 +98,7 @@ def _short_rows(text: str) -> str:
     if "r-" not in text and "rw" not in text:
         return text
     counted = Counter(map(_shared, _LONG_ROW.finditer(text))).most_common(1)
-    usual = counted[0][0] if counted and counted[0][1] >= _FEWEST_ALIKE else None
+    usual = counted[0][0] if counted and counted[0][1] > _FEWEST else None
 
     def row(found: re.Match[str]) -> str:
         owned, date = shared = _shared(found)
@@ -117,17 +117,9 @@ def _shared(row: re.Match[str]) -> tuple[str, str]:
 
 def _group_paths(lines: list[str]) -> Iterator[str]:
     """Neighbours only, since a listing's order can mean something."""
-    explained = False
-    for folder, group in groupby(lines, _folder):
+    yield marker('"dir/: a b" means the paths dir/a and dir/b')
+    for folder, group in groupby(lines, lambda line: (path := _PATH.match(line)) and path[1]):
         paths = list(group)
-        if not folder or len(paths) == 1:
-            yield from paths
-            continue
-        if not explained:
-            explained = True
-            yield marker('"dir/: a b" means the paths dir/a and dir/b')
-        yield f"{folder}: {' '.join(path[len(folder) :] for path in paths)}"
-
-
-def _folder(line: str) -> str:
-    return path[1] if (path := _PATH.match(line)) else ""
+        if folder and paths[1:]:
+            paths = [f"{folder}: {' '.join(path.removeprefix(folder) for path in paths)}"]
+        yield from paths

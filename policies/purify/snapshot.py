@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
+from ..history.calls import by_own_code
 from .base import Context, Purified, marker
 from .links import commonest_origin, relative
-from .printed import by_own_code
 
 _ELEMENT = re.compile(
     r"(?P<indent> {0,400}+)(?:- (?=[a-zA-Z/'])|(?P<uid>uid=\d[\w]{0,20}+) )"

@@ -1,47 +1,59 @@
-"""Remove what a terminal would not have shown. Every line keeps its place."""
+"""Remove what a terminal would not have shown, or shows only for looks. Lines keep their places."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
+from itertools import pairwise
 
-from .verdicts import tells_of_failure
+from ..history.calls import is_search
+from .base import ESCAPE, Context, Purified
+from .logs.shapes import COMMON
+from .verdicts import is_verdict
 
-# Colours and cursor moves; then titles, links and other strings addressed to the terminal.
-_ESCAPE = re.compile(
-    r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|[\]_][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\(B)"
+# Text up to a reset that is inverse, struck, in a signal or custom colour, or on a background.
+_MARKED = re.compile(
+    r"(\x1b\[(?:\d{1,3};){0,4}0?(?:7|9|[39][123]|38|4[1-8])(?:;\d{1,3}){0,6}m"
+    r"(?:[^\x1b]++|\x1b\[(?!0{0,2}m|39)){0,6}+(?:\x1b\[[\d;]{0,12}m)?)"
 )
-_PROGRESS = re.compile(
-    r"\d%(?:\||\s{1,9}[(\[|\d]|\]|\s{0,80}$)|\[ {0,4}\d{1,9}/\d|[Bt]/s\b|[⠀-⣿█━]"
-)
-_BAR = re.compile(r"([█━─░▒▓])\1{11,}")
-_BANNER = re.compile(r"^([=_!-])\1{11,300} (.{1,200}) \1{12,300}(?=\r?$)", re.M)
-_DASHED_RULE = re.compile(r"^(?:_ ){12,200}_?(?=\r?$)", re.M)
+_PROGRESS = re.compile(r"(?<![\d/,.])(\d{1,9})(?:\.\d{1,2})?(?:%|/\d++(?!/))|B/s\b|[⠀-⣿█━]")
+_WORD = re.compile(r"[^\W\d]{2,}")
+_SMALLEST_CUT = 200  # characters
 
 
-def clean(text: str) -> str:
-    if "\x1b" in text:
-        text = _ESCAPE.sub("", text)
-    if "\r" in text:
-        text = "\n".join(map(_last_frame, text.split("\n")))
-    return text
+def as_drawn(text: str, context: Context) -> Purified:
+    plain = _uncoloured(text, context) if "\x1b" in text else text
+    lines = plain.split("\n") if "\r" in plain else [plain]
+    short = "\n".join(_last_frames(line, context) if "\r" in line else line for line in lines)
+    return Purified(short, "text" if short == text else "terminal output", lossy=short != plain)
 
 
-def shorten_rules(text: str) -> str:
-    """Only for logs: elsewhere the length of a rule can be content."""
-    if "==== " in text or "____ " in text:
-        text = _BANNER.sub(r"\1\1\1 \2 \1\1\1", text)
-    if "_ _ _ _" in text:
-        text = _DASHED_RULE.sub("_ _ _", text)
-    return text if text.isascii() else _BAR.sub(r"\1\1\1", text)
+def _uncoloured(text: str, context: Context) -> str:
+    """A colour stays unless the words say as much. In search hits it only marks the pattern."""
+    pieces = [text] if is_search(context.call) else _MARKED.split(text)
+    plain = [ESCAPE.sub("", piece) for piece in pieces]
+    # Words that come often, and always in one colour, lose nothing without it.
+    bare, often = "".join(plain), Counter(pieces[1::2]).most_common(COMMON)
+    usual = {each for each, n in often if COMMON <= n == bare.count(ESCAPE.sub("", each))}
+    plain[1::2] = (
+        words if coloured in usual or is_verdict(words) or not words.strip() else coloured
+        for words, coloured in zip(plain[1::2], pieces[1::2], strict=True)
+    )
+    return "".join(plain)
 
 
-def _last_frame(line: str) -> str:
-    """Drop the frames of a progress bar that were drawn over. Other overwritten text stays."""
-    body = line.rstrip("\r")
-    *frames, last = body.split("\r")
-    kept = [frame for frame in frames if frame.strip() and not _is_progress(frame)]
-    return "\r".join([*kept, last]) + line[len(body) :]
-
-
-def _is_progress(frame: str) -> bool:
-    return bool(_PROGRESS.search(frame)) and not tells_of_failure(frame)
+def _last_frames(line: str, context: Context) -> str:
+    """Drop each frame of a progress bar that is drawn over with the same words."""
+    frames = [frame for frame in line.split("\r") if frame.strip()]
+    kept = [
+        frame
+        for frame, following in pairwise([*frames, ""])
+        if not (following and _PROGRESS.search(frame))
+        or _WORD.findall(frame) != _WORD.findall(following)
+    ]
+    done = [int(found[1] or 0) for found in map(_PROGRESS.search, frames) if found]
+    is_bar = done == sorted(done)  # rows of data go up and down
+    if not is_bar or sum(map(len, frames)) - sum(map(len, kept)) < _SMALLEST_CUT:
+        return line
+    note = context.cut(f"{len(frames) - len(kept)} earlier states of this line omitted")
+    return "\r".join(kept) + f" {note}"

@@ -1,24 +1,19 @@
-"""The lines of a program's output that say how it went."""
+"""Lines that say how a program did. These words only ever keep a line that could have gone."""
 
 from __future__ import annotations
 
 import re
 
-_FAILURE = re.compile(
-    r"\b(?:(?i:errors?|err|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|critical|exception|traceback"
-    r"|denied|refused|killed|abort(?:ed)?|timed out|segmentation fault|not ok|cannot|unable))\b"
-    r"|[a-z](?:Error|Exception)\b|^E {2}|[✗✘✕❌]"
+# A line of a file, as compilers, linters and stack traces name one.
+PLACE = re.compile(r'\w\.[A-Za-z]{1,6}(?::\[?|\(|"?,? line )\d{1,7}|^ {0,8}\d{1,7}:\d{1,4}\s')
+_VERDICT = re.compile(
+    r"\b(?:(?i:err(?:ors?)?|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|critical|exception|traceback"
+    r"|denied|refused|killed|abort(?:ed)?|timed out|segmentation fault|not ok|cannot|unable"
+    r"|\d{1,9} (?:passed|passing|skipped|tests?|warnings?)|exit(?:ed with)? (?:code|status)"
+    r"|returncode|total))\b|[a-z](?:Error|Exception)\b|^E {2}|[✗✘✕✖❌]|^(?:OK|PASS)\s{0,9}$"
 )
-_TOTAL = re.compile(
-    r"\b(?:\d{1,9} (?:passed|passing|skipped|tests?|warnings?)\b"
-    r"|[Ee]xit(?:ed with)? (?:code|status)|returncode|[Tt]otal\b)|^(?:OK|PASS)\s{0,9}$"
-)
-
-
-def tells_of_failure(line: str) -> bool:
-    return bool(_FAILURE.search(line))
 
 
 def is_verdict(line: str) -> bool:
     """A failure, a total or an exit code."""
-    return bool(_FAILURE.search(line) or _TOTAL.search(line))
+    return bool(_VERDICT.search(line))

@@ -6,9 +6,9 @@ import re
 from itertools import islice
 
 from ..history import status
+from ..history.calls import reads_file
 from ..history.messages import Call, clip, parse_json, strings
 from ..history.trace import Step
-from ..purify.files import reads_file
 
 _OPENING = 240  # characters in which a tool says how it went
 _BRIEF = 100  # characters; a shorter answer is a receipt unless it complains

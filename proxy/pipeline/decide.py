@@ -149,7 +149,9 @@ class Decider:
         return standing
 
     def _case(self, index: int) -> Case:
-        return Case(self._request.trace, index, self._standing, self._request.recallable)
+        request, prompt = self._request, self._request.prompt
+        clears = prompt.dialect.may_clear(prompt.fields)
+        return Case(request.trace, index, self._standing, request.recallable, clears)
 
     def _owned(self, step: Step, decision: Decision) -> Decision:
         """Name the conversation that a decision is true of, where no call id does."""

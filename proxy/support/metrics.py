@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from leadrope.policies.purify.check import Untrue
+
 from .errors import Explained, StoreError
 from .logs import log
 from .usage import TOKEN_KINDS
@@ -20,7 +22,7 @@ _INTERVENTIONS = {
 }
 _STATUSES = ("2xx", "3xx", "4xx", "5xx", "aborted")
 _BYPASSES = ("other_route", "opted_out", "unparseable", "too_large", "websocket", "failure")
-_PARTS = ("policy", "purifier", "store", "supervisor", "pipeline", "upstream")
+_PARTS = ("policy", "purifier", "untrue_rewrite", "store", "supervisor", "pipeline", "upstream")
 _LATENCIES = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 20, 60)
 
 
@@ -72,6 +74,7 @@ class Metrics:
 
     def failed(self, part: str, error: Exception) -> None:
         part = "store" if isinstance(error, StoreError) else part
+        part = "untrue_rewrite" if isinstance(error, Untrue) else part
         self.failures.labels(part).inc()
         if time.monotonic() >= self._logged.get(part, 0):
             self._logged[part] = time.monotonic() + 5  # an outage must not flood the log
@@ -104,7 +107,7 @@ class _Containment:
 
 def _describe(error: Exception) -> str:
     """Other messages may quote a prompt, so they are named by their type and place alone."""
-    if isinstance(error, StoreError | Explained):
+    if isinstance(error, StoreError | Explained | Untrue):
         return str(error)
     frame = error.__traceback__
     while frame and frame.tb_next:

@@ -153,11 +153,27 @@ async def test_a_repeat_is_whole_even_after_a_try_that_failed(start):
     assert repeat == page()
 
 
+SOURCE = "\n".join(f"    total_{i} = compute(ledger, {i}) + offset" for i in range(80))
+
+
+async def written_and_read(agent, answer="Saved."):
+    await agent.step("bash", answer, command=f"tee a.py <<EOF\n{SOURCE}\nEOF")
+    await agent.step("bash", SOURCE, command="cat a.py")
+    return (await agent.shown())[1]
+
+
 async def test_a_reference_to_the_models_own_words_goes_when_they_do(proxy):
-    source = "\n".join(f"    total_{i} = compute(ledger, {i}) + offset" for i in range(80))
     agent = Agent(proxy)
-    await agent.ask(Say(source, calls=[("bash", {"command": "cat a.py"})]))
-    agent.observe(source)
-    assert "total_40" not in (await agent.shown())[0]
-    agent.messages[1]["content"] = None
-    assert await agent.shown() == [source]
+    assert "total_40" not in await written_and_read(agent)
+    agent.messages[1]["tool_calls"][0]["function"]["arguments"] = "{}"
+    assert (await agent.shown())[1] == SOURCE
+
+
+async def test_nothing_refers_to_a_call_that_was_refused(proxy):
+    assert await written_and_read(Agent(proxy), "Error: permission denied") == SOURCE
+
+
+@pytest.mark.parametrize("recall", [True, False])
+async def test_where_the_upstream_may_clear_a_reference_is_recallable_or_not_made(start, recall):
+    shown = await written_and_read(Agent(await start(recall=recall), transforms=["middle-out"]))
+    assert ("leadrope_recall has the original" in shown) if recall else (shown == SOURCE)

@@ -6,9 +6,8 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
+from ...history.calls import by_own_code, command_of
 from ..base import Context, Purified
-from ..files import command_of
-from ..printed import by_own_code
 from .bounds import INLINE, Bounded, TooCostly, names
 from .links import ADDRESSED, Links
 from .markdown import BLOCKS, Writer

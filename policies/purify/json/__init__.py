@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...history.calls import by_own_code
 from ..base import Context, Purified
-from ..printed import by_own_code
 from . import cuts
 from .notation import SHORT_FORM, notation
 from .tree import Tree, affordable, minified, read

@@ -1,147 +1,120 @@
-"""Fold the routine lines of a log or a test run, and keep everything else."""
+"""Fold the lines of a log or a test run into shown lines of the same shape."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
+from os.path import commonprefix
 
+from ...history.calls import does_work, is_search
+from ...history.lines import MOST_LINES
 from ...history.messages import clip
-from .. import terminal
 from ..base import Context, Purified, marker
-from ..files import is_search
-from ..verdicts import is_verdict, tells_of_failure
-from . import lines as log_lines
-from .lines import LONGEST
+from ..verdicts import PLACE, is_verdict
+from . import stamps
+from .narration import QUOTED, Spare, is_data, spare
+from .shapes import Shape, common_shapes
 
 _SMALLEST = 3000  # characters
-_SMALLEST_TEST_RUN = 800
-_MOST_DISTINCT = 20_000  # lines, digits aside; bounds the work
-_COMMON = 8  # lines of one shape that make it routine
-_SMALLEST_GAP = 240  # characters; a marker must pay for itself
-_LEAST_GAIN = 0.15  # a smaller saving is not worth a cut
-_AROUND_FAILURE = 2  # lines kept on each side
-
-_JSON = re.compile(r'\s{0,20}+(?:\[\s{0,20}+)?[{"]')
-_STAMP = re.compile(r"(\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:[.,]\d{1,9})?Z?\]? ")
-_STATUS = re.compile(r"HTTP|GET|POST|status|code")
-_BAD_STATUS = re.compile(r"[ =:][45]\d\d(?![\d.]| ?ms)")
-_PASSES = re.compile(r"\nok |PASS|\.\.\. ok\n")
-_TEST_RUN = re.compile(r"==== (?:test session starts|FAILURES|ERRORS|short test summary info) =")
+_SMALLEST_RECALLABLE = 800  # without recall a rerun comes whole, which costs more than this saves
+_LEAST_GAIN = 0.1
+_WORD_END = re.compile(r"(?<![\w./@+-])[\w./@+-]*+\Z")
 
 
 def purify(text: str, context: Context) -> Purified | None:
-    if context.report or _JSON.match(text):
+    smallest = _SMALLEST_RECALLABLE if context.recallable else _SMALLEST
+    if len(text) < smallest or context.report or is_data(text) or is_search(context.call):
         return None
-    is_test_run = bool(_TEST_RUN.search(text))
-    has_tests = is_test_run or _PASSES.search(text, 0, _SMALLEST)
-    # Without recall, a rerun after a cut comes whole, which costs more than a small cut saves.
-    smallest = _SMALLEST_TEST_RUN if has_tests and context.recallable else _SMALLEST
-    wanted = len(text) < smallest or is_search(context.call)
-    if not wanted and (folded := _fold(text, context, is_test_run)):
-        return Purified(terminal.shorten_rules(folded), "log", lossy=True)
-    return Purified(terminal.shorten_rules(text), "log") if is_test_run else None
-
-
-def _fold(text: str, context: Context, is_test_run: bool) -> str | None:
-    bare = log_lines.without_digits(text)
-    if len(counts := Counter(bare)) > _MOST_DISTINCT:
+    if len(lines := text.split("\n")) > MOST_LINES:
         return None
-    stamped = log_lines.is_stamped_log(counts)
-    shapes = {line: log_lines.shape(line, stamped=stamped) for line in counts}
-    logged = sum(count for line, count in counts.items() if shapes[line])
-    if not (stamped or is_test_run or 4 * logged > len(bare)):
+    fold = _Fold(lines, list(common_shapes(text)), context)
+    short = stamps.thinned(list(fold.shown()), context)
+    if context.way_back not in short:  # it is given once, at the first cut
+        short = short.replace(f"ref={context.ref}]", f"{context.way_back}]", 1)
+    if len(short) > (1 - _LEAST_GAIN) * len(text):
         return None
-    lines = text.split("\n")
-    keep = _unusual(lines, [shapes[line] for line in bare])
-    for index in _failure_blocks(lines, bare):
-        keep[index] = True
-    if stamped:
-        for index, line in enumerate(lines):
-            keep[index] &= len(line) <= LONGEST or is_verdict(line)
-    return _explained(lines, list(_with_gaps(lines, keep, context)), stamped, context)
+    return Purified(short, "log", lossy=context.way_back in short)
 
 
-def _explained(lines: list[str], folded: list[str], stamped: bool, context: Context) -> str | None:
-    """Thin the timestamps, and give the way back once, at the first change."""
-    shown = _thin_stamps(folded) if stamped else folded
-    if sum(map(len, shown)) > (1 - _LEAST_GAIN) * sum(map(len, lines)):
-        return None
-    first = next(index for index, line in enumerate(shown) if line != lines[index])
-    if shown != folded:
-        shown.insert(first, context.cut("a timestamp is dropped if its second is unchanged"))
-    else:
-        shown[first] = shown[first].replace(f", ref={context.ref}]", f"; {context.way_back}]")
-    return "\n".join(shown)
+class _Fold:
+    def __init__(self, lines: list[str], shapes: list[Shape], context: Context) -> None:
+        self._lines, self._shapes, self._context = lines, shapes, context
+        self._works = does_work(context.call)
+        largest = max((len(shape.lines) for shape in shapes), default=0)
+        self._kinds = [0] * len(lines)  # the number of each line's shape; 0 for a rare one
+        self._counts = [not line for line in lines]  # whether a line may be counted, not shown
+        self._firsts: set[int] = set()
+        self._names: dict[int, tuple[bytes, ...]] = {}  # that a marker must still give, by line
+        for kind, shape in enumerate(shapes, 1):
+            spared = spare(shape, lines[shape.lines[0]][:2000], largest, self._works)
+            usual, counts = sorted({*shape.lines} - shape.odd), spared is not Spare.NOTHING
+            self._firsts.update(usual[:1])
+            for at in usual:
+                self._kinds[at], self._counts[at] = kind, counts
+            if spared is Spare.NUMBERS:
+                self._names.update(zip(shape.lines, zip(*shape.names, strict=True), strict=False))
 
+    def shown(self) -> Iterator[str]:
+        """A run of lines keeps its ends, and the first line of each shape."""
+        lines, keys = self._lines, zip(self._counts, self._kinds, strict=True)
+        runs = [counts or (kind,) for counts, kind in keys]
+        for key, group in groupby(range(len(lines)), runs.__getitem__):
+            run = list(group)
+            if key is not True:
+                block = lines[run[0] : run[-1] + 1]
+                asked = key != (0,) and (self._works or PLACE.search(block[0]))
+                yield from _listed(block) if asked else block
+                continue
+            filled = list(filter(lines.__getitem__, run))
+            kept = {*filled[:1], *filled[-1:], *self._firsts.intersection(run)}
+            for stays, part in groupby(run, kept.__contains__):
+                gap = list(part)
+                yield from map(lines.__getitem__, gap) if stays else self._counted(gap)
 
-def _unusual(lines: list[str], shapes: list[str]) -> list[bool]:
-    """Lines of a rare shape; of a common one, the first, the last, and an outsize one."""
-    members: defaultdict[str, list[int]] = defaultdict(list)
-    for index, shape in enumerate(shapes):
-        members[shape].append(index)
-    keep = [False] * len(lines)
-    for shape, indices in members.items():
-        if shape and len(indices) >= _COMMON:
-            outsize = [] if shape == log_lines.PASSED else _outsize(lines, indices)
-            indices = [indices[0], indices[-1], *outsize]
-        for index in indices:
-            keep[index] = True
-    return keep
-
-
-def _outsize(lines: list[str], indices: list[int]) -> list[int]:
-    """The line that is longer than all its kind, as one with a far greater number would be."""
-    lengths = [len(lines[index]) for index in indices]
-    longest = max(lengths)
-    return [indices[lengths.index(longest)]] if lengths.count(longest) == 1 else []
-
-
-def _failure_blocks(lines: list[str], bare: list[str]) -> Iterator[int]:
-    """Each failure with its neighbours, and on until the log's own chatter resumes."""
-    distinct = set(bare)
-    failing = set(filter(log_lines.is_failure, distinct))
-    coded = set(filter(_STATUS.search, distinct))
-    end = 0
-    for index, line in enumerate(bare if failing or coded else ()):
-        if line in failing or (line in coded and _BAD_STATUS.search(lines[index])):
-            start = max(end, index - _AROUND_FAILURE)
-            end = max(end, min(len(bare), index + 1 + _AROUND_FAILURE))
-            while end < len(bare) and log_lines.continues_failure(bare[end]):
-                end += 1
-            yield from range(start, end)
-
-
-def _with_gaps(lines: list[str], keep: list[bool], context: Context) -> Iterator[str]:
-    start = 0
-    for kept, group in groupby(keep):
-        block = lines[start : start + len(list(group))]
-        if kept or sum(map(len, block)) < _SMALLEST_GAP:
-            yield from block
+    def _counted(self, gap: list[int]) -> list[str]:
+        block, context = self._lines[gap[0] : gap[-1] + 1], self._context
+        kinds = Counter(filter(None, self._kinds[gap[0] : gap[-1] + 1]))
+        shapes = [self._shapes[kind - 1] for kind in kinds]
+        if not kinds or kinds.total() < 2 * len(kinds):
+            return block
+        if [*kinds] == [self._kinds[gap[0] - 1]]:
+            what = f"{kinds.total()} more like the last"
         else:
-            yield _gap(block, start, context)
-        start += len(block)
+            what = f"{kinds.total()} like those above{_tally(shapes, [*kinds.values()])}"
+        others = "names" if any(shape.names for shape in shapes) else "numbers"
+        names = dict.fromkeys(chain.from_iterable(filter(None, map(self._names.get, gap))))
+        if names:
+            others = f"numbers, and the names {b' '.join(names).decode()}"
+        if any(shape.names or shape.numbers for shape in shapes):
+            what += f", with other {others}"
+        if context.first_line is not None:
+            first = context.first_line + gap[0]
+            what = f"lines {first}-{first + len(gap) - 1} omitted: {what}"
+        note = marker(f"{what}; ref={context.ref}")
+        return [note] if 2 * len(note) < sum(map(len, block)) else block
 
 
-def _gap(block: list[str], start: int, context: Context) -> str:
-    if context.first_line is None:
-        which = f"{len(block)} lines" if block[1:] else "1 line"
-    else:
-        first = context.first_line + start
-        which = f"lines {first}-{first + len(block) - 1}" if block[1:] else f"line {first}"
-    note = " (no failures)" if all(map(log_lines.is_pass, block)) else " (routine)"
-    if len(longest := max(block, key=len)) > LONGEST:
-        note = f' ({len(longest)} characters start "{clip(longest, 160)}")'
-    return marker(f"{which} omitted{note}, ref={context.ref}")
+def _listed(block: list[str]) -> list[str]:
+    """Neighbours that may each be an answer lose only what they all share."""
+    start = len(_WORD_END.sub("", commonprefix(block)))  # noqa: RUF071
+    backwards = [line[start:][::-1] for line in block]
+    end = len(_WORD_END.sub("", commonprefix(backwards)))  # noqa: RUF071
+    first, *others = (line[start : len(line) - end] for line in block)
+    between = "; ".join(others)
+    note = marker(f'{len(others)} more like the last, with these for "{first}": {between}')
+    plain = first and all(others) and between.count(";") == len(others) - 1
+    pays = sum(map(len, block)) > 3 * len(note)
+    stays = is_verdict(block[0]) or QUOTED.match(block[0])
+    return [block[0], note] if plain and pays and not stays else block
 
 
-def _thin_stamps(lines: list[str]) -> list[str]:
-    """Show the time where its second changes, and on every failure."""
-    shown, second = [], ""
-    for line in lines:
-        stamp = _STAMP.match(line)
-        redundant = stamp and stamp[1] == second and not tells_of_failure(line)
-        shown.append(line[stamp.end() :] if stamp and redundant else line)
-        second = stamp[1] if stamp else ""
-    return shown
+def _tally(shapes: list[Shape], counts: list[int]) -> str:
+    """How many lines had each shape, by the words that tell it from the others."""
+    shared = set(shapes[0].words).intersection(*(shape.words for shape in shapes[1:]))
+    tally: Counter[str] = Counter()
+    for shape, count in zip(shapes, counts, strict=True):
+        own = [word for word in shape.words if word not in shared] or shape.words
+        tally[clip(" ".join(own), 40)] += count
+    return " (" + ", ".join(f'{count} with "{words}"' for words, count in tally.items()) + ")"

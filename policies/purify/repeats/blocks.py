@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ...history.lines import DISTINCTIVE, Lines
-from ..base import SIGNATURE, Earlier
+from ..base import SIGNATURE
+from .origins import Origin
 
-_REACH = 4_000_000  # characters of history that are searched, newest first
-_MOST_SOURCES = 12
+SMALLEST = 150  # characters that a reference must replace to be worth the look back
 _MOST_PLACES = 8  # tried for one line, which keeps the search linear
 _MOST_TRIES = 10_000  # that find nothing; then the rest of the text is left as it is
 _LINE_COST = 8  # a line's break and gutter cost as many tokens as this many characters
-
-
-class Origin(NamedTuple):
-    earlier: Earlier | None  # None for the text itself
-    lines: Lines
 
 
 class Block(NamedTuple):
@@ -28,61 +23,63 @@ class Block(NamedTuple):
     origin: Origin
     shift: int
 
+    def pays(self, lines: Lines) -> bool:
+        block = lines.whole[self.start : self.end]
+        return sum(map(len, block)) + _LINE_COST * len(block) >= SMALLEST
 
-def cost(lines: Lines, start: int, end: int) -> int:
-    return sum(map(len, lines.whole[start:end])) + _LINE_COST * (end - start)
 
-
-class Search:
+def search(ours: Lines, origins: Iterable[Origin], *, is_file: bool) -> Iterator[Block]:
     """Greedy: at each distinctive line, take the longest block around it."""
+    places = _places(ours, origins)
+    # Lines that were replaced, and in a file those already matched: a second likeness is new code.
+    spent: set[tuple[int, int]] = set()
+    floor = tries = 0
+    for index, line in enumerate(ours.contents if places else ()):
+        if index < floor or tries > _MOST_TRIES:
+            continue
+        grown = [
+            _grow(ours, Block(index, index + 1, origin, at - index), floor, spent)
+            for origin, at in places.get(line, ())
+            if (origin.key or at < index) and (not is_file or _is_reread(ours, index, origin))
+        ]
+        if not (worthy := [block for block in grown if block.pays(ours)]):
+            tries += len(grown)
+            continue
+        yield (best := max(worthy, key=lambda block: block.end - block.start))
+        floor = best.end
+        lines, shift = (best.origin.lines, best.shift) if is_file else (ours, 0)
+        spent.update((id(lines), at + shift) for at in range(best.start, best.end))
 
-    def __init__(
-        self, lines: Lines, earlier: Sequence[Earlier], smallest: int, *, within: bool
-    ) -> None:
-        self._lines = lines
-        self._smallest = smallest
-        self._within = within  # whether numbered lines may refer to others above them
-        self._places = _places(lines, earlier, smallest // 3)
-        self._taken: set[int] = set()
-        self._floor = 0
 
-    def __iter__(self) -> Iterator[Block]:
-        lines, itself, tries = self._lines, Origin(None, self._lines), 0
-        for index, line in enumerate(lines.contents if self._places or self._within else ()):
-            if index < self._floor or len(line) < DISTINCTIVE:
-                continue
-            places = self._places.setdefault(line, [])
-            grown = [self._grow(index, origin, at - index) for origin, at in places]
-            if worthy := [b for b in grown if cost(lines, b.start, b.end) >= self._smallest]:
-                best = max(worthy, key=lambda block: block.end - block.start)
-                self._taken.update(range(best.start, best.end))
-                self._floor = best.end
-                yield best
-            elif (tries := tries + len(grown)) > _MOST_TRIES:
-                return
-            elif self._within and len(places) < _MOST_PLACES and lines.number(index) is not None:
-                places.append((itself, index))
+def _is_reread(ours: Lines, index: int, origin: Origin) -> bool:
+    """Whether the origin shows this part of this file. A tool's remarks are no part of it."""
+    number, theirs = ours.number(index), origin.lines.numbers
+    if origin.foreign:
+        return number is None and bool(ours.numbers)
+    return number is None or not theirs or number in theirs
 
-    def _grow(self, index: int, origin: Origin, shift: int) -> Block:
-        ours, theirs = self._lines, origin.lines
-        # A block that refers upwards may neither overlap its origin nor find that replaced.
-        longest, taken = (len(ours.whole), set()) if origin.earlier else (-shift, self._taken)
 
-        def same(at: int) -> bool:
-            line = ours.contents[at]
-            shown = at + shift not in taken and SIGNATURE not in line
-            return line == theirs.contents[at + shift] and shown
+def _grow(ours: Lines, seed: Block, floor: int, spent: set[tuple[int, int]]) -> Block:
+    start, end, origin, shift = seed
+    theirs = origin.lines
+    longest = len(ours.whole) if origin.key else -shift  # a block may not overlap its origin
 
-        if not same(index):
-            return Block(index, index, origin, shift)
-        start, end = index, index + 1
-        first = max(self._floor, -shift, end - longest)
-        while start > first and same(start - 1) and _joined(ours, theirs, start, shift):
-            start -= 1
-        last = min(len(ours.whole), len(theirs.whole) - shift, start + longest)
-        while end < last and same(end) and _joined(ours, theirs, end, shift):
-            end += 1
-        return Block(start, end, origin, shift)
+    def same(at: int) -> bool:
+        line = ours.contents[at]
+        if theirs.sign(at + shift) == "-" != ours.sign(at):
+            return False  # what a diff removed is not there any more
+        shown = (id(theirs), at + shift) not in spent and SIGNATURE not in line
+        return line == theirs.contents[at + shift] and shown
+
+    if not same(start):
+        return seed._replace(end=start)
+    first = max(floor, -shift, end - longest)
+    while start > first and same(start - 1) and _joined(ours, theirs, start, shift):
+        start -= 1
+    last = min(len(ours.whole), len(theirs.whole) - shift, start + longest)
+    while end < last and same(end) and _joined(ours, theirs, end, shift):
+        end += 1
+    return Block(start, end, origin, shift)
 
 
 def _joined(ours: Lines, theirs: Lines, at: int, shift: int) -> bool:
@@ -95,29 +92,13 @@ def _joined(ours: Lines, theirs: Lines, at: int, shift: int) -> bool:
     return ours.follows_on(at) and theirs.follows_on(there)
 
 
-def _places(
-    lines: Lines, earlier: Sequence[Earlier], least: int
-) -> dict[str, list[tuple[Origin, int]]]:
-    """Where each distinctive line has been seen, likeliest source first."""
-    wanted = {line for line in lines.contents if len(line) >= DISTINCTIVE and SIGNATURE not in line}
+def _places(lines: Lines, origins: Iterable[Origin]) -> dict[str, list[tuple[Origin, int]]]:
+    """Where each distinctive line has been seen."""
     places: dict[str, list[tuple[Origin, int]]] = {}
-    for source in _likeliest({hash(line): len(line) for line in wanted}, earlier, least):
-        origin = Origin(source, Lines(source.source.text))
+    wanted = set(lines.contents)
+    for origin in origins:
         for at, line in enumerate(origin.lines.contents):
-            if line in wanted and len(found := places.setdefault(line, [])) < _MOST_PLACES:
+            known = len(line) >= DISTINCTIVE and line in wanted
+            if known and len(found := places.setdefault(line, [])) < _MOST_PLACES:
                 found.append((origin, at))
     return places
-
-
-def _likeliest(sizes: dict[int, int], earlier: Sequence[Earlier], least: int) -> list[Earlier]:
-    """The texts that share the most distinctive lines, and at least `least` characters of them."""
-    wanted, reach = set(sizes), _REACH
-    sharing: list[tuple[int, Earlier]] = []
-    for candidate in reversed(earlier) if sum(sizes.values()) >= least else ():
-        if (reach := reach - len(candidate.source.text)) < 0:
-            break
-        common = wanted.intersection(candidate.source.fingerprints)
-        if common and (shared := sum(map(sizes.__getitem__, common))) >= least:
-            sharing.append((shared, candidate))
-    sharing.sort(key=lambda pair: -pair[0])
-    return [candidate for _, candidate in sharing[:_MOST_SOURCES]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from propcache import cached_property
@@ -9,21 +10,32 @@ from propcache import cached_property
 from ...history.messages import Call, clip
 from ..base import SIGNATURE, Earlier
 
-_SUBJECTS = ("file_path", "command", "cmd", "pattern", "query", "url", "path")
-_EASY_TO_COUNT = 3
+_SUBJECTS = ("file_path", "filePath", "command", "cmd", "pattern", "query", "url", "path")
 _MOST_SCANS = 2  # of the whole history, for one result
 
 
 class Names:
     def __init__(self, earlier: Sequence[Earlier]) -> None:
         self._earlier = earlier
-        self._described: dict[str, str] = {}
         self._scans = 0
 
-    def of(self, target: Earlier) -> str:
-        if target.key not in self._described:
-            self._described[target.key] = self._describe(target)
-        return self._described[target.key]
+    def of(self, target: Earlier, argument: str = "") -> str:
+        """A name that fits no other text and takes no counting; empty if there is none."""
+        label = self._labels[id(target)]
+        namesakes = [
+            other
+            for other in self._earlier
+            if other.written == target.written and self._labels[id(other)] == label
+        ]
+        whose, what = (f"the {argument} of your", "call") if argument else ("the", "result")
+        if target is namesakes[-1]:
+            return f"{whose} {'last' if namesakes[1:] else 'earlier'} {label} {what}"
+        openings = [_opening(other, argument) for other in namesakes]
+        for size in (24, 60):
+            opening = clip(_opening(target, argument), size)
+            if opening and [clip(other, size) for other in openings].count(opening) == 1:
+                return f'{whose} {label} {what} that starts "{opening}"'
+        return f"{whose} first {label} {what}" if target is namesakes[0] else ""
 
     def is_known(self, opening: str, line: str) -> bool:
         """Whether every line in view that starts with `opening` is this very line."""
@@ -34,46 +46,30 @@ class Names:
             for text in texts
         )
 
-    def _describe(self, target: Earlier) -> str:
-        """Namesakes are counted back from here, since the start may be out of view."""
-        name = self._name(target.call)
-        namesakes = {
-            other.key: _opening(other)
-            for other in reversed(self._earlier)
-            if other.written == target.written and self._name(other.call) == name
-        }
-        back, opening = list(namesakes).index(target.key), _opening(target)
-        if target.written:
-            whose, what = "your", f"{name} turn" if name else "message"
-        else:
-            whose, what = "the", f"{name or 'tool'} result"
-        if back >= _EASY_TO_COUNT and opening and [*namesakes.values()].count(opening) == 1:
-            return f'{whose} {what} that starts "{opening}"'
-        if len(namesakes) == 1:
-            return f"{whose} earlier {what}"
-        return f"{whose} {_ordinal(back + 1)}-last {what}" if back else f"{whose} last {what}"
-
-    def _name(self, call: Call | None) -> str:
-        if not call or not (subject := _subject(call)):
-            return call.label if call else ""
-        if _is_path(subject) and self._paths[_file_name(subject)] == {subject}:
-            subject = _file_name(subject)
-        elif _is_path(subject) and len(subject) > 60:
-            subject = f"…{subject[-59:]}"
-        return f"{call.name}({clip(subject, 60)})"
-
     @cached_property
-    def _paths(self) -> dict[str, set[str]]:
-        paths: dict[str, set[str]] = {}
-        for subject in (_subject(other.call) for other in self._earlier if other.call):
-            if _is_path(subject):
-                paths.setdefault(_file_name(subject), set()).add(subject)
-        return paths
+    def _labels(self) -> dict[int, str]:
+        """A file goes by its name alone where no other path has that name."""
+        subjects = [_subject(each.call) if each.call else "" for each in self._earlier]
+        paths = {subject for subject in subjects if _is_path(subject)}
+        names = Counter(path.rpartition("/")[2] for path in paths)
+
+        def label(call: Call | None, subject: str) -> str:
+            if not (call and subject):
+                return call.label if call else "tool"
+            if subject in paths:
+                name = subject.rpartition("/")[2]
+                whole = subject if len(subject) <= 60 else f"…{subject[-59:]}"
+                subject = name if name and names[name] == 1 else whole
+            return f"{call.name}({clip(subject, 60)})"
+
+        pairs = zip(self._earlier, subjects, strict=True)
+        return {id(each): label(each.call, subject) for each, subject in pairs}
 
 
-def _opening(earlier: Earlier) -> str:
-    line = earlier.source.text[:200].lstrip().partition("\n")[0]
-    return "" if SIGNATURE in line else clip(line, 50)
+def _opening(earlier: Earlier, argument: str) -> str:
+    text = earlier.call.values.get(argument) if earlier.call and argument else earlier.source.text
+    opening = clip(text, 60) if isinstance(text, str) else ""
+    return "" if SIGNATURE in opening else opening
 
 
 def _subject(call: Call) -> str:
@@ -87,12 +83,3 @@ def _subject(call: Call) -> str:
 
 def _is_path(subject: str) -> bool:
     return subject[:1] == "/" and " " not in subject
-
-
-def _file_name(path: str) -> str:
-    return path.rstrip("/").rpartition("/")[2]
-
-
-def _ordinal(number: int) -> str:
-    suffix = {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
-    return f"{number}{'th' if number % 100 in (11, 12, 13) else suffix}"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from ...history.calls import by_own_code
 from ..base import Context, Purified, marker
 from ..blobs import blob_marker, is_binary
 from ..json.tree import Record, Tree, minified, whole
-from ..printed import by_own_code
 from .reprs import CLASS, from_repr
 
 _PAYLOAD_KEY = re.compile("output|stdout|stderr|result|contents?|text|error|logs")
@@ -33,7 +33,7 @@ def unwrap(text: str, context: Context) -> Purified | None:
         return None
     for _ in range(_DEEPEST):
         payload = _opened(payload, context) or payload
-    kind = "file" if _FILE_RESOURCE.search(payload) else "text"
+    kind = "wrapped file" if _FILE_RESOURCE.search(payload) else "wrapped"
     return Purified(payload, kind, lossy=context.way_back in payload)
 
 

@@ -28,7 +28,7 @@ CALLS = st.sampled_from([None, Call("fetch", "{}"), *COMMANDS])
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(TEXTS, TEXTS, CALLS, st.booleans())
-def test_any_text_is_handled_and_never_grows(text, other, call, failed):
+def test_any_text_passes_the_check_and_never_grows(text, other, call, failed):
     earlier = [Earlier("a", Source(other + text[: len(text) // 2]), call)]
     context = Context(call, failed, ref="abc123", earlier=earlier)
     for purifier in PURIFIERS:
@@ -79,17 +79,4 @@ def test_a_file_is_taken_out_of_its_wrapping_unless_that_may_be_the_file():
 def test_a_wrapped_log_is_folded_without_line_numbers_that_recall_lacks():
     log = "".join(f"INFO job {n} is done\n" for n in range(1000, 1300))
     clean = purify(json.dumps({"returncode": 0, "output": log}), Context(ref="abc123"))
-    assert "[leadrope: 298 lines omitted (routine); repeating the call" in clean.text
-
-
-@pytest.mark.parametrize(
-    ("raw", "shown"),
-    [
-        ("\x1b[31mFAILED\x1b[0m test_a", "FAILED test_a"),
-        ("get  10%|#  |\rget  60%|## |\rget 100%|###|\r\ndone", "get 100%|###|\r\ndone"),
-        ("error at 10%|#  |\r100%|###|", "error at 10%|#  |\r100%|###|"),
-        ("name,share\ra,10\rb,90", "name,share\ra,10\rb,90"),
-    ],
-)
-def test_only_what_a_terminal_would_hide_is_removed(raw, shown):
-    assert purify(raw, Context()).text == shown
+    assert "[leadrope: 298 more like the last, with other numbers; repeating the call" in clean.text

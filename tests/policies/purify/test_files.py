@@ -22,6 +22,10 @@ def numbered(count, separator="\t"):
         "cd src; sed -n '1,40p' a.py 2>/dev/null",
         "awk 'NR>10' a.py",
         "cat a.py build.log",
+        "docker exec web cat /etc/app/settings",
+        "ssh box 'sed -n 1,90p app.conf'",
+        "jq . package.json",
+        'const r = await tools.exec_command({cmd: "cat settings"}); text(r.output)',
         "git -C repo diff HEAD~1",
         "for f in *.py; do head -5 $f; done",
         ["bash", "-lc", "nl -ba a.py"],
@@ -82,3 +86,9 @@ def test_only_the_padding_of_a_gutter_shrinks(separator):
 )
 def test_padding_that_may_be_copied_stays(text, context):
     assert purify(text, context).text == text
+
+
+def test_a_call_that_names_a_file_and_gets_its_like_has_read_it():
+    text = json.dumps([{"id": n, "name": "x"} for n in range(50)], indent=2)
+    assert purify(text, shell("./dump conf/pools.json")).text == text
+    assert purify(text, shell("curl https://example.com/pools.json")).kind == "json"

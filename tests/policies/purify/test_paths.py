@@ -111,3 +111,9 @@ def test_an_editor_need_not_repeat_the_path_but_a_file_keeps_its_own():
     line = f"The file {LONG} has been updated."
     assert shown([line], edit) == ["The file …/payment.py has been updated."]
     assert shown([line], read) == [line]
+
+
+def test_a_name_with_a_space_is_whole_whatever_the_form_of_the_date():
+    for date in ("Oct  4  2024", "2024-10-04 09:30", " 4. Okt 09:30", "10月  4 09:30"):
+        rows = [f"-rw-r--r-- 1 root root  {n}00 {date} Scan {n}.png" for n in range(1, 9)]
+        assert all(f"Scan {n}.png" in "\n".join(shown(rows)) for n in range(1, 9))

@@ -1,4 +1,8 @@
+import json
+import random
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -6,6 +10,8 @@ from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context, purify
 
 CONTEXT = Context(ref="abc123", recallable=True)
+TESTING = Context(Call("bash", '{"command": "make test"}'), ref="abc123", recallable=True)
+NAMES = [a + b + c for a in ("ka", "lo", "mi", "nu", "pe") for b in "rstvz" for c in "aeiouy"]
 CHATTER = [f"INFO worker finished job {n} in 12 ms" for n in range(1000, 1400)]
 
 
@@ -16,7 +22,7 @@ def fold(lines, context=CONTEXT):
 def test_one_failure_among_thousands_of_passes_survives_with_the_totals():
     lines = [f"PASS tests/test_{n}.py::test_error_case" for n in range(3000)]
     lines[1399] = "FAIL tests/test_1399.py::test_total"
-    shown = fold([*lines, "1 failed, 2999 passed", "exit code 1"]).split("\n")
+    shown = fold([*lines, "1 failed, 2999 passed", "exit code 1"], TESTING).split("\n")
     assert {lines[1399], "1 failed, 2999 passed", "exit code 1"} <= set(shown)
     assert len(shown) < 15
 
@@ -27,7 +33,7 @@ def test_every_line_is_shown_or_in_a_gap_numbered_as_in_the_original():
     clean = purify(text, CONTEXT)
     original, rebuilt = text.split("\n"), []
     for line in clean.text.split("\n"):
-        if gap := re.fullmatch(r"\[leadrope: lines (\d+)-(\d+) omitted .* ref=abc123\]", line):
+        if gap := re.fullmatch(r"\[leadrope: lines (\d+)-(\d+) omitted: .* ref=abc123\]", line):
             rebuilt += original[int(gap[1]) - 1 : int(gap[2])]
         else:
             rebuilt.append(line)
@@ -69,7 +75,7 @@ def test_a_bad_status_is_unusual_though_only_its_digits_differ():
     "row",
     [
         "2025-01-01 10:00:00,sensor,INFO,{n}",
-        "2025-01-01 10:00:00 boiler temperature {n}",
+        "2025-01-01 10:00 boiler temperature {n}",
         "| order {n} | PASSED | shipped today |",
         "PASS,customer number {n},approved",
         "✓ included in the plan number {n}",
@@ -85,32 +91,126 @@ def test_lines_that_the_agent_searched_for_all_stay():
     assert fold(CHATTER, grep) == "\n".join(CHATTER)
 
 
-def test_a_timestamp_stays_where_its_second_changes_and_on_failures():
-    start = ["00.1Z first", "00.2Z second", "00.3Z error: third", "01.0Z fourth"]
-    lines = [f"2025-01-01T10:00:{end}" for end in (*start, *(f"02.0Z {c}" for c in CHATTER))]
+def test_a_timestamp_stays_where_its_second_changes():
+    words = [f"{name} {'on ' * n}" for n, name in enumerate(NAMES[:60])]
+    lines = [f"2025-01-01T10:00:0{n // 30}.{n:07}Z {said}" for n, said in enumerate(words)]
     first, legend, *rest = fold(lines).split("\n")
-    assert [first, *rest[:3]] == [lines[0], "second", lines[2], lines[3]]
-    assert "timestamp" in legend
+    assert [first, *rest] == [lines[0], *words[1:30], lines[30], *words[31:]]
+    assert "time" in legend
 
 
 def test_equal_lines_are_counted_and_the_error_among_them_stays():
-    waiting = ["waiting for the lock"] * 400
-    clean = purify("\n".join([*waiting, "ERROR gave up"]), CONTEXT)
+    clean = purify("waiting for the lock\n" * 30 + "ERROR gave up", CONTEXT)
     assert not clean.lossy
     assert clean.text.split("\n") == [
-        waiting[0],
-        "[leadrope: the line above occurs 400 times in a row]",
+        "waiting for the lock",
+        "[leadrope: the line above occurs 30 times in a row]",
         "ERROR gave up",
     ]
 
 
 def test_a_short_test_run_is_folded_only_where_recall_can_undo_it():
-    lines = [f"ok  \texample.test/shop/package{n}\t(cached)" for n in range(25)]
-    assert fold(lines).split("\n")[1].startswith("[leadrope: lines 2-24 omitted (no failures);")
-    assert fold(lines, Context()) == "\n".join(lines)
+    lines = [f"ok  \texample.test/shop/{name}\t(cached)" for name in NAMES[:30]]
+    assert fold(lines, TESTING).split("\n")[1] == (
+        "[leadrope: lines 2-29 omitted: 28 more like the last, with other names; "
+        "leadrope_recall has the original, ref=abc123]"
+    )
+    assert "omitted" not in fold(lines, Context(TESTING.call))
 
 
-def test_banners_shrink_in_a_test_run_only():
-    banner = f"{'=' * 30} FAILURES {'=' * 30}"
-    assert fold([banner, "boom"]) == "=== FAILURES ===\nboom"
-    assert fold([title := banner.replace("FAILURES", "Menu")]) == title
+@pytest.mark.parametrize(
+    ("usual", "rare"),
+    [
+        ("09:15:{s} INFO 备份{n}已完成", "09:15:{s} INFO 备份{n}已中断"),
+        ("09:15:{s} INFO 用户{name}登录成功已记录", "09:15:{s} INFO 用户{name}登录被拒已记录"),
+        ("09:15:{s} INFO заказ {n} отправлен", "09:15:{s} INFO заказ {n} потерян"),
+        ('INFO lot {n} state="InStock"', 'INFO lot {n} state="WrittenOff"'),
+        ("INFO node {name} left with code=0", "INFO node {name} left with code=3"),
+        ("INFO node {name} drift 0.{n}", "INFO node {name} drift -0.{n}"),
+        ("INFO sent {n} of {n} parcels", "INFO sent 1011 of {n} parcels"),
+        ("INFO ledger is at entry {n}", "INFO ledger is at entry 1011"),
+        ("check_{name} PASSED", "check_{name} NOT PASSED"),
+        ("check_{name}.....ok", "check_{name}.....nok"),
+        ("ok {n} - {name}", "ok {n} - {name} # TODO later"),
+        ("> Task :{name}:jar UP-TO-DATE", "> Task :{name}:jar NO-SOURCE"),
+        ("Mar  3 09:15:{s} gate ntp[{n}]: clock is set", "Mar  3 09:15:{s} gate ntp[{n}]: no peer"),
+        (
+            "ci\tunit\t2025-03-03T09:15:{s}Z pass {name}",
+            "ci\tunit\t2025-03-03T09:15:{s}Z hang {name}",
+        ),
+        ('{{"event":"pass","test":"{name}"}}', '{{"event":"skip","test":"{name}"}}'),
+    ],
+)
+@pytest.mark.parametrize("places", [[70], range(20, 130, 17)], ids=["once", "seven times"])
+def test_what_breaks_the_pattern_stays_and_the_rest_is_shortened(usual, rare, places):
+    lines = [
+        (rare if at in places else usual).format(n=1000 + at, s=f"{at // 3:02}", name=name)
+        for at, name in enumerate(NAMES)
+    ]
+    shown = fold(lines, TESTING)
+    untimed = (re.sub(r".*\d:\d\d:\d\dZ? ", "", lines[at]) for at in places)
+    assert all(line in shown for line in untimed)
+    assert len(shown) < 0.9 * len("\n".join(lines))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_word_changed_anywhere_in_a_log_of_any_layout_stays(seed):
+    rng = random.Random(seed)
+    letters = rng.choice(["abcdefgh", "абвгдежз", "天地玄黄宇宙洪荒", "αβγδεζηθ"])
+    words = ["".join(rng.choices(letters, k=5)) for _ in range(6)]
+    gaps = rng.choices([" ", "=", ": ", "\t", "_", "/", '" "'], k=5)
+    rows = [words[:5] for _ in range(200)]
+    rows[rng.randrange(200)][rng.randrange(5)] = words[5]
+    said = ("".join(map(str.__add__, row, gaps)) for row in rows)
+    shown = fold(f"INFO {line} {rng.randrange(90)} ms" for line in said)
+    assert words[5] in shown
+    assert shown.count("\n") < 40
+
+
+def test_a_marker_counts_each_shape_that_it_stands_for():
+    lines = [f"INFO crate {n} was {'lost' if n % 3 else 'sold'}" for n in range(1000, 1600)]
+    assert '(398 with "lost", 198 with "sold")' in fold(lines)
+
+
+@pytest.mark.parametrize(
+    ("command", "row", "answer"),
+    [
+        ("mvn dependency:tree", "[INFO] +- org.example:{name}:jar:1.{n}:compile", "{name}"),
+        ("make", "src/cart.c:{n}: warning: this cast drops a qualifier", "{n}"),
+        ("git status", "\tmodified:   src/{name}.py", "{name}"),
+    ],
+)
+def test_lines_that_are_each_an_answer_keep_what_differs(command, row, answer):
+    values = [{"n": 1000 + 7 * n, "name": name} for n, name in enumerate(NAMES[:80])]
+    context = Context(Call("bash", json.dumps({"command": command})), ref="a1", recallable=True)
+    shown = fold([row.format(**each) for each in values], context)
+    assert all(answer.format(**each) in shown for each in values)
+
+
+def test_code_that_a_test_run_quotes_is_verbatim_and_its_passes_are_folded():
+    code = [f"  {n} |     expect(cart.lines[{n}]).toEqual(stock[{n}]);" for n in range(10, 30)]
+    shown = fold([*code, *(f"pass {name} (3 ms)" for name in NAMES)], TESTING)
+    assert shown.startswith("\n".join(code))
+    assert "omitted" in shown
+
+
+def test_a_stack_is_given_once_under_several_exceptions():
+    frames = [
+        f"\tat shop.{name}.Handler.{'run' * n}(Handler.java:9)" for n, name in enumerate(NAMES[:7])
+    ]
+    shown = fold(line for door in "ABC" for line in (f"Stuck: door {door}", *frames))
+    assert all(f"Stuck: door {door}\n{frames[0]}" in shown for door in "ABC")
+    assert shown.count(frames[3]) == 1
+    assert "[leadrope: the same 5 lines as after the first copy of the line above]" in shown
+
+
+def test_the_one_skip_in_a_real_test_run_stays(tmp_path):
+    bodies = dict.fromkeys(NAMES, "pass") | {NAMES[70]: "self.skipTest('kein Netz')"}
+    tests = "".join(f" def test_{name}(self): {body}\n" for name, body in bodies.items())
+    (tmp_path / "test_a.py").write_text(f"import unittest\nclass T(unittest.TestCase):\n{tests}")
+    command = [sys.executable, "-m", "unittest", "-v"]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    shown = purify(output, TESTING).text
+    assert re.search(f"test_{NAMES[70]} .* skipped 'kein Netz'", shown)
+    assert "Ran 150 tests" in shown
+    assert len(shown) < len(output) / 5

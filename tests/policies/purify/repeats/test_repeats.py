@@ -28,31 +28,41 @@ def test_a_reread_becomes_what_changed_though_the_numbers_shifted():
     assert clean.text.split("\n") == [
         "[leadrope: lines 1-30 same as in the earlier Read(sums.py) result]",
         "31\t    added = 1",
-        "[leadrope: lines 32-61 same as lines 31-60 of that result]",
+        "[leadrope: lines 32-61 same as lines 31-60 of that text]",
     ]
     assert clean.needs == ("k0",)
     assert not clean.lossy
 
 
 def test_what_the_model_wrote_is_located_by_its_first_and_last_lines():
-    write = Call("Write", '{"file_path": "/repo/src/sums.py"}')
+    write = Call(
+        "Write", json.dumps({"file_path": "/repo/src/sums.py", "content": "\n".join(CODE)})
+    )
     clean = after(numbered(CODE), READ, ("\n".join(CODE), write, True))
     assert clean.text.split("\n") == [
         f"1\t{CODE[0]}",
-        "[leadrope: lines 2-59 same as in your earlier Write(sums.py) turn]",
+        "[leadrope: lines 2-59 same as in the content of your earlier Write(sums.py) call]",
         f"60\t{CODE[-1]}",
     ]
 
 
-def test_calls_of_one_name_are_counted_back():
-    clean = after(numbered(CODE), READ, (numbered(CODE), READ), ("other lines", READ))
-    assert "the 2nd-last Read(sums.py) result" in clean.text
+def test_a_reference_to_an_edit_says_which_of_its_texts_is_meant():
+    old, new = "\n".join(CODE[:30]), "\n".join(CODE[30:])
+    edit = Call("Edit", json.dumps({"file_path": "/repo/src/sums.py", "old": old, "new": new}))
+    shown = after(numbered(CODE[30:]), READ, (f"{old}\n{new}", edit, True)).text
+    assert "same as in the new of your earlier Edit(sums.py) call]" in shown
 
 
-def test_a_result_too_far_back_to_count_is_named_by_its_opening():
-    later = [(f"Page {n}", None) for n in range(2, 9)]
+def test_one_of_many_results_is_named_by_its_opening_and_never_by_a_count():
+    later = [(f"Page {n}", None) for n in range(2, 15)]
     clean = after("\n".join(CODE), None, ("\n".join(["Page 1", *CODE]), None), *later)
-    assert 'the tool result that starts "Page 1"' in clean.text
+    assert 'the tool result that starts "Page 1 total_0' in clean.text
+
+
+def test_a_first_reading_refers_neither_to_itself_nor_to_another_file():
+    other = Call("Read", '{"file_path": "/repo/src/means.py"}')
+    text = numbered(CODE * 2)
+    assert after(text, READ, (numbered(CODE), other)).text == text
 
 
 def test_files_of_one_name_are_told_apart_by_path():

@@ -1,0 +1,105 @@
+"""What a call does, as far as its name and arguments tell: read, search, build or run code."""
+
+from __future__ import annotations
+
+import re
+
+from .frameworks import CODE_TOOL
+from .messages import Call
+
+_READER = re.compile(
+    r"(?:^|[_.-])(?:read|view|cat|editor|edit|multiedit|diff|patch|blame)(?:$|[_.-])"
+    r"|(?:read|open|get|view|show|load)_?(?:\w{1,20}_)?(?:files?|source|code|notebook|blob)"
+    r"|file_?(?:contents?|read)"
+)
+_NOT_ON_DISK = re.compile(
+    r"page|url|web|browse|mail|message|graph|channel|console|issue|ticket|request|logs?(?:$|_)"
+)
+_RUNS = re.compile(r"run|test|exec|build|lint|search|grep|query|snapshot|logs?(?:$|_)")
+_COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "input")
+_PATH_KEY = re.compile(r"(?i:path|file(?:_?name)?)$")
+# A program that prints a file, whatever runs it. After a pipe it only pages other output.
+_PRINTER = re.compile(
+    r"(?:(?<![\w.|-])(?<![^|]\| )|(?<=\\n))(?:(?:[zb]?cat|bat|nl|tac|head|tail|less|more|type|awk"
+    r"|diff|sed(?! -i)|[jy]q|Get-Content)\s"
+    r"|git (?:-\S{1,20} (?:[^\s-]\S{0,200} )?){0,3}(?:show|blame|cat-file|log -p)\b"
+    r"|(?:git|gh pr) diff\b)(?P<operands>[^\n;&|]{0,300})"
+    r"|\bopen\([^\n]{0,200}\.read|\.read_text\(|readFile(?:Sync)?\(|getsource\("
+)
+_WRITES = re.compile(r"<<|(?<![2&=])>")
+_QUOTED = re.compile(r"""'[^']*+'?|"[^"]*+"?""")
+_LOG = re.compile(r"\.log\b|/var/log/")
+_FILE = re.compile(
+    r"(?<![\w./@+~-])(?!//(?!/))[\w./@+~-]{1,300}(?<!\.)\.[A-Za-z]\w{0,9}+(?![\w(/])"
+)
+_SEARCH = re.compile(r"(?<![a-z])(?:e?grep|rg|Grep)(?![a-z])")
+_WORK = re.compile(r"test|spec\b|build|make|install|compile|check\b|gradle|mvn|ninja|pipeline|ci\b")
+_QUERY = re.compile(r"\b(?:ls|list|tree|show|status|find|collect|dry|dependenc\w+|durations)\b")
+_CODE_TOOL = re.compile(r"python|jupyter|code_?(?:interpreter|exec)|(?:run|execute)_?code", re.I)
+_SCRIPT = re.compile(
+    r"(?:^|[;&|(\n])[ \t]{0,8}"
+    r"(?:(?:sudo|env|time|timeout \w{1,6}|npx|\w{1,20} run|\w{1,40}=\S{0,200}) ){0,4}[\w./-]{0,80}?"
+    r"(?:(?<![\w.-])(?:python[\d.]{0,5}|node|deno|bun|tsx|ruby|perl|php|Rscript|(?:go|cargo) run)"
+    r"(?![\w./-])(?! -m json\.tool)|(?<![\w.])\./[\w-])"
+)
+_LONGEST_COMMAND = 20_000
+_LONGEST_SCRIPT = 2000
+
+
+def command_of(call: Call) -> str:
+    """The shell command or the code that a call runs, if any."""
+    value = next((call.values[key] for key in _COMMAND_KEYS if key in call.values), "")
+    command = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+    half = _LONGEST_COMMAND // 2
+    return command if len(command) <= _LONGEST_COMMAND else f"{command[:half]}\n{command[-half:]}"
+
+
+def files_named(call: Call | None) -> list[str]:
+    """The local files in a call's arguments, or in its command."""
+    values = call.values.items() if call else ()
+    paths = [v for k, v in values if isinstance(v, str) and _PATH_KEY.search(k) and "://" not in v]
+    return [*filter(None, paths), *_FILE.findall(command_of(call))] if call else []
+
+
+def may_share_a_file(*calls: Call | None) -> bool:
+    names = [{file.rpartition("/")[2] for file in files_named(call)} for call in calls]
+    return not all(names) or bool(set.intersection(*names))
+
+
+def reads_file(call: Call) -> bool:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", call.name[:200]).lower().rpartition("__")[2]
+    if _READER.search(name) and not _NOT_ON_DISK.search(name):
+        return True
+    # Any other tool that is given one file, and does not run or search it.
+    given = not command_of(call) and any(map(_FILE.fullmatch, files_named(call)))
+    if given and not (_RUNS.search(name) or _LOG.search(call.arguments)):
+        return True
+    return any(
+        _shows_source(each["operands"] or "") for each in _PRINTER.finditer(command_of(call))
+    )
+
+
+def _shows_source(operands: str) -> bool:
+    """Not when the program writes a file instead, nor when all that it shows is logs."""
+    only_logs = _LOG.search(operands) and all(map(_LOG.search, _FILE.findall(operands)))
+    return not (only_logs or _WRITES.search(_QUOTED.sub("", operands)))
+
+
+def is_search(call: Call | None) -> bool:
+    """Whether the agent picked out these lines itself, and so wants each as it is."""
+    return bool(call and _SEARCH.search(f"{call.name} {command_of(call)}"))
+
+
+def does_work(call: Call | None) -> bool:
+    """Whether it builds, installs or tests, so that its output narrates."""
+    asked = f"{call.name} {command_of(call)}".lower() if call else ""
+    return bool(_WORK.search(asked) and not _QUERY.search(asked))
+
+
+def by_own_code(call: Call | None) -> bool:
+    """Whether the agent's own code printed the result: its next code will index into that."""
+    if call is None:
+        return False
+    if call.name == CODE_TOOL or _CODE_TOOL.search(call.name[:200]):
+        return True
+    return bool(_SCRIPT.search(command_of(call)[:_LONGEST_SCRIPT]))

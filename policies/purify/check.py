@@ -1,0 +1,75 @@
+"""The one check on a rewrite: each word that it lacks lies under a marker with a way back."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from string import punctuation
+
+from .base import ESCAPE, SIGNATURE, Context, Purified, Purifier
+
+_SPACED = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
+_WORD = re.compile(r"[^\W_]+")
+_LINES = re.compile(r": lines (\d+)-(\d+) ")
+_SPELLED = re.compile(r"(?:\\(?:[bfnrt]|x(?ai:[\da-f]{2})|(?:u|U000[\da-f])(?ai:[\da-f]{4})))++")
+_HOST = re.compile(r"://([\w.-]{1,100})")
+# A format's own words, which say nothing once it is written in another way.
+_SYNTAX = {
+    "wrapped": r"\b(?:[A-Z]\w++\(|(?:type|(?:(?:in|out)put_)?text|resource|annotations|_?meta"
+    r"|mime_?[tT]ype|None|null)\b)",
+    "repeat": r"(?m)^ {0,8}\d{1,7}[\t→:|│-]",
+    "search results": r"\n(?:Date published|Published|Date): ",
+    "snapshot": r"StaticText|InlineTextBox|LabelText|MenuListPopup|cursor=pointer|description="
+    r"|level=\d+|(?:- |uid=\w{1,21} )(?:generic|none|paragraph|list|listitem)\b",
+}
+
+
+class Untrue(Exception):
+    """A rewrite leaves something out, and does not say so."""
+
+
+def checked(purifier: Purifier) -> Purifier:
+    return lambda text, context: (clean := purifier(text, context)) and check(text, clean, context)
+
+
+def check(original: str, clean: Purified, context: Context) -> Purified:
+    """Words that the call gave, or a text that is referred to, are in view too."""
+    if clean.text == original or not (owed := _uncut(original, clean, context)):
+        return clean
+    syntax = partial(re.compile(_SYNTAX.get(clean.kind.removesuffix(" file"), "^")).sub, " ")
+    targets = [each.source.text for each in context.earlier if each.key in clean.needs]
+    in_view = "\n".join([clean.text, *targets, context.call.arguments if context.call else ""])
+    if not _rough_words(syntax(owed)) <= _rough_words(in_view):
+        lost = set(_WORD.findall(syntax(_spelled_out(owed)).lower()))
+        lost -= set(_WORD.findall(_spelled_out(in_view).lower()))
+        hosts = " ".join(sorted(set(_HOST.findall(in_view)))[:100]).lower()  # they name sites
+        if lost := {word for word in lost if word not in hosts}:
+            raise Untrue(f"a rewrite of {clean.kind} lost {len(lost)} words")
+    return clean
+
+
+def _uncut(original: str, clean: Purified, context: Context) -> str:
+    """A marker covers the lines that it names, or everything if it names none."""
+    if not clean.lossy or context.way_back not in clean.text:
+        return original
+    lines, first = original.split("\n"), context.first_line or 1
+    for marker in clean.text.split(SIGNATURE)[1:]:
+        if f"ref={context.ref}]" in marker.partition("\n")[0]:
+            if not (named := _LINES.match(marker)):
+                return ""
+            cut = slice(int(named[1]) - first, int(named[2]) - first + 1)
+            lines[cut] = [""] * len(lines[cut])
+    return "\n".join(lines)
+
+
+def _rough_words(text: str) -> set[bytes]:
+    """Several times as fast as `_WORD`, and enough to pass most rewrites."""
+    return set(text.replace("→", " ").encode(errors="replace").translate(_SPACED).split())
+
+
+def _spelled_out(text: str) -> str:
+    """Neither escapes nor colours make another word."""
+    text = re.sub(r"\\+", r"\\", text)
+    text = _SPELLED.sub(lambda run: run[0].encode().decode("unicode_escape"), text)
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins pairs
+    return ESCAPE.sub("", text)

@@ -1,0 +1,109 @@
+"""The check that guards every rewrite. `purify` raises where it fails."""
+
+import json
+import random
+
+import pytest
+
+from leadrope.policies.history.lines import Source
+from leadrope.policies.history.messages import Call
+from leadrope.policies.purify import Context, Earlier, Purified, echoes, purify, tables
+from leadrope.policies.purify.check import Untrue, check
+from tests.support.agent import Agent
+
+CONTEXT = Context(ref="abc123", recallable=True)
+TEXT = "one\ntwo\n支付失败\nfour"
+
+
+@pytest.mark.parametrize(
+    "middle",
+    ["two", "[leadrope: 2 lines omitted]", CONTEXT.cut("lines 2-2 omitted")],
+    ids=["no marker", "no way back", "a marker for other lines"],
+)
+def test_a_word_that_is_gone_needs_a_marker_that_covers_it(middle):
+    with pytest.raises(Untrue):
+        check(TEXT, Purified(f"one\n{middle}\nfour", "log", lossy=True), CONTEXT)
+
+
+def test_a_cut_under_its_marker_passes():
+    clean = Purified(f"one\n{CONTEXT.cut('lines 2-3 omitted')}\nfour", "log", lossy=True)
+    assert check(TEXT, clean, CONTEXT) == clean
+
+
+def test_a_reference_covers_only_what_its_target_says():
+    clean = Purified("[leadrope: 4 lines same as in that text]", "repeat", needs=("k",))
+    assert check(TEXT, clean, Context(earlier=[Earlier("k", Source(TEXT), None)])) == clean
+    with pytest.raises(Untrue):
+        check(TEXT, clean, Context(earlier=[Earlier("k", Source("one two four"), None)]))
+
+
+PADDED = "\n".join(f"| {name:60} | open |" for name in ("ash", "elm", "fir", "oak", "yew", "box"))
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "text"),
+    [(tables, "_unpadded", PADDED), (echoes, "_counted", "ash, elm and fir")],
+    ids=["by kind", "a later step"],
+)
+async def test_a_live_rewrite_that_fails_is_dropped_and_counted(
+    proxy, monkeypatch, module, function, text
+):
+    monkeypatch.setattr(module, function, lambda _: "ash")
+    agent = Agent(proxy)
+    await agent.step("fetch", text, url="a")
+    assert await agent.shown() == [text]
+    assert proxy.metric("failures_total", part="untrue_rewrite") == 1
+
+
+def each(pattern, head="", tail=""):
+    return lambda rows: (
+        head + "\n".join(pattern.format(n, *row) for n, row in enumerate(rows, 1)) + tail
+    )
+
+
+def records(rows):
+    return json.dumps([dict(zip(("a", "b", "c"), row, strict=True)) for row in rows], indent=1)
+
+
+KINDS = {
+    "log": each("INFO batch {0} of {1} took 12 ms"),
+    "json": records,
+    "html": each("<li><b>{1}</b> {2} <i>{3}</i></li>", "<!doctype html><ul>", "</ul></html>"),
+    "snapshot": each(
+        '- listitem:\n  - link "{1} {2}" [ref=e{0}] [cursor=pointer]:\n    - /url: /{3}'
+    ),
+    "search results": each(
+        "[{1} {0}](https://example.com/{2})\nDate: 2024\n\n{3} " + "and so on " * 6
+    ),
+    "search hits": each("src/shop/cart.py:{0}:{1} = {2}({3})"),
+    "listing": each("/srv/shop/static/{2}{0}.txt"),
+    "table": each("| {1:40} | {2:40} | {3} |"),
+    "prose": each("See [{1}](https://example.com/{2}) on {3}."),
+    "terminal output": each("\x1b[1m{2}\x1b[0m \x1b[31m{3}\x1b[0m"),
+    "file": each("{0:6}\t{1} = {2}({3})"),
+    "base64": lambda rows: f"{rows[0]} data:image/png;base64,{'AAEC' * 200} {rows[1]}",
+}
+WRAPPINGS = [
+    lambda text: json.dumps({"returncode": 0, "output": text}),
+    lambda text: json.dumps([{"type": "text", "text": text, "annotations": None}]),
+    lambda text: f"[TextContent(type='text', text={text!r}, annotations=None)]",
+]
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_rewrite_passes_bare_wrapped_and_repeated(kind, seed):
+    rng = random.Random(seed)
+    letters = ["abcnrtu", "aBn_19", "жзиЁé", "支付失败𠀀", "aßİn\u200d"][seed]
+    words = ["".join(rng.choices(letters, k=rng.randrange(3, 9))) for _ in range(200)]
+    rows = [[rng.choice(words[:2]), *rng.choices(words, k=2)] for _ in range(60)]
+    text = KINDS[kind](rows)
+    first = purify(text, CONTEXT)
+    assert first.kind == kind
+    assert len(first.text) < len(text)
+    rows[30][1] = "kumquat"
+    earlier = [Earlier("k", Source(first.text), Call("fetch", "{}"))]
+    later = Context(ref="abc123", recallable=True, earlier=earlier)
+    for wrap in (str, *WRAPPINGS):
+        shown = purify(wrap(changed := KINDS[kind](rows)), later).text
+        assert ("kumquat" in shown) == ("kumquat" in changed)
