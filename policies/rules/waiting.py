@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ..history.calls import command_of, reads_file
 from ..history.trace import Step
-from ..purify.files import command_of, reads_file
 from . import answers
 
 _END = 300  # characters at each end of a text
