@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
 from propcache import cached_property
 
 from leadrope.policies import recall
@@ -29,14 +29,13 @@ SHARED_SCOPE = "shared"
 CREDENTIAL_HEADERS = ("Authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(Struct, frozen=True):
     """Who is calling, as far as the request's path and headers say."""
 
     scope: str  # a hash of the credential; no state crosses it
     path: str  # without Leadrope's prefixes, still percent-encoded
     query: str = ""
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = {}
     run: str = ""
     agent: str = ""
     mode: str = ""
@@ -44,15 +43,14 @@ class Caller:
     upstream: str | None = None  # the name after /to/
 
 
-@dataclass(frozen=True)
-class Conversation:
+class Conversation(Struct, frozen=True):
     """Where a request stands among those that came before it."""
 
     lineage: str  # what the keys of its records have in common
     record: ConversationRecord
-    turns: Mapping[str, ConversationRecord] = field(default_factory=dict)  # earlier ones, by key
+    turns: Mapping[str, ConversationRecord] = {}  # earlier ones, by key
     previous: ConversationRecord | None = None  # of its latest turn
-    seals: Mapping[str, Seal] = field(default_factory=dict)  # of turns under another credential
+    seals: Mapping[str, Seal] = {}  # of turns under another credential
     session: Session | None = None  # if a coding agent sent it
     is_new: bool = False
     starts_run: bool = False
@@ -60,8 +58,7 @@ class Conversation:
     task_changes: tuple[Intervention, ...] = ()  # why this request adds notes to the task
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True, dict=True):
     """From phase 1, `read`: what the client sent, and what is known of its conversation."""
 
     caller: Caller
@@ -134,17 +131,15 @@ class Retirement(NamedTuple):
     uncached: int  # tokens that would otherwise have been read from the provider's cache
 
 
-@dataclass(frozen=True)
-class Decisions:
+class Decisions(Struct, frozen=True):
     """From phase 2, `decide`: the form in which the model sees each step."""
 
-    by_step: Mapping[str, Decision] = field(default_factory=dict)
+    by_step: Mapping[str, Decision] = {}
     fresh: Sequence[FreshStep] = ()  # decided by this request
     retirement: Retirement | None = None
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """From phase 3, `rewrite`: what goes upstream."""
 
     request: Request
@@ -168,8 +163,7 @@ class Plan:
         ]
 
 
-@dataclass(frozen=True)
-class Round:
+class Round(Struct, frozen=True):
     """One reply of the upstream."""
 
     reply: Json
@@ -178,8 +172,7 @@ class Round:
     continues: bool  # they were its only calls, so the model goes on
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True, dict=True):
     """From phase 4, `rounds`: what the upstream has said so far."""
 
     plan: Plan
@@ -200,6 +193,14 @@ class Reply:
         said = turn.output + "".join(call.arguments for call in turn.calls) if turn else ""
         return Usage(self.plan.forwarded, tokens.count(said))
 
+    @property
+    def received(self) -> int:
+        """The tokens of the client's request. A lone question is not counted a second time."""
+        plan = self.plan
+        if self.reported and not (plan.saved or plan.request.trace.turns):
+            return self.usage.input
+        return plan.request.prompt.tokens
+
     def price(self, prices: Prices, usage: Usage | None = None) -> Price | None:
         """Of the first round, or of other usage of the same model."""
         prompt, address = self.plan.request.prompt, self.plan.request.upstream.address
@@ -217,8 +218,7 @@ class Reply:
         return list(outputs.requests(self.turn, self.plan.request.trace)) if self.turn else []
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """For phase 5, `ledger`: how a request ended, with as much of the other values as exists."""
 
     method: str

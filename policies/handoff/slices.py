@@ -22,7 +22,8 @@ _END_OF_LINE = re.compile(r"[ \t]*(\n|\Z)")
 _END_OF_SENTENCE = re.compile(r"""[.!?。]["')*]{0,2}\s*\Z|\n[ \t]*\Z""")
 # Just before or after a full stop, though not that of a list's number.
 _BETWEEN_SENTENCES = re.compile(
-    r"""(?<![\n ]\d\.)(?<=[.!?])\s|(?<=[.!?]["')*])\s|(?<=[.!?]\*\*)\s|(?<=[。！？])|(?<!\s\d)\.\s"""
+    r"(?<![\n ]\d\.)(?<=[.!?])\s|(?<!\s\d)\.\s|(?<=[。！？])"
+    r"""|(?<=[.!?]["')*])\s|(?<=[.!?]\*\*)\s"""
 )
 _END_OF_LABEL = re.compile(r"""(:[\s"'*]*|\n[-*\d.) ]*)\Z""")
 # By chance, a template can go on as the text does: for some of a word or a line, or for a stop.

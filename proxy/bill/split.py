@@ -70,6 +70,12 @@ def split(
     )
 
 
+def undivided(usage: Usage, price: Price | None) -> Split:
+    """A short first request is all opening, so nothing in it need be measured."""
+    price = price or _FREE
+    return Split(_rounded(price.of_input(usage)), output=_rounded(usage.output * price.output))
+
+
 def with_tools(found: Split, toolset: Toolset, turns: Sequence[Turn], *, is_new: bool) -> Split:
     """Add what shows, over many requests, which tools are paid for and never called.
 

@@ -134,7 +134,7 @@ class Prompt:
 
 
 class PromptReader:
-    def __init__(self, markers: Sequence[Marker], capacity: int = 48 << 20) -> None:
+    def __init__(self, markers: Sequence[Marker], capacity: int = 96 << 20) -> None:
         self._markers = markers
         self._items: Cache[tuple[str, str, str, bytes], Item] = Cache(capacity)
         self._toolsets: Cache[tuple[str, str, bytes], Toolset] = Cache(capacity // 8)

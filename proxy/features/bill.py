@@ -12,7 +12,7 @@ from prometheus_client import Counter
 from ..bill import contents, misses, summary
 from ..bill.misses import Changes
 from ..bill.records import CAUSES, PARTS, Opening, Sent
-from ..bill.split import split, with_tools
+from ..bill.split import split, undivided, with_tools
 from ..dialects import caching
 from ..seam import Factory, Feature, Meter, Note, Services
 from ..store import keys
@@ -62,6 +62,9 @@ class Bill(Feature):
     def replied(self, reply: Reply) -> None:
         request, before = reply.plan.request, self.before if reply.reported else None
         prompt, trace = request.prompt, request.trace
+        if not (trace.turns or _is_cacheable(request)):
+            self.meter.record(split=undivided(reply.usage, reply.price(self.services.prices)))
+            return
         is_kept = reply.reported and _is_cacheable(request)
         decisions = reply.plan.decisions.by_step if request.active else {}
         compacted = request.active and reply.plan.decisions.retirement is not None

@@ -55,12 +55,12 @@ def account(prices: Prices, request: Request, reply: Reply | None, meter: Meter)
         shortening, markers = _savings(reply, first.price, meter)
     overhead_cost = sum(each.cost for each in ours)
     priced = any(each.price for each in charges)
-    received = request.prompt.tokens if reply else 0
+    received, saved = (reply.received, reply.plan.saved) if reply else (0, 0)
     return Account(
         received,
-        reply.plan.forwarded if reply else 0,
+        max(0, received - saved) if request.active else received,
         overhead=_total([each.usage for each in ours]),
-        would_save=min(reply.plan.saved, received) if reply and not request.active else 0,
+        would_save=0 if request.active else min(saved, received),
         usage=sum((each.usage for each in charges[1:]), first.usage),
         reported=bool(reply and reply.reported),
         cost=sum(each.cost for each in charges) if priced else None,

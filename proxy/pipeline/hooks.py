@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import compress
 
 from leadrope.policies.actions import Decision
 from leadrope.policies.history.messages import Call, Tool
 
 from ..dialects import Outgoing
-from ..seam import Draft, Factory, Meter, Note
+from ..seam import Draft, Factory, Feature, Meter, Note
 from ..store.records import Exchange
 from ..support.errors import Refusal
 from ..support.metrics import Metrics
@@ -19,6 +21,7 @@ class Hooks:
     def __init__(self, factories: Sequence[Factory], metrics: Metrics) -> None:
         self.meter = Meter()
         self.features = [make(self.meter) for make in factories]
+        self._kinds = tuple(map(type, self.features))
         self._metrics = metrics
         self._contained = metrics.contain("policy")
 
@@ -32,7 +35,7 @@ class Hooks:
 
     async def admit(self, request: Request) -> list[Note]:
         notes: list[Note] = []
-        for feature in self.features:
+        for feature in self._filling("admit"):
             try:
                 notes += await feature.admit(request)
             except Refusal:
@@ -42,20 +45,20 @@ class Hooks:
         return notes
 
     async def refine(self, request: Request, draft: Draft) -> Decision:
-        for feature in self.features:
+        for feature in self._filling("refine"):
             with self._contained:
                 draft = draft._replace(decision=await feature.refine(request, draft))
         return draft.decision
 
     def retire(self, request: Request, decisions: Decisions) -> Retirement | None:
-        for feature in self.features:
+        for feature in self._filling("retire"):
             with self._contained:
                 if retirement := feature.retire(request, decisions):
                     return retirement
         return None
 
     def amend(self, plan: Plan, outgoing: Outgoing) -> Outgoing:
-        for feature in self.features if plan.request.active else ():
+        for feature in self._filling("amend") if plan.request.active else ():
             with self._contained:
                 outgoing = feature.amend(plan, outgoing)
         return outgoing
@@ -76,18 +79,27 @@ class Hooks:
         return f"{call.name} failed inside the proxy. Going on without it is safe."
 
     def replied(self, reply: Reply) -> None:
-        for feature in self.features:
+        for feature in self._filling("replied"):
             with self._contained:
                 feature.replied(reply)
 
     async def headers(self, plan: Plan) -> dict[str, str]:
         headers: dict[str, str] = {}
-        for feature in self.features:
+        for feature in self._filling("headers"):
             with self._contained:
                 headers |= await feature.headers(plan)
         return headers
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
-        for feature in self.features:
+        for feature in self._filling("finished"):
             with self._contained:
                 await feature.finished(outcome, exchange)
+
+    def _filling(self, hook: str) -> Iterator[Feature]:
+        return compress(self.features, _fill(hook, self._kinds))
+
+
+@cache
+def _fill(hook: str, kinds: tuple[type[Feature], ...]) -> list[bool]:
+    """Most features fill few hooks, and calling the empty ones would cost more than the rest."""
+    return [getattr(kind, hook) is not getattr(Feature, hook) for kind in kinds]

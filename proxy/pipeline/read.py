@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from leadrope.policies.history import trace
 from leadrope.policies.history.messages import Tool
@@ -63,7 +63,7 @@ class Reader:
             return request
         conversation = replace(
             request.conversation,
-            record=structs.replace(request.record, task_notes=tuple(note.text for note in notes)),
+            record=replace(request.record, task_notes=tuple(note.text for note in notes)),
             task_changes=tuple(dict.fromkeys(note.why for note in notes)),
         )
         self.conversations.remember_opening(noted := replace(request, conversation=conversation))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -131,7 +130,7 @@ class Conversations:
         if session and not caller.agent:
             agent = session.agent(trace, thread, has_parent=bool(parent))
             record = replace(record, agent=agent, client=session.client.name)
-        return dataclasses.replace(
+        return replace(
             blank, record=record, is_new=is_new, starts_run=is_new and run == thread, took=took
         )
 

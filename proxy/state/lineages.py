@@ -7,8 +7,9 @@ task with a summary, the steps that it kept lead back to the old lineage through
 
 from __future__ import annotations
 
-import dataclasses
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from leadrope.policies.actions import Decision
 from leadrope.policies.history.messages import digest
@@ -30,7 +31,7 @@ async def find(store: CachedStore, caller: Caller, trace: Trace) -> Lineage:
     found = await _find(store, caller, trace)
     if found.latest or not caller.former_scope:
         return found
-    former = await _find(store, dataclasses.replace(caller, scope=caller.former_scope), trace)
+    former = await _find(store, replace(caller, scope=caller.former_scope), trace)
     return await _carried_over(store, trace, former, found.name)
 
 

@@ -39,7 +39,7 @@ def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
 
 class CachedStore:
     def __init__(
-        self, backend: Store, on_failure: Callable[[Exception], None], capacity: int = 32 << 20
+        self, backend: Store, on_failure: Callable[[Exception], None], capacity: int = 48 << 20
     ) -> None:
         self.backend = backend
         self._on_failure = on_failure

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
 if sys.platform != "win32":
     import fcntl
+
+_TRUSTED = 0.02  # seconds; far less than a process takes from its announcement to its first request
 
 
 class Presence:
@@ -17,6 +20,7 @@ class Presence:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._file: int | None = None
+        self._alone_until = 0.0
 
     def announce(self) -> None:
         self.withdraw()
@@ -28,10 +32,13 @@ class Presence:
     @property
     def is_alone(self) -> bool:
         """False where that cannot be told."""
+        if time.monotonic() < self._alone_until:
+            return True
         if sys.platform != "win32" and self._file is not None:
             with suppress(OSError):
                 fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 fcntl.lockf(self._file, fcntl.LOCK_SH)
+                self._alone_until = time.monotonic() + _TRUSTED
                 return True
         return False
 

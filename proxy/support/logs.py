@@ -49,9 +49,12 @@ class _Lines(logging.Handler):
 
     def _write_for_ever(self) -> None:
         while self._work.wait():
-            self._work.clear()
             self._write()
             time.sleep(_PAUSE)
+            if not self._waiting:  # under steady traffic, no request pays for waking this thread
+                self._work.clear()
+                if self._waiting:
+                    self._work.set()
 
     def _write(self) -> None:
         with self._writing:

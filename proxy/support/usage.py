@@ -27,15 +27,19 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     def of(cls, *counts: Any, tier: Any = "", **named: Any) -> Usage:
         """From a reply's values, whatever they turn out to be."""
         tier = tier[:20].lower() if isinstance(tier, str) else ""
-        given = dict(zip(_COUNTS, counts, strict=False)) | named
-        valid = {name: n for name, n in given.items() if isinstance(n, int) and 0 < n < 1 << 40}
+        given = (*zip(_COUNTS, counts, strict=False), *named.items())
+        valid = {name: n for name, n in given if n and _is_count(n)}
         return cls(**valid, tier="" if tier in _STANDARD_TIERS else tier)
 
     def adding_up_to(self, total: Any) -> Usage:
         """xAI and Google leave reasoning out of the output, as their total shows."""
-        output = Usage.of(total).input - self.input
+        output = total - self.input if _is_count(total) else 0
         return structs.replace(self, output=output) if self.input and output > self.output else self
 
     def __add__(self, other: Usage) -> Usage:
         sums = {name: getattr(self, name) + getattr(other, name) for name in _COUNTS}
         return Usage(**sums, tier=self.tier or other.tier)
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, int) and 0 < value < 1 << 40

@@ -64,7 +64,9 @@ def _scopes(request: web.Request, shared: bool) -> tuple[str, str]:
     query = request.query if request.rel_url.raw_query_string else MultiDict[str]()
     own = [*(request.headers.get(name, "") for name in CREDENTIAL_HEADERS), query.get("key", "")]
     given = (*request.headers.items(), *query.items())
-    return _scope([*own, *(value for name, value in given if _is_credential(name))]), _scope(own)
+    others = [value for name, value in given if _is_credential(name) and value not in own]
+    former = _scope(own)
+    return _scope([*own, *others]) if others else former, former
 
 
 def _scope(credentials: list[str]) -> str:

@@ -59,10 +59,11 @@ class Gateway:
                 request.transport.close()  # without the last chunk, so that the client sees it
             response = web.Response(status=502)
         finally:
+            # Under load the accounts of several requests are then made together, which is faster.
+            done.get_loop().call_soon(flow.end, status)
             self.room.release(share)
             self.in_flight.discard(done)
             done.set_result(None)
-            flow.end(status)
         return response
 
     async def _forward(
