@@ -102,8 +102,10 @@ class _History:
     exempt: Callable[[str], bool]
 
     def older_than(self, turns: int) -> list[Step]:
+        """Only steps that a stub may replace."""
         limit = len(self.trace.turns) - turns
-        return [s for s in self.trace.steps if s.turn < limit and not s.observation.peer]
+        old = (s for s in self.trace.steps if s.turn < limit and not s.observation.peer)
+        return [s for s in old if self._size(s) >= _SMALLEST_RESULT and not self.exempt(s.tool)]
 
     def superseded(self) -> list[Step]:
         """The old steps whose call was later made again."""
@@ -115,12 +117,11 @@ class _History:
         """Stubs for the steps, in their order, sparing any that a step still in view refers to."""
         stubs: dict[str, Stub] = {}
         for step in steps:
-            size = self._size(step)
-            if enough > 0 and size >= _SMALLEST_RESULT and not self.exempt(step.tool):
+            if enough > 0:
                 outcome = "failed result" if step.observation.failed else "result"
                 context = Context(ref=step.ref, recallable=self.now.recallable)
                 text = context.cut(f"this old {outcome} of {step.label} was removed")
-                stubs[step.key] = Stub(text, size - self.count(text))
+                stubs[step.key] = Stub(text, self._size(step) - self.count(text))
                 enough -= stubs[step.key].saved
         for step in reversed(self.trace.steps if stubs else ()):
             if step.key not in stubs:

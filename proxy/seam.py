@@ -103,7 +103,7 @@ class Feature:
         raise NotImplementedError
 
     def replied(self, reply: Reply) -> None:
-        """The client does not yet have the reply's end. Writes go with the conversation's."""
+        """Runs before the client's next request. Writes go with the conversation's."""
 
     async def headers(self, plan: Plan) -> Mapping[str, str]:
         """For the client, once the upstream has answered. A stream asks for them at its start."""

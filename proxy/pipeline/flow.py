@@ -143,6 +143,8 @@ class Flow:
             # The client has left, but a slow feature's tokens are still being spent.
             self._planning.add_done_callback(lambda _: self.end(status))
             return
+        if self._reply and self._reply.turn:
+            self._hooks.replied(self._reply)  # the client has not waited for it
         outcome = Outcome(
             *self._route,
             status=status,

@@ -22,6 +22,7 @@ class Hooks:
         self.meter = Meter()
         self.features = [make(self.meter) for make in factories]
         self._kinds = tuple(map(type, self.features))
+        self._untold = self._filling("replied")  # an iterator, so it runs out
         self._metrics = metrics
         self._contained = metrics.contain("policy")
 
@@ -79,7 +80,8 @@ class Hooks:
         return f"{call.name} failed inside the proxy. Going on without it is safe."
 
     def replied(self, reply: Reply) -> None:
-        for feature in self._filling("replied"):
+        """Tells each feature once."""
+        for feature in self._untold:
             with self._contained:
                 feature.replied(reply)
 

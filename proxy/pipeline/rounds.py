@@ -72,11 +72,11 @@ class Rounds:
         await self.conversations.remember(request, turn, hidden_rounds, now)
         linking.leave_hint(self.store, reply, turn)
         seals.leave(self.store, reply, turn)
-        hooks.replied(reply)
         # Any other turn's record only repeats that of the turn before.
         first = request.record.tools and not request.conversation.previous
         needed = kept_upstream or turn.signature  # the upstream refuses a history without them
         if first or needed or hidden_rounds or self.store.backend.shared:
+            hooks.replied(reply)
             recorded = await self.store.flush()
             if hidden_rounds and not (recorded or needed):
                 # A restart would lose them, and the history with them would change.
