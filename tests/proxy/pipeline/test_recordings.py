@@ -64,6 +64,11 @@ def with_page(raw):
 
 
 @pytest.fixture
+async def proxy(start):
+    return await start(cache_markers="off")  # they have tests of their own
+
+
+@pytest.fixture
 def replay(proxy, model):
     async def play(name, edit=lambda raw: raw, before_each=None):
         sent, runs = [], []
