@@ -29,6 +29,7 @@ class Account(NamedTuple):
     markers_saved: float = 0
     overhead_cost: float = 0
     unpriced: tuple[str, ...] = ()
+    would_save_dollars: float = 0
 
 
 class _Charge(NamedTuple):
@@ -50,9 +51,11 @@ def account(prices: Prices, request: Request, reply: Reply | None, meter: Meter)
     )
     charges += [_Charge(name, used, prices.of(name, used), True) for name, used in meter.spent]
     first, ours = charges[0], [each for each in charges if each.is_ours]
-    shortening = markers = 0.0
+    shortening = markers = unapplied = 0.0
     if reply and first.price and request.active:
         shortening, markers = _savings(reply, first.price, meter)
+    elif reply and first.price:
+        unapplied, _ = _savings(reply, first.price, meter)
     overhead_cost = sum(each.cost for each in ours)
     priced = any(each.price for each in charges)
     received, saved = (reply.received, reply.plan.saved) if reply else (0, 0)
@@ -68,6 +71,7 @@ def account(prices: Prices, request: Request, reply: Reply | None, meter: Meter)
         markers_saved=markers,
         overhead_cost=overhead_cost,
         unpriced=tuple({c.model: None for c in charges if c.usage.input and not c.price}),
+        would_save_dollars=unapplied,
     )
 
 

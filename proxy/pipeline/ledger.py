@@ -12,10 +12,10 @@ from leadrope.policies.history.messages import clip
 from leadrope.policies.history.trace import Turn
 
 from ..seam import Meter
-from ..state import totals
+from ..state import diffs, totals
 from ..store import keys
 from ..store.cached import CachedStore
-from ..store.records import Change, Diff, Exchange
+from ..store.records import Change, Exchange
 from ..support.logs import log
 from ..support.metrics import Metrics
 from ..support.prices import Prices
@@ -23,7 +23,6 @@ from ..values import Decisions, Outcome, Reply, Request
 from . import cost
 
 _LARGE = 3_000  # characters; a larger result that stays whole has its reason recorded
-_LONGEST_DIFF = 30_000
 _MOST_DIFFS = 10  # for one request, so that joining a long history stays cheap
 
 
@@ -83,6 +82,7 @@ class Ledger:
             **cost.account(self.prices, request, reply if billed else None, meter)._asdict(),
             **meter.fields,
             totalled=True,
+            carried=sum(decision.saved for decision in decisions.by_step.values()),
             changes=tuple(self._changes(request, decisions)),
             left_whole=tuple(
                 decision.kind
@@ -105,9 +105,11 @@ class Ledger:
             diff, original, saved = "", step.observation.text, decision.saved
             if index >= len(changed) - _MOST_DIFFS:
                 diff = keys.diff(key)
-                self.store.put(diff, Diff(_abridged(original), _abridged(decision.shown(original))))
+                self.store.put(diff, diffs.kept(original, decision.shown(original)))
             for why in decision.interventions:
-                yield Change(why.trigger, why.action, why.reason, step.tool, saved, diff)
+                yield Change(
+                    why.trigger, why.action, why.reason, step.tool, saved, diff, step.label
+                )
                 saved = 0  # a step's saving is entered once
         if retirement := decisions.retirement:
             why, saved = retirement.why, sum(stub.saved for stub in retirement.stubs.values())
@@ -154,11 +156,3 @@ def _log_fields(outcome: Outcome, exchange: Exchange | None) -> Iterator[tuple[s
 
 def _start_of(turn: Turn) -> str:
     return clip(" ".join([turn.output[:4_000], *(call.label for call in turn.calls)]), 500)
-
-
-def _abridged(text: str) -> str:
-    if len(text) <= _LONGEST_DIFF:
-        return text
-    half = _LONGEST_DIFF // 2
-    gap = f"… {len(text) - _LONGEST_DIFF:,} characters not kept for this view …"
-    return f"{text[:half]}\n{gap}\n{text[-half:]}"

@@ -19,6 +19,10 @@ from .board import Board, Radio
 _LONGEST_RUN = 20_000  # events
 
 
+async def events_of(store: CachedStore, run: str, scope: str) -> list[RunEvent]:
+    return await store.tail(run_log("run", run, scope), _LONGEST_RUN, RunEvent)
+
+
 async def exchanges(
     store: CachedStore, request: Request, most: int = _LONGEST_RUN
 ) -> list[Exchange]:
@@ -45,7 +49,7 @@ async def scopes(store: CachedStore, run: str) -> list[str]:
 
 
 async def describe(store: CachedStore, run: str, scope: str) -> dict[str, Any] | None:
-    events = await store.tail(run_log("run", run, scope), _LONGEST_RUN, RunEvent)
+    events = await events_of(store, run, scope)
     board = await Radio(store, run, scope).board()
     if not events and not board.threads:
         return None
@@ -88,7 +92,9 @@ def totals(calls: Sequence[Exchange]) -> dict[str, Any]:
         "cost": sum(each.cost or 0 for each in priced) if priced else None,
         "dollars_saved": sum(each.dollars_saved or 0 for each in priced) if priced else None,
         "markers_saved": sum(each.markers_saved for each in priced) if priced else None,
+        "would_save_dollars": sum(each.would_save_dollars for each in priced) if priced else None,
         "unpriced": sorted({model for each in calls for model in _unpriced(each)}),
+        "unpriced_calls": sum(bool(_unpriced(each)) for each in calls),
         "unbudgeted": sum(each.unbudgeted for each in calls),
         "seconds": round(sum(each.seconds for each in calls), 3),
         "stuck": stuck.mark(calls),

@@ -112,11 +112,14 @@ class Change(Struct, frozen=True, omit_defaults=True):
     tool: str = ""
     saved: int = 0
     diff: str = ""  # key of its `Diff`
+    call: str = ""  # that the result answered, in a line
 
 
 class Diff(Struct, frozen=True):
     before: str
     after: str
+    lines: tuple[int, int] | None = None  # of both whole texts; the first release did not count
+    abridged: bool = False  # the middle of a text is not kept
 
 
 class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
@@ -137,6 +140,8 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     forwarded: int = 0
     overhead: int = 0
     would_save: int = 0  # in shadow mode and in held-out runs
+    would_save_dollars: float = 0
+    carried: int | None = None  # what the changes in its history save, those of earlier calls too
     usage: Usage = Usage()  # of all rounds, and of the supervisor
     reported: bool = False
     cost: float | None = None

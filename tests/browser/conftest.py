@@ -3,7 +3,9 @@
 import shutil
 
 import pytest
-from playwright.async_api import async_playwright
+from playwright.async_api import async_playwright, expect
+
+expect.set_options(timeout=30_000)  # only a failure waits this long, even on a busy machine
 
 FLAGS = [
     "--disable-gpu",

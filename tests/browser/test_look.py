@@ -1,33 +1,38 @@
-"""Both pages in both themes and two widths. The screenshots stay in pytest's temporary folder."""
+"""Every page in both themes and two widths. The screenshots stay in pytest's temporary folder."""
 
-import pytest
+import os
+import re
+
 from playwright.async_api import expect
 
-from tests.browser.scenes import fetch, team, work
+from tests.browser.pages import CLIPPED, at
+from tests.browser.scenes import week
 
-OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 BACKGROUND = "getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)"
+RUNS = int(os.environ.get("DASHBOARD_RUNS", "6"))  # more make a fuller picture
 
 
-@pytest.mark.parametrize("width", [1200, 380])
-@pytest.mark.parametrize("theme", ["light", "dark"])
-async def test_the_pages_fit_the_window_and_follow_the_theme(start, visit, tmp_path, theme, width):
-    proxy = await start(holdout=1)
-    await work(proxy, "control", "analyst", "Summarise the south report", [fetch("south")])
-    await proxy.restart(holdout=0, radio=True)
-    shadow = {"X-Leadrope-Mode": "shadow"}
-    await work(proxy, "trial", "analyst", "Summarise the east report", [fetch("e")], headers=shadow)
-    await team(proxy)
-    page = await visit(proxy, color_scheme=theme, viewport={"width": width, "height": 900})
+async def test_nothing_is_clipped_and_the_theme_is_followed(
+    start, model, visit, monkeypatch, tmp_path
+):
+    proxy = await week(start, model, monkeypatch, RUNS)
+    page = await visit(proxy)
 
-    await expect(page.get_by_role("region", name="Net savings")).to_be_visible()
-    await page.screenshot(path=tmp_path / "overview.png", full_page=True)
-    assert await page.evaluate(OVERFLOW) == 0
+    async def look(name, heading):
+        await expect(page.get_by_role("heading", level=1)).to_contain_text(heading)
+        await expect(page.locator("main")).not_to_contain_text(re.compile("NaN|undefined|null"))
+        for theme, width in (("dark", 360), ("light", 1280)):
+            await page.emulate_media(color_scheme=theme)
+            await page.set_viewport_size({"width": width, "height": 900})
+            await page.screenshot(path=tmp_path / f"{name}-{theme}.png", full_page=True)
+            assert await page.evaluate(CLIPPED) == [], (name, width)
+            assert (max(await page.evaluate(BACKGROUND)) < 128) == (theme == "dark")
 
-    await page.get_by_role("link", name="q3-revenue").click()
-    await page.locator(".intervention > summary").first.click()
-    await expect(page.locator(".diff")).to_be_visible()
+    await look("overview", "Overview")
+    await page.goto(f"{proxy.url}/_leadrope/#view=runs")
+    await look("runs", "Runs")
+    await page.goto(f"{proxy.url}/_leadrope/{at('q3-revenue')}")
+    await page.get_by_role("button", name="Step 11,").click()
+    await expect(page.locator(".step .diff")).to_be_visible()
     await page.mouse.move(0, 0)
-    await page.screenshot(path=tmp_path / "run.png", full_page=True)
-    assert await page.evaluate(OVERFLOW) == 0
-    assert (max(await page.evaluate(BACKGROUND)) < 128) == (theme == "dark")
+    await look("run", "Reconcile")

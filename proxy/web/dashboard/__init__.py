@@ -12,18 +12,18 @@ from aiohttp import web
 from msgspec import to_builtins
 
 from ...settings import Settings
+from ...state import diffs
 from ...state.board import Radio
 from ...store.cached import CachedStore
-from ...store.keys import ALL_EXCHANGES, DIFFS, run_log
-from ...store.records import Diff, Exchange, RunEvent
+from ...store.keys import DIFFS, run_log
+from ...store.records import Diff, RunEvent
 from ...support.errors import Refusal
 from ..access import check_admin, check_page
 from ..api import Handler, as_json
-from . import views
+from . import listing, views
+from .index import Index
 
-# Records are decoded on the event loop, and every open page asks again each two seconds.
-MOST_CALLS = 5_000
-MOST_RUN_EVENTS = 1_000
+MOST_RUN_EVENTS = 2_000  # an open page asks for them all, every two seconds
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
@@ -41,17 +41,19 @@ Query = Mapping[str, str]
 
 
 def routes(settings: Settings, store: CachedStore) -> list[web.RouteDef]:
-    def data(read: Callable[[CachedStore, Query], Awaitable[Any]]) -> Handler:
+    def data(read: Callable[[Query], Awaitable[Any]]) -> Handler:
         async def handle(request: web.Request) -> Any:
             check_admin(request, settings)
-            return await read(store, request.query)
+            return await read(request.query)
 
         return as_json(handle)
 
+    index = Index(store)
     handlers = {
-        "api/overview": data(_overview),
-        "api/run": data(_run),
-        "api/diff": data(_diff),
+        "api/overview": data(partial(_overview, index)),
+        "api/runs": data(partial(_runs, index)),
+        "api/run": data(partial(_run, store)),
+        "api/diff": data(partial(_diff, store)),
     }
     for file in files(__name__).iterdir():
         if kind := _TYPES.get(file.name.rpartition(".")[2]):
@@ -81,24 +83,30 @@ async def _file(settings: Settings, body: bytes, kind: str, request: web.Request
     return web.Response(body=body, content_type=kind, charset="utf-8")
 
 
-async def _overview(store: CachedStore, _: Query) -> Any:
-    calls = await store.tail(ALL_EXCHANGES, MOST_CALLS + 1, Exchange)
-    return await asyncio.to_thread(views.overview, calls[-MOST_CALLS:], len(calls) > MOST_CALLS)
+async def _overview(index: Index, _: Query) -> Any:
+    return views.overview(await index.current())
+
+
+async def _runs(index: Index, query: Query) -> Any:
+    asked = listing.Asked.model_validate(dict(query))
+    return listing.page((await index.current()).rows.values(), asked)
 
 
 async def _run(store: CachedStore, query: Query) -> Any:
     run, scope = query.get("run", ""), query.get("scope", "")
     events = await store.tail(run_log("run", run, scope), MOST_RUN_EVENTS + 1, RunEvent)
-    board = await Radio(store, run, scope).board()
+    radio = Radio(store, run, scope)
+    board = await radio.board()
     if not events and not board.threads:
         raise Refusal(404, "unknown_run", "No such run is stored. It may have expired.")
     clipped = len(events) > MOST_RUN_EVENTS
-    return await asyncio.to_thread(views.run, events[-MOST_RUN_EVENTS:], board, clipped)
+    shown = await asyncio.to_thread(views.run, events[-MOST_RUN_EVENTS:], clipped)
+    return shown | await views.threads(radio, board)
 
 
 async def _diff(store: CachedStore, query: Query) -> Any:
     key = query.get("key", "")
     # The store also holds whole histories, which are not the dashboard's to show.
     if key.startswith(DIFFS) and (diff := await store.one(key, Diff)):
-        return to_builtins(diff)
+        return to_builtins(diffs.completed(diff))
     raise Refusal(404, "unknown_diff", "The text of this change is no longer stored.")

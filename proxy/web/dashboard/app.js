@@ -1,28 +1,49 @@
 // Keep the page that the address names up to date, and answer the reader's input.
 
-import { get, hasToken, keepToken } from "./api.js";
+import { get, keepToken } from "./api.js";
+import { compared } from "./compare.js";
 import { h, patch } from "./dom.js";
+import { failure, login } from "./notices.js";
 import { overview } from "./overview.js";
+import { link } from "./parts.js";
 import { run } from "./run.js";
+import { runs } from "./runs.js";
 import { neighbour } from "./timeline.js";
 
 const POLL = 2_000; // milliseconds
-const [main, status, pause] = ["main", "#status", "#pause"].map((s) => document.querySelector(s));
+const VIEWS = { overview, runs, run }; // each has a route of the same name
+const TABS = { overview: ["Overview", "#"], runs: ["Runs", link({ view: "runs" })] };
+const [main, tabs, status, pause] = ["main", "header nav", "#status", "#pause"].map((selector) =>
+  document.querySelector(selector),
+);
 
 let paused = false;
 let timer;
-let page = visit();
+let page;
 
-/** The state of one visit to an address. A reply that arrives after it has ended is dropped. */
-function visit() {
+/** Sorting, searching and paging stay on the same page, so that the focus stays too. */
+function navigate() {
   const query = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  document.title = query.run ? `${query.run} · Leadrope` : "Leadrope";
-  return { query, data: null, selected: null, diffs: new Map() };
+  const view = query.run ? "run" : query.view === "runs" ? "runs" : "overview";
+  if (view === "runs" && page?.view === view) {
+    page = { ...page, query };
+    const search = main.querySelector("#search");
+    if (search && search.value !== (query.q ?? "")) search.value = query.q ?? "";
+  } else {
+    if (page) main.focus({ preventScroll: true });
+    page = { view, query, data: null, selected: null, diffs: new Map() };
+    main.replaceChildren(h("p.quiet", "Loading…"));
+    document.title = `${query.run || TABS[view][0]} · Leadrope`;
+  }
+  const tab = ([name, [label, href]]) =>
+    h("a", { href, "aria-current": name === view && "page" }, label);
+  patch(tabs, Object.entries(TABS).map(tab));
+  refresh();
 }
 
 async function refresh() {
   const asked = page;
-  const data = await get(asked.query.run ? "run" : "overview", asked.query);
+  const data = await get(asked.view, asked.query);
   if (asked !== page) return;
   const outage = data instanceof Error && !(data.status < 500);
   // Through an outage, what was last known stays on the page.
@@ -45,44 +66,43 @@ function report(state, detail = "") {
 function render() {
   const focused = document.activeElement;
   patch(main, content().filter(Boolean));
-  // An element loses the focus when it is moved.
-  if (document.activeElement !== focused) focused.focus({ preventScroll: true });
-  main.querySelector("#token")?.select();
+  // An element loses the focus when it is moved or removed.
+  if (document.activeElement !== focused) {
+    (focused.isConnected ? focused : main).focus({ preventScroll: true });
+  }
+  const token = main.querySelector("#token");
+  token?.focus();
+  token?.select();
 }
 
 function content() {
-  const { query, data } = page;
+  const { view, data } = page;
   if (data.status === 401) return [login()];
-  if (data instanceof Error) {
-    const back = h("a", { href: "#" }, "Go to the overview");
-    return [h("section.card.notice", h("h1", "Nothing to show"), h("p", data.message), back)];
-  }
-  return query.run ? run(query.run, data, page) : overview(data);
-}
-
-function login() {
-  return h(
-    "form.card.notice",
-    h("h1", "This dashboard is locked"),
-    h("label", { for: "token" }, "Admin token"),
-    h("input", { id: "token", type: "password", required: "", autocomplete: "current-password" }),
-    h("p.quiet", "The value of LEADROPE_ADMIN_TOKEN. It is kept until this tab is closed."),
-    hasToken() && h("p.bad", { role: "alert" }, "That token was not accepted."),
-    h("button", "Unlock"),
-  );
+  return data instanceof Error ? [failure(data)] : VIEWS[view](data, page);
 }
 
 main.addEventListener("submit", (event) => {
   event.preventDefault();
-  keepToken(event.target.elements.token.value);
+  const { token } = event.target.elements;
+  if (token) keepToken(token.value);
   refresh();
 });
 
+main.addEventListener("input", ({ target }) => {
+  if (target.id !== "search") return;
+  history.replaceState(null, "", link({ ...page.query, q: target.value, page: 1 }));
+  navigate();
+});
+
 main.addEventListener("click", ({ target }) => {
-  const call = target.closest(".call");
-  if (!call) return;
-  page.selected = call.dataset.key;
+  const button = target.closest("[data-call]");
+  if (!button) return;
+  page.selected = button.dataset.call;
   render();
+  const step = main.querySelector(".call[aria-pressed=true]");
+  step.scrollIntoView({ block: "nearest", inline: "nearest" });
+  if (!button.closest(".lanes, .step")) main.querySelector(".step").focus();
+  else if (button === step) main.querySelector(".step h3").scrollIntoView({ block: "nearest" });
 });
 
 main.addEventListener("keydown", (event) => {
@@ -95,11 +115,12 @@ main.addEventListener("keydown", (event) => {
 });
 
 async function loadDiff({ target }) {
-  const asked = page;
+  const { diffs } = page;
   const key = target.dataset.diff;
-  if (!key || !target.open) return;
-  asked.diffs.set(key, await get("diff", { key }));
-  if (asked === page) render();
+  if (!key || !target.open || diffs.get(key)?.before !== undefined) return;
+  const texts = await get("diff", { key });
+  diffs.set(key, texts instanceof Error ? texts : compared(texts));
+  if (diffs === page.diffs) render();
 }
 main.addEventListener("toggle", loadDiff, { capture: true }); // it does not bubble
 
@@ -110,11 +131,6 @@ pause.addEventListener("click", () => {
   poll();
 });
 
-addEventListener("hashchange", () => {
-  page = visit();
-  main.replaceChildren();
-  main.focus({ preventScroll: true });
-  refresh();
-});
+addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", poll);
-refresh();
+navigate();

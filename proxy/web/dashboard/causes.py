@@ -1,9 +1,9 @@
-"""Say why some traffic saved nothing."""
+"""Give the one reason why some traffic saved no tokens, and say what to do about it."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -11,68 +11,106 @@ from leadrope.policies.actions import EXEMPT, REPEATED
 
 from ...store.records import Exchange
 
-_UNSUPERVISED = {
-    "shadow": ("Shadow mode", "Start Leadrope with --mode active to apply its changes."),
-    "holdout": ("Held out", "The holdout setting keeps a share of the runs for comparison."),
+_UNAPPLIED = {
+    "shadow": ("Shadow mode", "Start Leadrope with --mode active to apply the changes."),
+    "holdout": ("Held out", "Lower the holdout setting to supervise more runs."),
 }
 _LEFT_WHOLE = {
-    "file": "a file or diff, which the agent may edit by exact match",
-    "text": "text with nothing that is safe to remove",
-    EXEMPT: "from a tool named in exempt_tools",
-    REPEATED: "asked for again after a cut",
-    "": "a purifier failed",
+    "file": ("an agent edits files by exact match", "Have the agent read less of each."),
+    "text": ("nothing in the text was safe to remove", "Have the tool return less."),
+    EXEMPT: (
+        "the tool is named in exempt_tools",
+        "Take it off that list to have it shortened.",
+    ),
+    REPEATED: ("the agent asked again after a cut", "Nothing: the agent needed them whole."),
+    "": ("a purifier failed", "Look for the error in the log."),
+}
+_TOOLS, _NOTES = "the tools that Leadrope adds", "Leadrope's notes"
+_ROUNDS, _SUPERVISOR = "hidden rounds", "the supervisor"
+_AGAINST_OVERHEAD = {
+    _TOOLS: "If all your runs are like this, start Leadrope with --no-recall.",
+    _NOTES: "Read the notes among the run's changes. Each says what the agent ran into.",
+    _ROUNDS: "If the agent keeps recalling one tool's results, name that tool in exempt_tools.",
+    _SUPERVISOR: "Unset supervisor_model. The rules work without it.",
 }
 
 
 class Cause(Struct, frozen=True):
     title: str
     detail: str
+    advice: str
 
 
-def why_nothing_was_saved(calls: Sequence[Exchange]) -> list[Cause]:
-    """Empty if there is a net saving, or no call to explain."""
-    if not calls or sum(call.saved for call in calls) > 0:
-        return []
-    causes = list(_unsupervised(calls))
-    active = [call for call in calls if call.mode == "active"]
-    if active or sum(call.would_save for call in calls) <= 0:
-        causes += _without_effect(active or calls)
-    return causes
+@dataclass
+class _Seen:
+    """Of the calls in one mode."""
+
+    answered: int = 0
+    observations: int = 0
+    saved: int = 0  # net, whether or not the changes were applied
+    overhead: Counter[str] = field(default_factory=Counter)
+    left_whole: Counter[str] = field(default_factory=Counter)
+    has_shortened: bool = False
+
+    @property
+    def dearest(self) -> str:
+        return max(_AGAINST_OVERHEAD, key=self.overhead.__getitem__)
 
 
-def _unsupervised(calls: Sequence[Exchange]) -> Iterator[Cause]:
-    for mode, (title, advice) in _UNSUPERVISED.items():
-        if count := sum(call.mode == mode for call in calls):
-            yield Cause(title, f"{count:,} of {len(calls):,} calls went out unchanged. {advice}")
+@dataclass
+class Evidence:
+    modes: dict[str, _Seen] = field(default_factory=dict)
+    status: int = 0  # of the latest call
+
+    def add(self, call: Exchange) -> None:
+        self.status, seen = call.status, self.modes.setdefault(call.mode, _Seen())
+        seen.answered += bool(call.received)
+        seen.observations += call.observations
+        seen.saved += call.saved + call.would_save
+        seen.left_whole.update(call.left_whole)
+        seen.overhead[_ROUNDS] += call.overhead - call.supervisor_tokens
+        seen.overhead[_SUPERVISOR] += call.supervisor_tokens
+        if call.received:
+            sent_less = call.received - call.forwarded + call.would_save
+            carried = max(0, sent_less) if call.carried is None else call.carried
+            seen.has_shortened |= carried > 0 or any(change.saved > 0 for change in call.changes)
+            seen.overhead[_TOOLS] += carried - sent_less
+            seen.overhead[_NOTES] += max(0, -carried)
+
+    def why_nothing_was_saved(self) -> Cause | None:
+        """None if there is a net saving, or no call to explain."""
+        answered = {mode: seen for mode, seen in self.modes.items() if seen.answered}
+        if not answered:
+            detail = f"The latest got {f'status {self.status}' if self.status else 'no reply'}."
+            advice = "Check the upstream's address, the key and the model's name."
+            return Cause("No call succeeded", detail, advice) if self.modes else None
+        mode = min(answered, key=lambda mode: (mode != "active", -answered[mode].answered))
+        seen = answered[mode]
+        if seen.saved <= 0:
+            return _too_costly(seen) if seen.has_shortened else _nothing_to_shorten(seen)
+        if mode not in _UNAPPLIED:
+            return None
+        title, advice = _UNAPPLIED[mode]
+        detail = f"The calls went out unchanged. They would have saved {seen.saved:,} tokens."
+        return Cause(title, detail, advice)
 
 
-def _without_effect(calls: Sequence[Exchange]) -> Iterator[Cause]:
-    whole = Counter(kind for call in calls for kind in call.left_whole)
-    shortened = any(change.saved > 0 for call in calls for change in call.changes)
-    if not any(call.received for call in calls):
-        status = calls[-1].status or "no reply"
-        yield Cause("No call succeeded", f"A failed call is not billed. The latest got {status}.")
-    elif not any(call.observations for call in calls):
-        yield Cause(
-            "No observations were recognised",
-            "Only tool results are shortened. If your framework sends them as user messages, "
-            "name their opening words in the markers setting.",
-        )
-    elif whole:
-        kinds = (f"{n:,} × {_LEFT_WHOLE.get(kind, kind)}" for kind, n in whole.most_common())
-        yield Cause("Large results were left whole", f"{'; '.join(kinds)}.")
-    elif not shortened:
-        yield Cause("The results were small", "No new tool result was large enough to shorten.")
-    yield from _overhead(calls)
+def _too_costly(seen: _Seen) -> Cause:
+    detail = f"Results were shortened, but {seen.dearest} took more than that saved."
+    return Cause("Overhead outweighed the savings", detail, _AGAINST_OVERHEAD[seen.dearest])
 
 
-def _overhead(calls: Sequence[Exchange]) -> Iterator[Cause]:
-    supervisor = sum(call.supervisor_tokens for call in calls)
-    spent = {
-        "notes and added tools": sum(max(0, call.forwarded - call.received) for call in calls),
-        "hidden rounds": sum(call.overhead for call in calls) - supervisor,
-        "the supervisor": supervisor,
-    }
-    if parts := [f"{tokens:,} tokens for {name}" for name, tokens in spent.items() if tokens]:
-        removed = sum(max(0, call.received - call.forwarded) for call in calls)
-        yield Cause("Overhead outweighed savings", f"{', '.join(parts)}; {removed:,} removed.")
+def _nothing_to_shorten(seen: _Seen) -> Cause:
+    """Overhead is then no reason, though it does explain a figure below zero."""
+    loss = f" The figure is below zero because of {seen.dearest}." if seen.saved < 0 else ""
+    if not seen.observations:
+        detail = f"Leadrope shortens nothing else.{loss}"
+        advice = "If they arrive as user messages, name their first words in the markers setting."
+        return Cause("No tool results were seen", detail, advice)
+    if not seen.left_whole:
+        advice = _AGAINST_OVERHEAD[seen.dearest] if loss else "Nothing needs to change."
+        return Cause("The results were small", f"None was worth shortening.{loss}", advice)
+    [(kind, count)] = seen.left_whole.most_common(1)
+    what, advice = _LEFT_WHOLE.get(kind, (kind, "Have the tool return less."))
+    detail = f"The reason for {count:,} of {seen.left_whole.total():,}: {what}.{loss}"
+    return Cause("Large results were left whole", detail, advice)

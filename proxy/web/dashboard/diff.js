@@ -1,51 +1,64 @@
-// A result as the tool gave it, beside what the model was shown.
+// What a tool gave, beside what the model was shown. Lines that stayed are folded away.
 
 import { h } from "./dom.js";
-import { count } from "./format.js";
-import { scroller } from "./parts.js";
+import { count, number, sum } from "./format.js";
 
-const EDGE = 3; // lines left in view at each end of a long stretch
-const MOST_STRETCHES = 400;
+const CONTEXT = 2; // unchanged lines beside a change
+const PREVIEW = { del: 4, ins: 14, span: 14 }; // lines of a long change
+const LINE = 70; // characters that a line of a preview may have, on average
 
-export function diff({ before, after }) {
-  const [old, now] = [before, after].map((text) => text.split("\n"));
+export function diff(texts) {
+  const { stretches, abridged } = texts;
+  const row = ({ same, old, now }, index) =>
+    same
+      ? unchanged(old, now, index > 0 || stretches.length === 1, index < stretches.length - 1)
+      : h("div.sides", side(abridged ? "span" : "del", old), side(abridged ? "span" : "ins", now));
   return h(
     "div.diff",
-    pane("Before", stretches(old, now), "del"),
-    pane("After", stretches(now, old), "ins"),
+    h("p.counts", counts(texts)),
+    h("div.sides.heads", h("span", "The tool gave"), h("span", "The model saw")),
+    h("div.rows", { tabindex: 0, role: "group", "aria-label": "Changes" }, stretches.map(row)),
   );
 }
 
-/** Runs of lines that the other side has, or lacks. Rewrites keep order, so counting will do. */
-function stretches(lines, others) {
-  const unmatched = Map.groupBy(others, (line) => line);
-  const found = [];
-  for (const line of lines) {
-    const shared = unmatched.get(line)?.pop() !== undefined;
-    if (found.at(-1)?.shared !== shared) found.push({ shared, lines: [] });
-    found.at(-1).lines.push(line);
-  }
-  return found;
-}
-
-function pane(title, found, mark) {
-  const lines = found.flatMap((stretch) => stretch.lines);
-  const shown =
-    found.length > MOST_STRETCHES
-      ? text("span", lines)
-      : found.map((stretch) => folded(stretch.shared ? "span" : mark, stretch.lines));
-  const heading = h("h4", title, h("span.quiet", count(lines.length, "line")));
-  return h("div.pane", heading, scroller(title, shown));
-}
-
-function folded(tag, lines) {
-  if (lines.length <= 3 * EDGE) return text(tag, lines);
-  const middle = lines.slice(EDGE, -EDGE);
+function counts({ lines, stretches, abridged, padded }) {
+  const sizes = lines && h("b", `${count(lines[0], "line")} before, ${number(lines[1])} after. `);
+  if (abridged) return [sizes, "Too large to compare: only the start and the end were kept."];
+  const changed = stretches.filter((each) => !each.same);
+  const [removed, added] = ["old", "now"].map((of) => sum(changed.map((each) => each[of].length)));
   return [
-    text(tag, lines.slice(0, EDGE)),
-    h("details", h("summary", count(middle.length, "more line")), text(tag, middle)),
-    text(tag, lines.slice(-EDGE)),
+    sizes,
+    `${number(removed)} removed, ${number(added)} added.`,
+    padded > 0 && ` ${number(padded)} lost only the padding before their line numbers.`,
   ];
 }
 
-const text = (tag, lines) => h(`${tag}.lines`, `${lines.join("\n")}\n`);
+const block = (tag, text) => h(`${tag}.lines`, `${text}\n`);
+const fold = (label, content) => h("details", h("summary", label), content);
+
+function unchanged(old, lines, showsStart, showsEnd) {
+  const [start, end] = [showsStart ? CONTEXT : 0, lines.length - (showsEnd ? CONTEXT : 0)];
+  const part = (from, to) => {
+    const both = [old, lines].map((side) => block("span", side.slice(from, to).join("\n")));
+    return from < to && h("div.sides.same", both);
+  };
+  if (end - start <= CONTEXT) return part(0, lines.length);
+  const middle = fold(count(end - start, "unchanged line"), part(start, end));
+  return [part(0, start), middle, part(end, lines.length)];
+}
+
+function side(tag, lines) {
+  if (lines.length === 0) return h("div");
+  const [text, most] = [lines.join("\n"), PREVIEW[tag]];
+  if (lines.length <= 1.5 * most && text.length <= 2 * most * LINE)
+    return h("div", block(tag, text));
+  const start = lines.slice(0, most).join("\n");
+  // Break within a line only if the first is too long.
+  const fitting = start.slice(0, most * LINE);
+  const shown = fitting === start ? start : fitting.replace(/\n[^\n]*$/, "");
+  const rest = text.slice(shown.length);
+  const label = rest.startsWith("\n")
+    ? count(lines.length - shown.split("\n").length, "more line")
+    : count(rest.length, "more character");
+  return h("div", block(tag, shown), !!rest && fold(label, block(tag, rest.replace(/^\n/, ""))));
+}

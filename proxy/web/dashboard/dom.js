@@ -31,12 +31,12 @@ export function patch(parent, wanted) {
 function update(old, node) {
   if (old.isEqualNode(node)) return old;
   if (old.nodeType === Node.TEXT_NODE) return Object.assign(old, { data: node.data });
+  // The reader decides what is open.
   for (const name of old.getAttributeNames()) {
-    // The reader decides what is open.
     if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of node.attributes) {
-    if (old.getAttribute(name) !== value) set(old, name, value);
+    if (name !== "open" && old.getAttribute(name) !== value) set(old, name, value);
   }
   patch(old, [...node.childNodes]);
   return old;

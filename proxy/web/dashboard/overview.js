@@ -1,104 +1,99 @@
-// The first page: savings, and the runs.
+// The first page: what the agents cost, where it went, what to change, and which runs to look at.
 
-import { chart } from "./chart.js";
+import { bill } from "./bill.js";
 import { h } from "./dom.js";
-import { MODES, change, compact, count, duration, moment, number } from "./format.js";
-import { card, causes, cost, headline, link, modeBadge } from "./parts.js";
-import { period, row, scroller, signed, table } from "./parts.js";
+import { cause, figure, figures, unpriced } from "./figures.js";
+import { change, compact, count, dollars, moment, number } from "./format.js";
+import { welcome } from "./notices.js";
+import { MARKS, card, columns, cost, link, modeBadge, period, signed } from "./parts.js";
+import { runLink } from "./runs.js";
+import { breakdowns, overTime } from "./spend.js";
+import { table } from "./tables.js";
+
+const LATEST = 5; // runs
 
 export function overview(data) {
   if (!data.period) return [welcome()];
-  const { modes, series } = data;
-  const each = `Estimated tokens in each ${duration(series.step).replace(/^1 /, "")}`;
-  const apart = ["shadow", "holdout"].filter((mode) => modes[mode]);
+  const { totals, counts, modes } = data;
+  const all = h("a", { href: link({ view: "runs" }) }, `All ${count(counts.all, "run")}`);
+  const marked = h("a", { href: link({ view: "runs", show: "marked" }) }, `All ${counts.marked}`);
   return [
-    h("div.title", h("h1", "Overview"), period(data.period)),
-    modes.active && apart.length > 0 && h("h2", "Supervised calls"),
-    modes.active && headline(modes.active),
-    causes(data.causes),
-    modes.active && card("Net savings", each, chart(series, "active")),
-    data.arms.holdout && comparison(data.arms),
-    apart.length > 0 &&
-      h(
-        "div.pair",
-        apart.map((mode) => unsupervised(mode, modes[mode], series)),
-      ),
-    runs(data),
-  ];
-}
-
-function welcome() {
-  const base = new URL("..", location.href).href.replace(/\/$/, "");
-  const line = (text) => scroller("Command", h("pre.command", text));
-  return h(
-    "section.card.notice",
-    h("h1", "No traffic yet"),
-    h("p", "Point your agent at Leadrope and run it. Its calls will appear here."),
-    line(`export OPENAI_BASE_URL=${base}/v1`),
-    h("p.quiet", "Or, for Anthropic's and Ollama's clients:"),
-    line(`export ANTHROPIC_BASE_URL=${base}\nexport OLLAMA_HOST=${base}`),
-  );
-}
-
-function unsupervised(mode, { calls, would_save }, series) {
-  const note = `${count(calls, "call")} sent unchanged. Estimate: ${number(would_save)} tokens`;
-  return card(`${MODES[mode]}: would have saved`, note, chart(series, mode));
-}
-
-function comparison({ active, holdout }) {
-  const arm = (mode, used) =>
-    row(
-      mode,
-      modeBadge(mode),
-      number(used.runs),
-      number(used.calls),
-      compact(used.tokens),
-      cost(used),
-    );
-  const difference = (of) =>
-    change(active[of] != null && holdout[of] ? active[of] / holdout[of] - 1 : null);
-  const title = "Supervised against held out";
-  return card(
-    title,
-    "What the mean run really used. Unfinished runs count, and a few runs prove little",
-    table(
-      title,
-      ["", "Runs", "Steps a run", "Tokens a run", "Cost a run"],
-      [
-        active && arm("active", active),
-        arm("holdout", holdout),
-        active && row("change", "Difference", "", ...["calls", "tokens", "cost"].map(difference)),
-      ],
+    h("div.title", h("h1", "Overview"), h("p.quiet", period(data.period))),
+    figures(totals, modes.active, attention(counts)),
+    unpriced(totals),
+    cause(data.causes),
+    bill(data.bill),
+    columns(
+      "runs",
+      counts.marked > 0 && card("Need a look", marked, shortList(data.marked)),
+      card("Latest runs", all, shortList(data.runs.slice(0, LATEST))),
     ),
+    overTime(data),
+    breakdowns(data),
+    columns("unapplied", unapplied(modes), !!data.arms.holdout && comparison(data.arms)),
+  ];
+}
+
+function attention(counts) {
+  const links = Object.entries(MARKS)
+    .filter(([mark]) => counts[mark])
+    .map(([show, label], index) => [
+      index > 0 && " · ",
+      h("a", { href: link({ view: "runs", show }) }, `${counts[show]} ${label.toLowerCase()}`),
+    ]);
+  return figure(
+    "Runs that need a look",
+    [
+      h(counts.marked ? "span.bad" : "span", number(counts.marked)),
+      h("small", ` of ${number(counts.all)}`),
+    ],
+    links.length > 0 ? links : "None is stuck, failed or lost a handoff",
   );
 }
 
-function runs({ runs, run_count }) {
-  const columns = [
-    "Run",
-    "Saved, est.",
-    "Cost",
-    "Steps",
-    "Agents",
-    "Interventions",
-    "Mode",
-    "Started",
-  ];
-  const note = runs.length < run_count && `The latest ${runs.length} of ${number(run_count)}`;
-  return card("Runs", note, table("Runs", columns, runs.map(runRow)));
+function shortList(runs) {
+  const item = (run) =>
+    h(
+      "li",
+      { "data-key": `${run.run} ${run.scope}` },
+      runLink(run, `${run.models[0]} · ${count(run.calls, "step")} · ${moment(run.at)}`),
+      h("span.amount", cost(run)),
+    );
+  return h("ol.short", runs.map(item));
 }
 
-function runRow(run) {
-  const href = link({ run: run.run, scope: run.scope });
-  return row(
-    href,
-    h("a.run", { href }, h("bdi", run.task || "No task recorded"), h("small", run.run)),
-    run.modes.includes("active") ? signed(run.saved) : "–",
-    cost(run),
-    number(run.calls),
-    number(run.agents),
-    number(run.interventions),
-    run.modes.map(modeBadge),
-    moment(run.at),
+function unapplied(modes) {
+  const watched = ["shadow", "holdout"].filter((mode) => modes[mode]);
+  const of = (show) => (mode) => show(modes[mode]);
+  const columns = [
+    { title: "Mode", cell: modeBadge },
+    { title: "Calls", cell: of((sums) => number(sums.calls)) },
+    { title: "Cost", cell: of(cost) },
+    { title: "Would save", cell: of((sums) => signed(sums.would_save_dollars || null, dollars)) },
+    { title: "In tokens", cell: of((sums) => signed(sums.would_save, compact)) },
+  ];
+  const note = "Estimates, and no part of the savings";
+  return watched.length > 0 && card("Sent unchanged", note, table(columns, watched, String));
+}
+
+function comparison(arms) {
+  const { active, holdout } = arms;
+  const difference = (field) =>
+    change(active[field] != null && holdout[field] ? active[field] / holdout[field] - 1 : null);
+  const mean = (title, field, show) => ({
+    title,
+    cell: (mode) => (arms[mode] ? show(arms[mode]) : difference(field)),
+  });
+  const columns = [
+    { title: "Group", cell: (mode) => (arms[mode] ? modeBadge(mode) : mode) },
+    { title: "Runs", cell: (mode) => number(arms[mode]?.runs) },
+    mean("Steps", "calls", (used) => number(used.calls)),
+    mean("Tokens", "tokens", (used) => compact(used.tokens)),
+    mean("Cost", "cost", cost),
+  ];
+  return card(
+    "Supervised against held out",
+    "What the mean run really used. Unfinished runs count, and a few runs prove little",
+    table(columns, active ? ["active", "holdout", "Difference"] : ["holdout"], String),
   );
 }

@@ -1,77 +1,59 @@
-// The pieces that both pages are made of.
+// The small pieces that the pages are made of.
 
 import { h } from "./dom.js";
-import { MODES, compact, count, dollars, moment, number, percent } from "./format.js";
+import { MODES, count, dollars, moment, number } from "./format.js";
+
+export const MARKS = {
+  stuck: "Stuck",
+  failed: "Failed",
+  loss: "Handoff loss",
+  budget: "Over budget",
+};
 
 export const link = (place) => `#${new URLSearchParams(place)}`;
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
-export const modeBadge = (mode) => badge(MODES[mode] ?? mode, mode);
-export const name = (agent) => h("bdi.name", { title: agent }, agent || "agent");
+export const modeBadge = (mode) => badge(MODES[mode] ?? mode, mode in MODES ? mode : "plain");
+export const name = (agent) => h("bdi.name", agent || "agent");
 export const signed = (value, format = number) => h(value < 0 ? "span.bad" : "span", format(value));
+export const callKey = (call) => `${call.thread}@${call.at}`;
+export const failed = (call) => call.status < 200 || call.status >= 400;
+
+/** What sets a run apart from an ordinary one. */
+export function badges({ marks, modes }) {
+  return [
+    Object.keys(marks).map((mark) => badge(MARKS[mark], "bad")),
+    modes.filter((mode) => mode !== "active").map(modeBadge),
+  ];
+}
+
+export function stepButton(calls, index, label = `Step ${index + 1}`) {
+  return h("button.link", { type: "button", "data-call": callKey(calls[index]) }, label);
+}
 
 export function card(title, note, ...content) {
-  const heading = h("div.heading", h("h2", title), note && h("p.quiet", note));
+  const heading = h("div.heading", h("h2", title), !!note && h("p.quiet", note));
   return h("section.card", { "data-key": title, "aria-label": title }, heading, content);
 }
 
-/** A box that scrolls, and so must be reachable by keyboard. */
-export function scroller(label, ...content) {
-  return h("div.scroller", { tabindex: 0, role: "group", "aria-label": label }, content);
+/** Cards side by side, where there is room. */
+export function columns(key, ...cards) {
+  return cards.some(Boolean) && h("div.columns", { "data-key": key }, cards);
 }
 
-export function table(label, columns, rows) {
-  const head = h(
-    "tr",
-    columns.map((column) => h("th", { scope: "col" }, column)),
-  );
-  return scroller(label, h("table", h("thead", head), h("tbody", rows)));
-}
-
-export function row(key, first, ...cells) {
-  const rest = cells.map((cell) => h("td", cell));
-  return h("tr", { "data-key": key }, h("th", { scope: "row" }, first), rest);
+/** The first `most` items, and the rest behind a fold that `summary` words. */
+export function folded(items, most, list, summary = (rest) => `${number(rest.length)} more`) {
+  if (items.length <= most + 1) return list(items);
+  const rest = items.slice(most);
+  return [list(items.slice(0, most)), h("details.more", h("summary", summary(rest)), list(rest))];
 }
 
 export function period({ from, to, calls, clipped }) {
   const what = clipped ? `Only the latest ${count(calls, "call")}` : count(calls, "call");
-  return h("p.quiet.period", `${what} · ${moment(from, to)}`);
+  return `${what} · ${moment(from, to)}`;
 }
 
-/** A cost, marked where it rests on Leadrope's own count of tokens. */
-export function cost({ cost, usage_reported }) {
-  return `${usage_reported || cost == null ? "" : "≈ "}${dollars(cost)}`;
-}
-
-export function headline(totals) {
-  const share = totals.received ? percent(totals.saved / totals.received) : "0%";
-  const priced = totals.cost != null;
-  const source = totals.usage_reported ? "Reported usage" : "Estimated usage";
-  return h(
-    "dl.figures",
-    figure(
-      "Net tokens saved",
-      signed(totals.saved, compact),
-      `Estimate: ${share} of ${compact(totals.received)} received`,
-    ),
-    figure(
-      "Net money saved",
-      signed(totals.dollars_saved, dollars),
-      priced ? "Estimate, after cache discounts" : "No price is known for the model",
-    ),
-    totals.would_save
-      ? figure("Would have saved", signed(totals.would_save, compact), "Estimate; not applied")
-      : figure("Overhead tokens", compact(totals.overhead), "Hidden rounds and supervisor"),
-    priced
-      ? figure("Cost", cost(totals), `${source} at list prices`)
-      : figure("Tokens used", compact(totals.input_tokens + totals.output_tokens), source),
-  );
-}
-
-function figure(label, value, note) {
-  return h("div.card", h("dt", label), h("dd.value", value), h("dd.quiet", note));
-}
-
-export function causes(list) {
-  const items = list.map(({ title, detail }) => h("div", h("dt", title), h("dd", detail)));
-  return list.length > 0 && card("Why nothing was saved", null, h("dl.causes", items));
+/** A cost, marked where it rests on Leadrope's own count of tokens, or leaves calls out. */
+export function cost({ cost, usage_reported, unpriced_calls }) {
+  if (cost == null || (unpriced_calls && !cost)) return h("span.quiet", "No price");
+  return `${unpriced_calls ? "≥ " : usage_reported ? "" : "≈ "}${dollars(cost)}`;
 }

@@ -1,148 +1,89 @@
-// One run: its timeline, interventions, handoffs and radio threads.
+// One run: what went wrong, what it cost, and what happened in it.
 
-import { diff } from "./diff.js";
+import { bill } from "./bill.js";
+import { changes } from "./changes.js";
 import { h } from "./dom.js";
-import { clock, count, number, percent } from "./format.js";
-import { badge, card, causes, headline, modeBadge, name, period, scroller } from "./parts.js";
-import { callKey, timeline } from "./timeline.js";
+import { callout, cause, figure, figures, unpriced } from "./figures.js";
+import { compact, count, dollars, number, share, sum } from "./format.js";
+import { MARKS, badges, columns, name, period, stepButton } from "./parts.js";
+import { handoffs, radio } from "./team.js";
+import { timeline } from "./timeline.js";
 
-const TRIGGERS = {
-  report: "Report",
-  error: "Error",
-  inefficiency: "Inefficiency",
-  memory: "Memory",
-  excessive_observation: "Large result",
-  history: "Long history",
-  radio: "Radio",
-  handoff: "Handoff",
-  budget: "Budget",
-};
-const ACTIONS = {
-  approve: "Approved",
-  provide_guidance: "Guided",
-  correct_observation: "Shortened",
-  run_verification: "Verified",
-  compact: "Compacted",
-  deliver: "Delivered",
-  restore: "Restored",
-  warn: "Warned",
-};
+const LONGEST_TITLE = 160; // characters
 
-export function run(id, data, { selected, diffs }) {
+export function run(data, page) {
   const { summary } = data;
+  const team = columns("team", handoffs(data), radio(data));
+  if (!summary) return [h("div.title", h("h1", page.query.run)), team];
   return [
-    h(
-      "div.title",
-      h(
-        "nav",
-        h("a", { href: "#" }, "Overview"),
-        " / ",
-        h("bdi", id),
-        summary?.modes.map(modeBadge),
-      ),
-      h("h1", summary?.task || id),
-      data.period && period(data.period),
-    ),
-    summary && headline(summary),
-    causes(data.causes),
-    summary && timeline(data, selected),
-    summary && interventions(data.calls, diffs),
-    h("div.pair", handoffs(data.handoffs), radio(data)),
+    title(data),
+    figures(summary, summary.modes.includes("active") && summary, misses(data.bill)),
+    ...Object.entries(summary.marks).map(([mark, at]) => warning(mark, at, data)),
+    unpriced(summary),
+    cause(data.causes),
+    timeline(data, page),
+    bill(data.bill),
+    changes(data, page),
+    team,
   ];
 }
 
-function list(title, note, items) {
-  return card(title, note, items.length > 0 && scroller(title, h("ol.list", items)));
-}
-
-function interventions(calls, diffs) {
-  const items = calls.flatMap((call, step) =>
-    call.changes.map((change, index) =>
-      h("li", { "data-key": `${callKey(call)} ${index}` }, intervention(call, step, change, diffs)),
-    ),
-  );
-  const note = items.length ? "Open one to compare. Tokens are estimates, for one request" : "None";
-  return list("Interventions", note, items);
-}
-
-function intervention(call, step, change, diffs) {
-  const tone = change.action === "correct_observation" ? "active" : "note";
-  const trigger = TRIGGERS[change.trigger] ?? change.trigger;
-  const tokens = `${change.saved > 0 ? "saves" : "adds"} ${number(Math.abs(change.saved))}`;
+function title({ summary, period: covered }) {
+  const { run, task, models, upstreams } = summary;
+  const line = [...task.replace(/\s+/g, " ")];
+  const isLong = line.length > LONGEST_TITLE;
+  const facts = [run, models.join(", "), upstreams.join(", "), period(covered)].filter(Boolean);
   return h(
-    "details.intervention",
-    { "data-diff": change.diff || null },
+    "div.title",
+    h("h1", isLong ? `${line.slice(0, LONGEST_TITLE).join("")}…` : task || run),
     h(
-      "summary",
-      badge(ACTIONS[change.action] ?? change.action, tone),
-      h(
-        "span.reason",
-        h("span", h("b", `${trigger}: `), h("bdi", change.reason)),
-        h(
-          "small",
-          `Step ${step + 1} · `,
-          name(call.agent),
-          !!change.tool && [" · ", name(change.tool)],
-        ),
-      ),
-      call.mode !== "active" && badge("Not applied", call.mode),
-      change.saved !== 0 && h("span.tokens", tokens),
+      "p.quiet.about",
+      badges(summary),
+      facts.map((fact, index) => [index > 0 && " · ", h("bdi", fact)]),
     ),
-    change.diff ? loaded(diffs.get(change.diff)) : h("p.quiet", "No text was kept for this one."),
+    isLong && h("details.more", h("summary", "More of the task"), h("p.words", task)),
   );
 }
 
-function loaded(texts) {
-  if (!texts) return h("p.quiet", "Loading…");
-  return texts instanceof Error ? h("p.quiet", texts.message) : diff(texts);
+function misses({ misses, parts, total }) {
+  const calls = sum(misses.map((each) => each.requests));
+  const tokens = `${compact(sum(misses.map((each) => each.tokens)))} tokens`;
+  const label = "Lost to cache misses";
+  if (!calls) return figure(label, "–", "No miss was seen");
+  if (!total) return figure(label, tokens, count(calls, "call"));
+  const note = `${count(calls, "call")}, ${share(parts.misses, total)} of the cost`;
+  return figure(label, dollars(parts.misses), note);
 }
 
-function handoffs(all) {
-  const lost = all.filter((each) => each.loss);
-  const note = all.length ? `${lost.length} of ${all.length} lost something` : "None seen";
-  const items = [...lost, ...all.filter((each) => !each.loss)].map(handoff);
-  return list("Handoffs", note, items);
+function warning(mark, at, data) {
+  const index = data.calls.findIndex((call) => call.at === at);
+  const button = index >= 0 && stepButton(data.calls, index, `Go to step ${index + 1}`);
+  return callout("bad", MARKS[mark], h("p", WARNINGS[mark](data, data.calls[index]), " ", button));
 }
 
-function handoff({ at, sender, receiver, kind, comparison, loss, restored }) {
-  const { verdict, kept, missing, lost } = comparison;
-  return h(
-    "li.handoff",
-    { "data-key": `${at} ${sender}` },
-    h(
-      "p.byline",
-      h("span", name(sender), " → ", name(receiver)),
-      badge(verdict, loss ? "bad" : "plain"),
-      restored && badge("restored", "active"),
-      h("small", `${kind}, ${percent(kept)} kept`),
-    ),
-    missing.length > 0 &&
-      h(
-        "p.facts",
-        h("small", "Missing"),
-        missing.map((fact) => h("code", fact)),
-      ),
-    !!lost && scroller("Lost text", h("del.lines", lost)),
-  );
-}
+const WARNINGS = {
+  stuck({ summary }) {
+    const { agents, calls, tokens, cost, stopped } = summary.stuck;
+    const spent = `${number(tokens)} tokens${cost == null ? "" : ` (${dollars(cost)})`}`;
+    const note = summary.modes.includes("active") ? "a note told it so" : "a note was due";
+    return [
+      name(agents.join(", ")),
+      ` is getting nothing new, and has spent ${count(calls, "step")} and ${spent} since ${note}. `,
+      stopped ? "Leadrope stopped it." : "The stop_when_stuck setting can stop such a run.",
+    ];
+  },
 
-function radio({ threads, older_messages }) {
-  const older = older_messages ? `; ${count(older_messages, "older message")} not shown` : "";
-  const note = threads.length ? count(threads.length, "thread") + older : "No threads";
-  return list("Radio", note, threads.map(thread));
-}
+  failed(_, { lane, status }) {
+    return ["The last call of ", name(lane), status ? ` got status ${status}.` : " broke off."];
+  },
 
-function thread({ name: title, participants, messages }) {
-  return h(
-    "li.thread",
-    { "data-key": title },
-    h("h3", h("bdi", `# ${title}`), h("small", participants.join(", "))),
-    h("ol", messages.map(message)),
-  );
-}
+  loss({ handoffs }) {
+    const [{ sender, receiver, kind }, ...others] = handoffs.filter((each) => each.loss);
+    return [
+      [name(receiver), " did not get all that ", name(sender), ` handed on (${kind}).`],
+      others.length > 0 && ` ${count(others.length, "more handoff")} lost something too.`,
+    ];
+  },
 
-function message({ id, sender, content, mentions, at }) {
-  const named = mentions.map((agent) => badge(`@${agent}`, "note"));
-  const byline = h("p.byline", name(sender), named, h("small", clock(at)));
-  return h("li.message", { "data-key": id }, byline, h("p.words", content));
-}
+  budget: () => "This run has spent its budget, so its requests are refused.",
+};

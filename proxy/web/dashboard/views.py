@@ -1,122 +1,123 @@
-"""Turn stored records into what the two pages show."""
+"""Put together what the overview and a run's page show."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import heapq
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any, TypeVar
 
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from ...state.board import Board
+from ...state.board import Board, Radio
 from ...state.runs import bill, totals
 from ...store.records import Exchange, Handoff, RunEvent
-from .causes import why_nothing_was_saved
+from . import credit, lanes, listing
+from .causes import Evidence
+from .index import Traffic
+from .period import View
 
-K = TypeVar("K", bound=Hashable)
-View = dict[str, Any]
-
-_MOST_RUNS = 100
+_LATEST_RUNS, _MARKED_RUNS = 100, 5
 _MOST_MESSAGES = 200
-_FEWEST_BARS, _MOST_BARS = 12, 60
-_BAR_SECONDS = (1, 5, 15, 60, 300, 900, 3_600, 10_800, 21_600, 86_400)
 
 
-def overview(calls: Sequence[Exchange], clipped: bool) -> View:
-    """`clipped` says that older calls exist."""
-    calls = sorted(calls, key=lambda call: call.at)
-    # Two callers may choose the same run id.
-    runs = list(_grouped(calls, lambda call: (call.run, call.scope)).values())
-    recent = sorted(runs, key=lambda own: own[-1].at)[-_MOST_RUNS:]
-    # A run whose opening is out of sight would look cheaper than it was.
-    whole = [own for own in runs if own[0].task or not clipped]
+def overview(traffic: Traffic) -> View:
+    period, runs = traffic.period, [row.shown for row in traffic.rows.values()]
+    sums = period.totals
     return {
-        "period": _period(calls, clipped),
-        "modes": {mode: totals(own) for mode, own in _grouped(calls, lambda c: c.mode).items()},
-        "totals": totals(calls),
-        "bill": bill(calls),
-        "series": _series(calls) if calls else None,
-        "causes": to_builtins(why_nothing_was_saved(calls)),
-        "arms": {mode: _arm(whole, mode) for mode in ("active", "holdout")},
+        "period": _period(period.first, period.last, sums["calls"], traffic.clipped),
+        "totals": sums,
+        "modes": period.by["mode"],
+        "spend": {
+            grouping: [{"name": name} | own for name, own in period.by[grouping].items()]
+            for grouping in ("day", "model", "upstream")
+        },
+        "bill": period.bill.shown(),
+        "series": period.series() if sums["calls"] else None,
+        "causes": _causes(period.evidence),
+        "arms": {mode: _arm(runs, mode) for mode in ("active", "holdout")},
         "run_count": len(runs),
-        # By their start, so that rows do not swap places under the pointer.
-        "runs": [_summary(own) for own in sorted(recent, key=lambda own: -own[0].at)],
+        "counts": listing.counts(runs),
+        "runs": _latest(runs, _LATEST_RUNS),
+        "marked": _latest((run for run in runs if run["marks"]), _MARKED_RUNS),
     }
 
 
-def run(events: Sequence[RunEvent], board: Board, clipped: bool) -> View:
+def run(events: Sequence[RunEvent], clipped: bool) -> View:
+    """`clipped` says that older events exist."""
     events = sorted(events, key=lambda event: event.at)
     calls = [event for event in events if isinstance(event, Exchange)]
-    names = {call.thread: call.agent for call in calls}
-    newest = dict(list(board.messages.items())[-_MOST_MESSAGES:])
+    row, by_lane, evidence = listing.row(events), lanes.lanes(calls), Evidence()
+    for call in calls:
+        evidence.add(call)
+    lane_of = {id(call): name for name, own in by_lane.items() for call in own}
+    parents = {call.thread: lane_of[id(call)] for call in reversed(calls)}
+    credits, rest = credit.divide(calls)
+    task = next((call.task for call in calls if call.task), "")
     return {
-        "period": _period(calls, clipped),
-        "summary": _summary(calls) if calls else None,
-        "causes": to_builtins(why_nothing_was_saved(calls)),
+        "period": _period(calls[0].at, calls[-1].at, len(calls), clipped) if calls else None,
+        "summary": row.shown | {"task": task} if row else None,
+        "bill": bill(calls),
+        "causes": _causes(evidence),
         "agents": [
-            {"name": name, "parent": names.get(own[0].parent)} | totals(own)
-            for name, own in _grouped(calls, lambda call: call.agent).items()
+            {"name": name, "parent": parents.get(own[0].parent)} | totals(own)
+            for name, own in by_lane.items()
         ],
-        "calls": [_call(call) for call in calls],
+        "calls": [_call(call) | {"lane": lane_of[id(call)]} for call in calls],
+        "credits": to_builtins(credits),
+        "rest": rest,
         "handoffs": [
             to_builtins(event) | {"loss": event.comparison.is_loss}
             for event in events
             if isinstance(event, Handoff)
         ],
-        "threads": replace(board, messages=newest).snapshot(),
-        "older_messages": len(board.messages) - len(newest),
     }
 
 
-def _grouped(calls: Iterable[Exchange], key: Callable[[Exchange], K]) -> dict[K, list[Exchange]]:
-    groups: dict[K, list[Exchange]] = {}
-    for call in calls:
-        groups.setdefault(key(call), []).append(call)
-    return groups
+async def threads(radio: Radio, board: Board) -> View:
+    """The latest messages, each with those whom it mentions and has not reached."""
+    newest = dict(list(board.messages.items())[-_MOST_MESSAGES:])
+    latest = replace(board, messages=newest)
+    unheard = {
+        (post.id, agent)
+        for agent in {agent for post in newest.values() for agent in post.mentions}
+        for post in await radio.unheard(latest, agent)
+    }
+    shown = latest.snapshot()
+    for message in (each for thread in shown for each in thread["messages"]):
+        message["undelivered"] = [a for a in message["mentions"] if (message["id"], a) in unheard]
+    return {"threads": shown, "older_messages": len(board.messages) - len(newest)}
 
 
-def _period(calls: Sequence[Exchange], clipped: bool) -> View | None:
-    if not calls:
-        return None
-    return {"from": calls[0].at, "to": calls[-1].at, "calls": len(calls), "clipped": clipped}
+def _period(first: float, last: float, calls: int, clipped: bool) -> View | None:
+    return {"from": first, "to": last, "calls": calls, "clipped": clipped} if calls else None
 
 
-def _series(calls: Sequence[Exchange]) -> View:
-    """Tokens saved in equal intervals. None precedes the first call, as it would read as zero."""
-    needed = (calls[-1].at - calls[0].at) / (_MOST_BARS - 1)
-    step = next((s for s in _BAR_SECONDS if s > needed), 86_400 * (int(needed // 86_400) + 1))
-    first, last = int(calls[0].at // step), int(calls[-1].at // step)
-    length = max(_FEWEST_BARS, last - first + 1)
-    bars = {mode: [0] * length for mode in sorted({call.mode for call in calls})}
-    for call in calls:
-        saved = call.saved if call.mode == "active" else call.would_save
-        bars[call.mode][int(call.at // step) - first] += saved
-    return {"start": first * step, "step": step, "bars": bars}
+def _causes(evidence: Evidence) -> list[View]:
+    cause = evidence.why_nothing_was_saved()
+    return [asdict(cause)] if cause else []
+
+
+def _latest(runs: Iterable[View], count: int) -> list[View]:
+    """By their start, so that rows do not swap places under the pointer."""
+    return heapq.nlargest(count, runs, key=lambda run: run["at"])
 
 
 def _call(call: Exchange) -> View:
     """With every field, since the stored form leaves out defaults."""
-    nested = {"usage": asdict(call.usage), "changes": [asdict(each) for each in call.changes]}
-    return asdict(call) | nested | {"saved": call.saved}
-
-
-def _summary(calls: Sequence[Exchange]) -> View:
-    return totals(calls) | {
-        "run": calls[0].run,
-        "scope": calls[0].scope,
-        "at": calls[0].at,
-        "task": next((call.task for call in calls if call.task), ""),
-        "modes": sorted({call.mode for call in calls}),
-        "agents": len({call.agent for call in calls}),
-        "interventions": sum(len(call.changes) for call in calls if call.mode == "active"),
+    shown = asdict(call) | {
+        "usage": asdict(call.usage),
+        "changes": [asdict(each) for each in call.changes],
+        "saved": call.saved,
     }
+    del shown["split"]
+    return shown | {"miss": asdict(call.split.miss) if call.split and call.split.miss else None}
 
 
-def _arm(runs: Iterable[Sequence[Exchange]], mode: str) -> View | None:
+def _arm(runs: Iterable[View], mode: str) -> View | None:
     """What the mean run in one mode really used."""
-    each = [totals(own) for own in runs if all(call.mode == mode for call in own)]
+    each = [run for run in runs if run["modes"] == [mode]]
     if not each:
         return None
     costs = [one["cost"] for one in each]

@@ -11,7 +11,7 @@ from leadrope.proxy.values import SHARED_SCOPE
 from leadrope.proxy.web.access import check_admin, check_caller, check_page
 
 FILES = ["/_leadrope/", "/_leadrope/app.js"]
-DATA = [f"/_leadrope/api/{name}" for name in ("overview", "run?run=r", "diff?key=diff:x")]
+DATA = [f"/_leadrope/api/{name}" for name in ("overview", "runs", "run?run=r", "diff?key=diff:x")]
 TOKEN = {"Authorization": "Bearer open-sesame"}
 
 

@@ -1,0 +1,99 @@
+// What Leadrope changed, with each change's part of the run's saving.
+
+import { diff } from "./diff.js";
+import { h } from "./dom.js";
+import { count, number, sum } from "./format.js";
+import { badge, callKey, card, folded, name, signed } from "./parts.js";
+
+const ACTIONS = {
+  approve: "Approved",
+  provide_guidance: "Note",
+  correct_observation: "Shortened",
+  run_verification: "Verified",
+  compact: "Compacted",
+  deliver: "Radio",
+  restore: "Restored",
+  warn: "Warned",
+};
+const SAVING = new Set(["correct_observation", "compact"]);
+const KINDS = new Map([
+  ["file", "a file or diff"],
+  ["html", "a web page"],
+  ["json", "JSON"],
+  ["log", "a log"],
+  ["repeat", "repeats what the model had seen"],
+]);
+const REST = {
+  untraced: "Changes that were decided earlier, such as for another run with the same results",
+  added: "Tools and text that Leadrope added to the requests",
+  hidden_rounds: "Hidden rounds",
+  supervisor: "The supervisor",
+};
+
+const total = (credit) => credit.each * credit.requests;
+
+export function changes({ credits, rest, calls, summary }, { diffs }) {
+  const list = (some) =>
+    h(
+      "ol.list",
+      some.map((credit) => change(credit, calls, diffs)),
+    );
+  const more = (others) => line(count(others.length, "more change"), sum(others.map(total)));
+  const others = Object.entries(REST).filter(([part]) => rest[part]);
+  const net = summary.saved + summary.would_save;
+  const applied = summary.modes.includes("active");
+  const mixed = applied && summary.would_save !== 0;
+  const label = mixed ? "Saved and would have saved" : applied ? "Saved" : "Would have saved";
+  return (
+    credits.length + others.length > 0 &&
+    card(
+      applied ? "Changes" : "What would have changed",
+      "Estimated tokens. A change saves again in every request that carries it",
+      folded(credits, 8, list, more),
+      others.map(([part, words]) => h("p.rest", line(words, rest[part]))),
+      h("p.rest.total", line(`${label}, net`, net)),
+    )
+  );
+}
+
+function line(words, tokens) {
+  return [h("span.reason", words), h("span.tokens", signed(tokens))];
+}
+
+export function change(credit, calls, diffs, open = false) {
+  const { step, changes, each, requests } = credit;
+  const [{ lane, mode }, [first]] = [calls[step], changes];
+  const subject = first.call || first.tool;
+  const action = ({ action }) =>
+    badge(ACTIONS[action] ?? action, SAVING.has(action) ? "active" : "note");
+  const why = changes.map(({ reason }) => KINDS.get(reason) ?? reason).join("; ");
+  const summary = h(
+    "summary",
+    h("span.actions", changes.map(action)),
+    h(
+      "span.reason",
+      !!subject && h("bdi.subject", subject),
+      h(
+        subject ? "small" : "span",
+        [`Step ${step + 1} · `, name(lane), " · ", h("bdi", why)],
+        mode !== "active" && " · not applied",
+      ),
+    ),
+    each !== 0 &&
+      h("span.tokens", signed(total(credit)), h("small", `${number(each)} × ${number(requests)}`)),
+  );
+  return h(
+    "li",
+    { "data-key": `${callKey(calls[step])} ${first.diff || first.reason}` },
+    h("details.change", { "data-diff": first.diff, open: open && "" }, summary, text(first, diffs)),
+  );
+}
+
+function text({ diff: key, action }, diffs) {
+  if (action === "compact")
+    return h("p.quiet", "Each stub names the call whose result it replaced.");
+  if (!key) return h("p.quiet", "No text was kept for this change.");
+  const texts = diffs.get(key);
+  if (!texts) return h("p.quiet", "Loading…");
+  return texts instanceof Error ? h("p.quiet", texts.message) : diff(texts);
+}

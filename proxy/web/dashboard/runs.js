@@ -1,0 +1,104 @@
+// Every run: searched, filtered, sorted and paged by the proxy.
+
+import { h } from "./dom.js";
+import { compact, count, dollars, moment, number } from "./format.js";
+import { MARKS, badges, cost, link, signed } from "./parts.js";
+import { table } from "./tables.js";
+
+const FILTERS = { all: "All", marked: "Need a look", ...MARKS };
+const COLUMNS = [
+  { title: "Task", sort: "task", text: true, cell: (run) => runLink(run, about(run)) },
+  { title: "Model", sort: "model", text: true, cell: models },
+  { title: "Steps", sort: "steps", cell: (run) => number(run.calls) },
+  { title: "Cost", sort: "cost", cell: spent },
+  { title: "Saved", sort: "saved", cell: saved },
+  { title: "Started", sort: "started", cell: (run) => moment(run.at) },
+];
+
+export function runs(data, { query }) {
+  const to = (changes) => link({ ...query, page: 1, ...changes });
+  const search = h("input", {
+    id: "search",
+    type: "search",
+    value: query.q ?? "",
+    "aria-label": "Search runs",
+    placeholder: "Search task, id, agent, model or upstream",
+  });
+  return [
+    h("div.title", h("h1", "Runs")),
+    h(
+      "section.card.runs",
+      { "aria-label": "Runs" },
+      h("form.tools", { role: "search" }, search, filters(data, to)),
+      data.runs.length > 0
+        ? table(sortable(data, to), data.runs, (run) => `${run.run} ${run.scope}`)
+        : h("p.empty", data.q || data.show !== "all" ? "No run matches." : "No runs yet."),
+      pager(data, to),
+    ),
+  ];
+}
+
+export function runLink(run, note) {
+  const href = link({ run: run.run, scope: run.scope });
+  const title = h("a", { href }, h("bdi", run.task || run.run));
+  return h("span.run", title, h("small", badges(run), h("bdi", note)));
+}
+
+function filters({ counts, show }, to) {
+  const filter = ([name, label]) =>
+    (counts[name] > 0 || name === show || name === "all") &&
+    h(
+      "a.chip",
+      { href: to({ show: name }), "data-key": name, "aria-current": name === show && "true" },
+      `${label} `,
+      h("small", number(counts[name])),
+    );
+  return h("nav.chips", { "aria-label": "Filters" }, Object.entries(FILTERS).map(filter));
+}
+
+function sortable({ sort, order }, to) {
+  return COLUMNS.map((column) => {
+    const sorted = column.sort === sort && order;
+    const ascends = sorted ? order === "descending" : column.text;
+    const href = to({ sort: column.sort, order: ascends ? "ascending" : "descending" });
+    return { ...column, sorted, head: h("a", { href }, column.title) };
+  });
+}
+
+function pager({ page, pages, counts, show }, to) {
+  // At either end the link stays, so that it keeps the focus.
+  const turn = (label, wanted) => {
+    const nearest = Math.min(pages, Math.max(1, wanted));
+    const disabled = nearest !== wanted && "true";
+    return h("a.chip", { href: to({ page: nearest }), "aria-disabled": disabled }, label);
+  };
+  const place = `${count(counts[show], "run")} · page ${number(page)} of ${number(pages)}`;
+  return h(
+    "nav.pager",
+    { "aria-label": "Paging" },
+    h("span.quiet", { "aria-live": "polite" }, place),
+    pages > 1 && [turn("Previous", page - 1), turn("Next", page + 1)],
+  );
+}
+
+function about({ run, agents }) {
+  return agents > 1 ? `${run} · ${count(agents, "agent")}` : run;
+}
+
+function models({ models: [first, ...others], upstreams }) {
+  const more = others.length > 0 && `and ${others.join(", ")}`;
+  return [h("bdi", first), h("small", more || upstreams.join(", "))];
+}
+
+function spent(run) {
+  return [cost(run), h("small", `${compact(run.input_tokens + run.output_tokens)} tokens`)];
+}
+
+function saved(run) {
+  const unapplied = h("small", `${compact(run.would_save)} if applied`);
+  if (!run.modes.includes("active")) return ["–", unapplied];
+  const note = run.markers_saved
+    ? `${dollars(run.markers_saved)} by markers`
+    : `${compact(run.saved)} tokens`;
+  return [signed(run.dollars_saved, dollars), h("small", note)];
+}

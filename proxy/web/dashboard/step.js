@@ -1,0 +1,59 @@
+// The step that is chosen in the timeline: one call to the model, with its changes.
+
+import { missCause } from "./bill.js";
+import { change } from "./changes.js";
+import { h } from "./dom.js";
+import { clock, count, dollars, duration, number } from "./format.js";
+import { badge, callKey, failed, name, stepButton } from "./parts.js";
+import { handoff } from "./team.js";
+
+export function step({ calls, credits, handoffs }, index, diffs) {
+  const call = calls[index];
+  const own = credits.filter((credit) => credit.step === index);
+  const losses = handoffs.filter((each) => each.loss && each.at === call.at);
+  const turn = (to, label) =>
+    !!calls[to] && h("span", { "data-key": label }, stepButton(calls, to, label));
+  return h(
+    "div.step",
+    { tabindex: -1, role: "group", "aria-label": `Step ${index + 1}` },
+    h(
+      "h3",
+      h("span", `Step ${index + 1}`),
+      name(call.lane),
+      h("bdi.quiet", `${clock(call.at)} · ${duration(call.seconds)} · ${call.model}`),
+      failed(call) && badge(call.status ? `Status ${call.status}` : "Broken off", "bad"),
+      call.stuck && badge("Stuck", "bad"),
+      call.over_budget && badge("Over budget", "bad"),
+      h("span.turns", turn(index - 1, "Previous"), turn(index + 1, "Next")),
+    ),
+    h(
+      "dl",
+      Object.entries(facts(call)).map(([label, text]) => !!text && [h("dt", label), h("dd", text)]),
+    ),
+    h(
+      "ol.list",
+      { "data-key": callKey(call) },
+      losses.map(handoff),
+      own.map((credit) => change(credit, calls, diffs, true)),
+    ),
+    own.length === 0 && h("p.quiet", "Leadrope made no new change in this step."),
+  );
+}
+
+function facts(call) {
+  const { input, cached, output } = call.usage;
+  const usage = `${number(input)} in (${number(cached)} cached), ${number(output)} out`;
+  const { cause, tokens, cost, detail } = call.miss ?? {};
+  return {
+    Task: call.task,
+    Saw: call.latest,
+    Replied: call.reply,
+    Tokens: `${number(call.received)} received, ${number(call.forwarded)} sent, by Leadrope's count`,
+    Usage: call.reported && [usage, call.cost != null && `, ${dollars(call.cost)}`],
+    "Cache miss": cause && [
+      `${missCause(cause)}${detail ? ` (${detail})` : ""}: ${count(tokens, "token")}`,
+      cost > 0 && `, ${dollars(cost)}`,
+    ],
+    "Left whole": call.left_whole.join("; "),
+  };
+}

@@ -1,0 +1,124 @@
+"""The page of one run, by keyboard alone."""
+
+import re
+
+from playwright.async_api import expect
+
+from tests.browser import scenes, shop
+from tests.browser.pages import at, figure, press, region, tab_to
+from tests.browser.scenes import SHADOW, Worker, team, work
+from tests.browser.shop import fetch, pytest_run, read, search
+from tests.support.claude import noise
+
+
+def amount(text):
+    return int(re.search(r"−?[\d,]+", text)[0].replace(",", "").replace("−", "-"))
+
+
+async def test_a_reread_file_shows_its_cut_and_padding_is_no_change(proxy, visit):
+    lines = shop.source("invoice")
+    edited = [*lines[:80], "    return to_nearest_five_centimes(part_19)", *lines[81:]]
+    await work(proxy, "r", "a", shop.task(0), [read("invoice"), read("invoice", edited)])
+    page = await visit(proxy, at("r"))
+    first, second = (page.locator(".change").nth(n) for n in range(2))
+    await press(page, first.locator("> summary"))
+    await expect(first).to_contain_text("0 removed, 0 added. 161 lost only the padding")
+    await expect(first.locator("del, ins")).to_have_count(0)
+
+    await press(page, second.locator("> summary"))
+    await expect(second.locator("ins").first).to_contain_text("[leadrope")
+    await expect(second.locator("ins").first).to_be_visible()
+    await expect(second.locator("del").first).to_be_visible()
+    await expect(second.locator(".same", has_text="five_centimes")).to_be_visible()
+    await expect(second.locator("del, ins", has_text="five_centimes")).to_have_count(0)
+
+
+async def test_a_very_large_change_has_true_line_counts(proxy, visit):
+    steps = [pytest_run("parcel", 2_000), pytest_run("coupon", 6_000)]
+    await work(proxy, "r", "a", shop.task(4), steps)
+    shown = [m["content"].splitlines() for m in proxy.model.last["messages"] if m["role"] == "tool"]
+    page = await visit(proxy, at("r"))
+    for index, (_, _, result) in enumerate(steps):
+        change = page.locator(".change").nth(index)
+        await press(page, change.locator("> summary"))
+        counts = f"{len(result.splitlines()):,} lines before, {len(shown[index])} after."
+        await expect(change.locator(".counts")).to_contain_text(counts)
+    kept = len(set(shown[0]) & set(steps[0][2].splitlines()))
+    details = [f"{2_001 - kept:,} removed", "Too large to compare"]
+    await expect(page.locator(".counts")).to_contain_text(details)
+
+
+async def test_the_changes_add_up_to_the_saving_and_a_compaction_has_its_own(proxy, visit):
+    polls = [("bash", {"command": "sha256sum build/*"}, noise(n, 80)) for n in range(28)]
+    await work(proxy, "r", "a", shop.task(1), [fetch("harbor"), *polls])
+    page = await visit(proxy, at("r"))
+    changes = region(page, "Changes")
+    await expect(changes.locator(".badge")).to_have_text(["Shortened", "Compacted"])
+    *parts, net = map(amount, await changes.locator(".tokens > span").all_inner_texts())
+    assert sum(parts) == net == proxy.metric("tokens_saved")
+    await expect(figure(page, "Saved by shortening")).to_contain_text(f"{net:,} tokens")
+    await expect(changes.locator(".tokens small").first).to_have_text(f"{parts[0] // 29:,} × 29")
+    assert parts[1] > 8_000
+
+
+async def test_a_run_that_saved_nothing_has_one_reason_and_advice(proxy, visit):
+    await work(proxy, "r", "a", shop.task(3), [search("ticket 4803", "Closed on Monday.")])
+    why = region(await visit(proxy, at("r")), "Why shortening saved nothing")
+    await expect(why.locator("p")).to_contain_text(["The results were small.", "--no-recall"])
+    await expect(why).not_to_contain_text("outweighed")
+
+
+async def test_a_shadow_run_says_what_would_have_been_saved_and_on_what(proxy, visit):
+    await work(proxy, "r", "a", shop.task(6), [fetch("tariff"), shop.orders(1)], headers=SHADOW)
+    page = await visit(proxy, at("r"))
+    tokens = f"{proxy.metric('shadow_tokens_saved'):,.0f}"
+    await expect(figure(page, "Would have saved")).to_contain_text(re.compile(rf"\$0\.0.*{tokens}"))
+    changes = region(page, "What would have changed")
+    await expect(changes.get_by_role("listitem")).to_contain_text(
+        [re.compile(r"reports/tariff.*not applied[\d,]+ × 2"), "list_orders(open)"]
+    )
+    await expect(changes.locator(".total")).to_have_text(f"Would have saved, net{tokens}")
+
+
+async def test_unnamed_sub_agents_have_a_lane_each(proxy, visit):
+    lead = Worker(proxy, "r", "", shop.task(5))
+    for noun in ("supplier", "basket"):
+        errand = f"Read shop/{noun}.py and list every function that rounds a price down."
+        await lead.say(calls=[("delegate", {"task": errand})])
+        await work(proxy, "r", "", errand, [read(noun)], f"No {noun} function rounds down.")
+        lead.observe(f"No {noun} function rounds down.")
+    await lead.say("The pull request is sound.")
+    page = await visit(proxy, at("r"))
+    await expect(page.locator(".who")).to_contain_text(
+        ["agent #13 steps", *(re.compile(f"agent #{n}2 steps.*for agent #1") for n in (2, 3))]
+    )
+
+
+async def test_choosing_a_step_leads_to_its_changes(proxy, visit):
+    await team(proxy)
+    page = await visit(proxy, at("q3-revenue"))
+    step = page.locator(".step")
+    await press(page, page.get_by_role("button", name="Go to step 3"))
+    await expect(step).to_be_focused()
+    await expect(step.locator(".handoff")).to_contain_text("INV-20418")
+
+    await tab_to(page, page.get_by_role("button", name="Step 3,"), "Shift+Tab")
+    await page.keyboard.press("ArrowRight")
+    await expect(step.locator("del").first).to_contain_text("track('harbor'")
+    await expect(step.locator("ins")).to_contain_text("48,200 EUR")
+    await press(page, step.get_by_role("button", name="Next"))
+    await expect(step).to_contain_text("no new change")
+    for _ in range(2):
+        await page.keyboard.press("Enter")
+    await expect(step.locator("ins")).to_contain_text("the same result 3 times")
+    await expect(step.locator("del")).to_have_count(0)
+
+
+async def test_a_mention_of_an_agent_that_has_finished_is_not_delivered(start, visit):
+    proxy = await start(radio=True)
+    await work(proxy, "r", "planner", shop.task(0))
+    await scenes.mention(proxy, "r", "planner", "tester", "Start with the refunds.")
+    await work(proxy, "r", "tester", shop.task(4), [search("refunds")])
+    await scenes.mention(proxy, "r", "tester", "planner", "Which quarter?")
+    mentions = region(await visit(proxy, at("r")), "Radio").locator(".badge")
+    await expect(mentions).to_have_text(["@tester delivered", "@planner not delivered"])
