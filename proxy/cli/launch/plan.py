@@ -13,6 +13,7 @@ from .arguments import Arguments
 # Plans are made before the proxy has a port, and these two stand in for what is not yet known.
 PROXY = "http://leadrope.invalid"
 SCRATCH = "/leadrope.invalid"
+_ANTHROPIC = "https://api.anthropic.com"
 
 
 class Unsupervised(Exception):
@@ -72,8 +73,10 @@ class Plan:
             raise Unsupervised(f"{source} is not an http:// or https:// URL") from None
         parts = urlsplit(url)
         origin = f"{parts.scheme}://{parts.netloc}"
+        # Vercel's AI SDK adds /v1 to this one base URL alone. The upstream adds it where it lacks.
+        upstream = f"{origin}/v1" if url.rstrip("/") == _ANTHROPIC else origin
         # Named after its host, since some clients look for that in the URL before they cache.
         name = re.sub(r"[^\w.]+", "-", parts.netloc.rpartition("@")[2], flags=re.ASCII).strip("-.")
-        while self.upstreams.setdefault(name, origin) != origin:
+        while self.upstreams.setdefault(name, upstream) != upstream:
             name += "_"
         return f"{self.base}/to/{name}{url[len(origin) :]}"

@@ -15,6 +15,8 @@ from ...values import Outcome
 from .. import stored
 from ..terminal import counted, dollars, percent
 
+_NO_PRICE = "the cost is unknown: the model has no list price, and the `prices` setting gives none"
+
 
 @dataclass
 class Tally(Feature):
@@ -45,7 +47,7 @@ def lines(metrics: Metrics, runs: Counter[str], settings: Settings) -> Iterator[
 def _spent(totals: dict[str, float]) -> str:
     cost, unpriced = totals["cost_dollars"], int(totals["unpriced_requests"])
     if not cost:
-        return "the cost is unknown, for want of a price" if unpriced else "nothing spent"
+        return _NO_PRICE if unpriced else "nothing spent"
     left_out = f", not counting {counted(unpriced, 'request')} with no price" if unpriced else ""
     return f"spent an estimated {dollars(cost)} at list prices{left_out}"
 

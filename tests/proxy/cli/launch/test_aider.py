@@ -6,7 +6,7 @@ FLAG = "--openai-api-base"
 def test_each_provider_with_a_key_goes_to_its_own_host(wrap, write):
     write(".aider.conf.yml", "api-key:\n  - deepseek=k")
     assert wrap("aider", "--anthropic-api-key", "k").variables == {
-        "ANTHROPIC_BASE_URL": "<https://api.anthropic.com>",
+        "ANTHROPIC_BASE_URL": "<https://api.anthropic.com/v1>",
         "DEEPSEEK_API_BASE": "<https://api.deepseek.com>/beta",
     }
 

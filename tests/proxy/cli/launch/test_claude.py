@@ -15,7 +15,10 @@ FILES = (  # from the weakest to the strongest
 def test_by_default_it_goes_to_anthropic_and_keeps_its_tool_search(wrap):
     planned = wrap("claude", "--continue")
     assert planned.command == ["claude", "--continue"]
-    assert planned.variables == {URL: "<https://api.anthropic.com>", "ENABLE_TOOL_SEARCH": "true"}
+    assert planned.variables == {
+        URL: "<https://api.anthropic.com/v1>",
+        "ENABLE_TOOL_SEARCH": "true",
+    }
 
 
 @pytest.mark.parametrize("had", [{URL: "https://a.test"}, {"ENABLE_TOOL_SEARCH": "false"}])
@@ -41,7 +44,7 @@ def test_a_worktree_has_the_local_settings_of_its_repository(wrap, write, tmp_pa
 def test_sources_that_it_is_told_to_skip_are_skipped(wrap, write):
     write(FILES[-1], {"env": {URL: "https://a.test"}})
     planned = wrap("claude", "--setting-sources", "user")
-    assert planned.variables[URL] == "<https://api.anthropic.com>"
+    assert planned.variables[URL] == "<https://api.anthropic.com/v1>"
 
 
 @pytest.mark.parametrize("inline", [False, True])

@@ -1,5 +1,7 @@
 import pytest
 
+from leadrope.proxy.upstream import Upstream
+
 RELEASED = {"OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL", "OLLAMA_HOST"}
 
 
@@ -7,7 +9,7 @@ def test_each_provider_goes_to_its_own_host(wrap):
     assert wrap("python", "agent.py").variables == {
         "OPENAI_BASE_URL": "<https://api.openai.com>/v1",
         "OPENAI_API_BASE": "<https://api.openai.com>/v1",
-        "ANTHROPIC_BASE_URL": "<https://api.anthropic.com>",
+        "ANTHROPIC_BASE_URL": "<https://api.anthropic.com/v1>",
         "GOOGLE_GEMINI_BASE_URL": "<https://generativelanguage.googleapis.com>",
         "OLLAMA_HOST": "<http://127.0.0.1:11434>",
     }
@@ -79,3 +81,10 @@ def test_run_redirects_nothing_new_for_another_command(run):
 )
 def test_an_agent_is_known_by_its_program_or_its_package(wrap, command, at):
     assert wrap(*command, "exec", "A task " * 99, CODEX_API_KEY="k").command[at] == "-c"
+
+
+@pytest.mark.parametrize("path", ["/v1/messages", "/messages"])
+async def test_anthropics_own_host_serves_clients_that_add_v1_and_those_that_do_not(wrap, path):
+    plan = wrap("node", "agent.js").plan
+    async with Upstream(plan.destination(plan.variables["ANTHROPIC_BASE_URL"])) as upstream:
+        assert str(upstream.url(path)) == "https://api.anthropic.com/v1/messages"
