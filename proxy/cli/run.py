@@ -19,7 +19,7 @@ from .terminal import CommandError
 
 Command = Annotated[list[str], typer.Argument(metavar="COMMAND [ARGS]", show_default=False)]
 Run = Annotated[
-    str, typer.Option(metavar="ID", help="The run's id. [default: a new one]", show_default=False)
+    str, typer.Option(metavar="ID", help="The run's id. [default: automatic]", show_default=False)
 ]
 
 

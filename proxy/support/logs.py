@@ -110,6 +110,8 @@ def held() -> Iterator[None]:
         logging.root.handlers = handlers
         for record in records.first.values():
             logging.root.handle(record)
+        for handler in handlers:
+            handler.flush()  # so that they come before whatever is printed next
 
 
 class _Held(logging.Handler):
