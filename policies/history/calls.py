@@ -33,7 +33,9 @@ _FILE = re.compile(
     r"(?<![\w./@+~-])(?!//(?!/))[\w./@+~-]{1,300}(?<!\.)\.[A-Za-z]\w{0,9}+(?![\w(/])"
 )
 _SEARCH = re.compile(r"(?<![a-z])(?:e?grep|rg|Grep)(?![a-z])")
-_WORK = re.compile(r"test|spec\b|build|make|install|compile|check\b|gradle|mvn|ninja|pipeline|ci\b")
+_WORK = re.compile(
+    r"[jt]est|mocha|spec\b|build|make|install|compile|check\b|gradle|mvn|ninja|pipeline|ci\b"
+)
 _QUERY = re.compile(r"\b(?:ls|list|tree|show|status|find|collect|dry|dependenc\w+|durations)\b")
 _CODE_TOOL = re.compile(r"python|jupyter|code_?(?:interpreter|exec)|(?:run|execute)_?code", re.I)
 _SCRIPT = re.compile(

@@ -1,7 +1,5 @@
 """Shorten an observation by its kind of content."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What a purifier is given, and what it returns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

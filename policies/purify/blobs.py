@@ -1,7 +1,5 @@
 """Cut pictures and other binary data that a tool has written out as base64: no model reads it."""
 
-from __future__ import annotations
-
 import re
 from base64 import b64decode
 

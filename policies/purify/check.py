@@ -1,7 +1,5 @@
 """The one check on a rewrite: each word that it lacks lies under a marker with a way back."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 from string import punctuation
@@ -12,7 +10,6 @@ _SPACED = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 _WORD = re.compile(r"[^\W_]+")
 _LINES = re.compile(r": lines (\d+)-(\d+) ")
 _SPELLED = re.compile(r"(?:\\(?:[bfnrt]|x(?ai:[\da-f]{2})|(?:u|U000[\da-f])(?ai:[\da-f]{4})))++")
-_HOST = re.compile(r"://([\w.-]{1,100})")
 # A format's own words, which say nothing once it is written in another way.
 _SYNTAX = {
     "wrapped": r"\b(?:[A-Z]\w++\(|(?:type|(?:(?:in|out)put_)?text|resource|annotations|_?meta"
@@ -41,9 +38,7 @@ def check(original: str, clean: Purified, context: Context) -> Purified:
     in_view = "\n".join([clean.text, *targets, context.call.arguments if context.call else ""])
     if not _rough_words(syntax(owed)) <= _rough_words(in_view):
         lost = set(_WORD.findall(syntax(_spelled_out(owed)).lower()))
-        lost -= set(_WORD.findall(_spelled_out(in_view).lower()))
-        hosts = " ".join(sorted(set(_HOST.findall(in_view)))[:100]).lower()  # they name sites
-        if lost := {word for word in lost if word not in hosts}:
+        if lost := lost - set(_WORD.findall(_spelled_out(in_view).lower())):
             raise Untrue(f"a rewrite of {clean.kind} lost {len(lost)} words")
     return clean
 

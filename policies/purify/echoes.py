@@ -1,11 +1,8 @@
 """What one result says over again: a line many times running, or a long path."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import groupby
 
 from ..history.calls import by_own_code, is_search
 from .base import Context, Purified, marker
@@ -14,6 +11,7 @@ from .files import has_gutter
 PROGRAM_OUTPUT = ("text", "terminal output", "log")
 _EDITOR = re.compile(r"edit|write", re.I)
 _CONFIRMS = re.compile(r"[A-Z].{0,600}(?:updated|edited|created)")
+_RUN = re.compile(r"^((?:.*+\n){1,4}?)\1{2,}", re.M)
 _SMALLEST_RUN = 200  # characters
 _NAME = re.compile(r"/([\w.@+-]{1,400}+)")
 _PATH = re.compile(r"/(?<![^\s\"'(]/)[\w.@+/-]{40,400}+")
@@ -26,7 +24,7 @@ def without(clean: Purified, context: Context) -> Purified:
         return replace(clean, text=_confirmation(text, context))
     if clean.kind not in PROGRAM_OUTPUT or context.report or is_search(context.call):
         return clean
-    text = _counted(text)
+    text = _RUN.sub(_counted, f"{text}\n")[:-1]
     if context.failed or not by_own_code(context.call):
         text = _with_short_paths(text, context)
     return clean if text == clean.text else replace(clean, text=text, kind="log")
@@ -41,19 +39,12 @@ def _confirmation(text: str, context: Context) -> str:
     return text
 
 
-def _counted(text: str) -> str:
-    """A run of equal lines becomes one, and their number."""
-    lines = text.split("\n")
-    if not any(map(str.__eq__, lines, lines[2:])):
-        return text
-    shown: list[str] = []
-    for line, run in groupby(lines):
-        count = len(list(run))
-        if count > 2 and len(line.strip()) * (count - 1) >= _SMALLEST_RUN:
-            shown += line, marker(f"the line above occurs {count} times in a row")
-        else:
-            shown += [line] * count
-    return "\n".join(shown)
+def _counted(run: re.Match[str]) -> str:
+    """Lines that come again and again become one copy, and their number."""
+    once, size = run[1], run[1].count("\n")
+    count, what = len(run[0]) // len(once), f"{size} lines above occur"
+    note = marker(f"the {what if size > 1 else 'line above occurs'} {count} times in a row")
+    return f"{once}{note}\n" if len(once.strip()) * (count - 1) >= _SMALLEST_RUN else run[0]
 
 
 def _with_short_paths(text: str, context: Context) -> str:

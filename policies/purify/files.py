@@ -1,7 +1,5 @@
 """Recognise file reads and diffs. Agents edit by exact match, so only a gutter's padding goes."""
 
-from __future__ import annotations
-
 import re
 
 from ..history.calls import command_of, does_work, files_named, reads_file

@@ -1,7 +1,5 @@
 """Name a file once for all of its search hits, as `rg --heading` does."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import groupby
@@ -25,8 +23,7 @@ class _Line(NamedTuple):
 
 
 def purify(text: str, context: Context) -> Purified | None:
-    call = context.call
-    if call and not (is_search(call) or "search" in call.name.lower()):
+    if (call := context.call) and not (is_search(call) or "search" in call.name.lower()):
         return None  # a compiler's `path:line:` is best left as it is
     if not _ANY_HIT.search(text) or text.count("\n") > MOST_LINES or by_own_code(call):
         return None

@@ -1,7 +1,5 @@
 """Shorten addresses without changing where they lead."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

@@ -1,8 +1,5 @@
 """Lists of files: name a folder once, and put its entries on one line."""
 
-from __future__ import annotations
-
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +10,7 @@ from ..history.lines import MOST_LINES
 from .base import Context, Purified, marker
 
 _FEWEST = 5  # names; a short listing is cheap
+_MANY_PATHS = 25  # of fewer, the agent goes on to copy many, so they stay whole
 _LONG_TREE = 6000  # characters of `ls -R`, above which only its upper levels are opened:
 _UPPER_LEVELS = 2000  # as many as it takes to show this much
 _SMALLEST_CUT = 400  # characters
@@ -25,7 +23,6 @@ _NAME = r"[^\s/:<]{1,200}+/?(?=\n|\Z)"
 _NAMES = re.compile(rf"(?:\A|(?<=:\n)){_NAME}(?:\n{_NAME}){{{_FEWEST},}}+(?=\n\n|\n?\Z)")
 # A section of `ls -R` in which no name has a space.
 _SECTION = re.compile(rf"\n\n([^\s:]{{1,400}}+):((?:\n{_NAME})*+)(?=\n\n|\n?\Z)")
-_GENERATED = re.compile(r"/(__pycache__|node_modules|\.git|\.venv|\.tox|\.\w{1,20}_cache)(?:/|$)")
 _LONG_ROW = re.compile(
     r"^(?P<owned>[-dl][-rwxsStT]{9}[@+.]?(?: {1,20}+\S{1,40}+){3}) {1,20}+(?P<size>\d\S{0,20}+)"
     # Only a date of a known form shows where the name starts.
@@ -40,57 +37,34 @@ def purify(text: str, context: Context) -> Purified | None:
         return None
     command = command_of(context.call) if context.call else ""
     lists = bool(_LISTS.fullmatch(command))
-    whole = text
+    short = whole = text
     if text.count(":\n") > 2 and (lists or "\n\n./" in text or "\n\n/" in text):
-        whole = _pruned(text, context) if _RECURSIVE.search(command) else text
-        short = _SECTION.sub(lambda found: f"\n\n{found[1]}:{_side_by_side(found[2])}", whole)
-    elif len(_ANY_PATH.findall(text)) > _FEWEST:
+        if len(text) > _LONG_TREE and _RECURSIVE.search(command):
+            whole = _pruned(text, context)
+        short = _SECTION.sub(lambda it: f"\n\n{it[1]}:" + it[2].replace("\n", " "), whole)
+    elif len(_ANY_PATH.findall(text)) >= _MANY_PATHS:
         short = "\n".join(_group_paths(text.split("\n")))
-    else:
-        short = text
     if lists:
-        short = _NAMES.sub(lambda names: _side_by_side(names[0]), short)
+        short = _NAMES.sub(lambda names: names[0].replace("\n", " "), short)  # as on a terminal
     short = _short_rows(short)
     if short == text or by_own_code(context.call):
         return None
     return Purified(short, "listing", lossy=whole != text)
 
 
-def _side_by_side(names: str) -> str:
-    """As `ls` prints to a terminal."""
-    return names.replace("\n", " ")
-
-
 def _pruned(text: str, context: Context) -> str:
-    """Generated and deep folders stay in their parents' lists, but are not opened."""
-    asked = context.call.arguments if context.call else ""
-    deepest = _deepest(text)
-    cut: Counter[str] = Counter()
-
-    def section(found: re.Match[str]) -> str:
-        if found[1].count("/") > deepest:
-            cut["deeply nested"] += 1
-        elif (folder := _GENERATED.search(found[1])) and folder[1] not in asked:
-            cut[folder[1]] += 1
-        else:
-            return found[0]
-        return ""
-
-    short = _SECTION.sub(section, text)
-    if len(text) - len(short) < _SMALLEST_CUT:
-        return text
-    which = " and ".join(f"{count} {kind}" for kind, count in cut.items())
-    note = context.cut(f"the contents of {which} folders are not listed")
-    return short.replace("\n\n", f"\n\n{note}\n\n", 1) if "\n\n" in short else f"{short}\n\n{note}"
-
-
-def _deepest(text: str) -> float:
+    """Deep folders stay in their parents' lists, but are not opened."""
     sizes: Counter[int] = Counter()
-    for found in _SECTION.finditer(text) if len(text) > _LONG_TREE else ():
+    for found in _SECTION.finditer(text):
         sizes[found[1].count("/")] += len(found[0])
     levels = sorted(sizes)
-    totals = zip(levels, accumulate(sizes[level] for level in levels), strict=True)
-    return next((level for level, total in totals if total >= _UPPER_LEVELS), math.inf)
+    above = dict(zip(levels, accumulate(map(sizes.__getitem__, levels), initial=0), strict=False))
+    short = _SECTION.sub(lambda it: it[0] * (above[it[1].count("/")] < _UPPER_LEVELS), text)
+    if len(text) - len(short) < _SMALLEST_CUT:
+        return text
+    count = text.count("\n\n") - short.count("\n\n")
+    note = context.cut(f"the contents of {count} deeply nested folders are not listed")
+    return short.replace("\n\n", f"\n\n{note}\n\n", 1)
 
 
 def _short_rows(text: str) -> str:

@@ -1,7 +1,5 @@
 """Shorten search results: a page that several queries found needs its address only once."""
 
-from __future__ import annotations
-
 import re
 
 from .base import Context, Purified
@@ -13,7 +11,6 @@ _HIT = re.compile(
     r"(?P<source>\nSource: [^\n]*+)?(?:\n\n?(?!(?:\d{1,3}\. )?\[)(?P<snippet>[^\n]{50,}+))?",
     re.M,
 )
-_SITE = re.compile(r" [-|–—] ([A-Z][a-z]{2,30})\Z")  # needless where the address names it
 _FEWEST_HITS = 3
 _LONGEST = 200_000
 
@@ -28,8 +25,6 @@ def purify(text: str, context: Context) -> Purified | None:
 
     def shortened(hit: re.Match[str]) -> str:
         number, title, url, aside, date, source, snippet = hit.groups("")
-        if (site := _SITE.search(title)) and site[1].lower() in url.split("/")[2].split("."):
-            title = title[: site.start()]
         address, pages = f"{url}{aside}{date and f' ({date})'}", shown.setdefault(title, {})
         before, pages[url] = pages.get(url) if len(pages) == 1 else None, (address, snippet)
         if before and before[0] == address:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from ..history.calls import by_own_code
+from ..history.lines import MOST_LINES
 from .base import Context, Purified, marker
 from .links import commonest_origin, relative
 
@@ -29,7 +30,6 @@ _WRAPPERS = ("generic", "none", "paragraph", "listitem", "LabelText", "MenuListP
 _NAMED_BY_CONTENT = ("link", "button", "heading", "cell", "rowheader", "columnheader")
 _FEWEST_ELEMENTS = 3
 _LOOKAHEAD = 4000
-_MOST_LINES = 50_000
 _DEEPEST = 100
 
 
@@ -49,7 +49,7 @@ def purify(text: str, context: Context) -> Purified | None:
         return None
     plain = text if text[0] in "[{" else _ESCAPED.sub(_unescaped, text)
     handles = len(_HANDLE.findall(plain, 0, _LOOKAHEAD))
-    if handles < _FEWEST_ELEMENTS or plain.count("\n") > _MOST_LINES:
+    if handles < _FEWEST_ELEMENTS or plain.count("\n") > MOST_LINES:
         return None
     # Addresses that are already relative are so to the page, which may be on another site.
     origin = "" if "/url: /" in plain or ' url="/' in plain else commonest_origin(plain, _ORIGIN)

@@ -1,7 +1,5 @@
 """Take the padding out of tables and banners. Every cell and every row stays."""
 
-from __future__ import annotations
-
 import re
 from itertools import groupby
 
@@ -30,9 +28,9 @@ def purify(text: str, context: Context) -> Purified | None:
 
 def _unpadded(rows: list[str]) -> str:
     """Without bars, only its padding shows which of a row's cells is empty."""
-    if len({row.count("|") + row.count("│") for row in rows if _BAR.search(row)}) == 1:
-        if sum(map(bool, map(_BAR.search, rows))) >= _FEWEST_ROWS:
-            rows = [_PADDING.sub(" ", row).rstrip(" ") for row in rows]
+    bars = [row.count("|") + row.count("│") for row in rows if _BAR.search(row)]
+    if len(set(bars)) == 1 and len(bars) >= _FEWEST_ROWS:
+        rows = [_PADDING.sub(" ", row).rstrip(" ") for row in rows]
     elif len(rows) >= _FEWEST_ROWS and len({len(_GAP.findall(row)) for row in rows}) == 1:
         rows = [_GAP.sub("  ", row).rstrip(" ") for row in rows]
     return "\n".join(rows)

@@ -1,7 +1,5 @@
 """Remove what a terminal would not have shown, or shows only for looks. Lines keep their places."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from itertools import pairwise

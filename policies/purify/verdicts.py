@@ -1,7 +1,5 @@
 """Lines that say how a program did. These words only ever keep a line that could have gone."""
 
-from __future__ import annotations
-
 import re
 
 # A line of a file, as compilers, linters and stack traces name one.

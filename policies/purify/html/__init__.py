@@ -1,7 +1,5 @@
 """Show a web page as Markdown: its text, headings, links, tables and form fields."""
 
-from __future__ import annotations
-
 import re
 
 from selectolax.lexbor import LexborHTMLParser

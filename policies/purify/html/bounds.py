@@ -1,7 +1,5 @@
 """Make markup safe to parse: an HTML parser takes quadratic time on deep or misnested elements."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """Write a page's links and media. Only its menus are ever cut short."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Write a parsed page as Markdown. Every word stays, with the marks that qualify it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

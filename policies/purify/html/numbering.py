@@ -1,7 +1,5 @@
 """Give each item of a list its number, and each cell of a table its column."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """Find the data in a page's scripts, from which a browser may draw what the markup lacks."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Say what an element's attributes tell a reader: its state, its label, and how it stands out."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from itertools import chain

@@ -1,7 +1,5 @@
 """Apply the part of CSS that changes what a text means: hidden, struck, raised or added."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict, deque
 

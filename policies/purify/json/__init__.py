@@ -1,7 +1,5 @@
 """Shorten JSON, whether it is the whole result or stands among other text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A key goes from every object of a document or from none, so no record seems to l
 neighbours have.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

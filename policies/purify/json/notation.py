@@ -7,8 +7,6 @@
 A string goes without quotes only where it cannot be taken for anything else.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Container

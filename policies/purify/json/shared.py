@@ -1,7 +1,5 @@
 """Find what the objects of one JSON document have in common."""
 
-from __future__ import annotations
-
 from collections import Counter
 from operator import itemgetter
 

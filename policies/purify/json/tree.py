@@ -1,7 +1,5 @@
 """Read JSON without changing a value: numbers stay as they were written."""
 
-from __future__ import annotations
-
 import json
 import re
 from itertools import chain

@@ -1,7 +1,5 @@
 """Fold the lines of a log or a test run into shown lines of the same shape."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -18,8 +16,8 @@ from .narration import QUOTED, Spare, is_data, spare
 from .shapes import Shape, common_shapes
 
 _SMALLEST = 3000  # characters
-_SMALLEST_RECALLABLE = 800  # without recall a rerun comes whole, which costs more than this saves
-_LEAST_GAIN = 0.1
+_SMALLEST_RECALLABLE = 500  # without recall a rerun comes whole, which costs more than this saves
+_LEAST_GAIN = 0.05
 _WORD_END = re.compile(r"(?<![\w./@+-])[\w./@+-]*+\Z")
 
 

@@ -4,8 +4,6 @@
 call that builds or tests. A sign that is missed costs only some saving.
 """
 
-from __future__ import annotations
-
 import re
 from enum import Enum
 

@@ -3,8 +3,6 @@
 Nothing here knows a format or a language. Lines are judged a column of words at a time.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -13,7 +11,7 @@ from operator import eq, gt, itemgetter, lt, sub
 from typing import NamedTuple
 
 COMMON = 8  # lines of one shape; fewer are rare
-CLOCK = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?")
+CLOCK = re.compile(r"(?<!\d)\d\d:\d\d:\d\d(?:[.,]\d{1,9})?")
 _MOST_STATUSES = 8  # a column with more values than this holds names
 _MOST_WORDS = 80
 _MARKS = b"\"'()[]{}<>,;=|:"

@@ -1,7 +1,5 @@
 """Say once what opens line after line of a log: its job, its step and its time to the second."""
 
-from __future__ import annotations
-
 import re
 
 from ..base import Context

@@ -1,7 +1,5 @@
 """Replace what the model has already seen or written with a reference to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -16,8 +14,8 @@ from .blocks import SMALLEST, Block, search
 from .naming import Names
 from .origins import Origin, origins
 
-_NEARBY = 20  # lines within which "that" still clearly means the last text named
-_QUOTED = 24  # characters by which a single line is named
+_NEARBY = 40  # lines within which "that" still clearly means the last text named
+_QUOTED = 18  # characters by which a single line is named
 
 
 def refer(clean: Purified, context: Context) -> Purified:
@@ -86,15 +84,14 @@ def _with_references(lines: Lines, blocks: list[Block], names: Names) -> Iterato
     position, named = 0, None
     for block in blocks:
         yield from lines.whole[position : block.start]
-        origin, line = block.origin, lines.whole[block.start]
+        origin, line, count = block.origin, lines.whole[block.start], block.end - block.start
         opening = line[:_QUOTED].rsplit(" ", 1)[0] or line[:_QUOTED]
         near = origin is named and block.start - position <= _NEARBY
         where = "that text" if near else origin.name
         position, named = block.end, origin
         if not origin.key:
-            count = block.end - block.start
             yield marker(f"the same {count} lines as after the first copy of the line above")
-        elif block.end - block.start > 1:
+        elif count > 1:
             yield marker(_statement(block, lines, where))
         elif block.start and names.is_known(opening, line):
             named = None  # boilerplate: its opening words are name enough

@@ -1,7 +1,5 @@
 """Find the blocks of a text that the model has in view already, whatever their gutters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -9,7 +7,7 @@ from ...history.lines import DISTINCTIVE, Lines
 from ..base import SIGNATURE
 from .origins import Origin
 
-SMALLEST = 150  # characters that a reference must replace to be worth the look back
+SMALLEST = 110  # characters that a reference must replace to be worth the look back
 _MOST_PLACES = 8  # tried for one line, which keeps the search linear
 _MOST_TRIES = 10_000  # that find nothing; then the rest of the text is left as it is
 _LINE_COST = 8  # a line's break and gutter cost as many tokens as this many characters

@@ -1,7 +1,5 @@
 """How a reference tells the model which earlier text it means."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The earlier texts that a result may refer to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,6 +12,7 @@ from .naming import Names
 _REACH = 4_000_000  # characters of history that are searched, newest first
 _MOST_SOURCES = 24
 _MOST_FILES = 50
+_HEADING = re.compile(r"^(?:\+\+\+ )?[\w./-]{3,300}+(?=:\d|$)", re.M)
 _CHANGED = re.compile(r"^\+\+\+ (?:b/)?(\S{1,300})", re.M)
 
 
@@ -30,16 +29,12 @@ def origins(lines: Lines, context: Context, names: Names, *, is_file: bool) -> I
     tails = ["/".join(file.removeprefix("./").split("/")[-2:]) for file in files[:_MOST_FILES]]
     for earlier in _likeliest(lines, context.earlier):
         call, text = earlier.call, earlier.source.text
-        about = f"{call.arguments if call else ''}\n{_headings(text)}"
+        about = "\n".join([call.arguments if call else "", *_HEADING.findall(text)])
         foreign = bool(tails) and not any(_mentions(about, tail) for tail in tails)
         parts = call.values.items() if call and earlier.written else [("", text)]
         for argument, part in parts:
             if isinstance(part, str) and (name := names.of(earlier, argument)):
                 yield Origin(Lines(part), earlier.key, name, foreign)
-
-
-def _headings(text: str) -> str:
-    return "\n".join(re.findall(r"^(?:\+\+\+ )?[\w./-]{3,300}+(?=:\d|$)", text, re.M))
 
 
 def _mentions(text: str, file: str) -> bool:

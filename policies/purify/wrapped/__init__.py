@@ -1,7 +1,5 @@
 """Take a payload out of the string, content list or result object that escapes it."""
 
-from __future__ import annotations
-
 import re
 
 from ...history.calls import by_own_code

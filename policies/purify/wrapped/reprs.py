@@ -1,7 +1,5 @@
 """Read Python's spelling of a value, objects included, as a JSON tree. Nothing is evaluated."""
 
-from __future__ import annotations
-
 import ast
 import re
 

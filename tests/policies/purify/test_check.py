@@ -42,13 +42,13 @@ PADDED = "\n".join(f"| {name:60} | open |" for name in ("ash", "elm", "fir", "oa
 
 @pytest.mark.parametrize(
     ("module", "function", "text"),
-    [(tables, "_unpadded", PADDED), (echoes, "_counted", "ash, elm and fir")],
+    [(tables, "_unpadded", PADDED), (echoes, "_with_short_paths", "ash, elm and fir")],
     ids=["by kind", "a later step"],
 )
 async def test_a_live_rewrite_that_fails_is_dropped_and_counted(
     proxy, monkeypatch, module, function, text
 ):
-    monkeypatch.setattr(module, function, lambda _: "ash")
+    monkeypatch.setattr(module, function, lambda *_: "ash")
     agent = Agent(proxy)
     await agent.step("fetch", text, url="a")
     assert await agent.shown() == [text]

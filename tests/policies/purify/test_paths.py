@@ -79,15 +79,6 @@ def tree(*folders):
     return [".:", "src", "", *(line for section in sections for line in section)]
 
 
-def test_a_generated_folder_is_not_opened_unless_it_was_asked_for():
-    lines = tree("./src", "./src/node_modules")
-    _, _, _, legend, *rest = shown(lines, shell("ls -R"))
-    assert "1 node_modules folders" in legend
-    assert legend.endswith("ref=abc123]")
-    assert "node_modules" not in "".join(rest)
-    assert "./src/node_modules: file0.py" in "".join(shown(lines, shell("ls -R . node_modules")))
-
-
 def test_a_long_tree_keeps_its_upper_levels_however_deep_they_start():
     upper = [f"./src/main/java/p{n}" for n in range(6)]
     text = "\n".join(shown(tree(*upper, *(f"{p}/inner" for p in upper)), shell("ls -R")))

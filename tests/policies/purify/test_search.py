@@ -2,9 +2,9 @@ from leadrope.policies.purify import Context
 from leadrope.policies.purify.search import purify
 
 
-def results(*pages, site="Tides"):
+def results(*pages):
     return "\n\n".join(
-        f"{number}. [On {page} - {site}](https://tides.test/{page}?gclid=1)\n"
+        f"{number}. [On {page}](https://tides.test/{page}?gclid=1)\n"
         f"Date published: May 4, 2021\n\n"
         f"A long enough sentence that tells all about the {page} tide."
         for number, page in enumerate(pages, 1)
@@ -16,12 +16,6 @@ def test_a_hit_keeps_its_title_address_date_and_snippet():
         "1. On neap https://tides.test/neap?gclid=1 (May 4, 2021)",
         "A long enough sentence that tells all about the neap tide.",
     ]
-
-
-def test_a_site_name_with_its_own_spelling_stays():
-    assert (
-        "On neap - TiDes https" in purify(results("neap", "a", "b", site="TiDes"), Context()).text
-    )
 
 
 def test_a_page_that_two_queries_found_is_referred_to_with_whatever_is_new():

@@ -109,6 +109,15 @@ def test_equal_lines_are_counted_and_the_error_among_them_stays():
     ]
 
 
+def test_a_warning_of_two_lines_is_counted_too():
+    warning = ["lib/cart.py:7: UserWarning: no basket", "  warn(text)"]
+    assert fold([*warning * 20, "bye"]).split("\n") == [
+        *warning,
+        "[leadrope: the 2 lines above occur 20 times in a row]",
+        "bye",
+    ]
+
+
 def test_a_short_test_run_is_folded_only_where_recall_can_undo_it():
     lines = [f"ok  \texample.test/shop/{name}\t(cached)" for name in NAMES[:30]]
     assert fold(lines, TESTING).split("\n")[1] == (
