@@ -19,10 +19,6 @@ from .board import Board, Radio
 _LONGEST_RUN = 20_000  # events
 
 
-async def events_of(store: CachedStore, run: str, scope: str) -> list[RunEvent]:
-    return await store.tail(run_log("run", run, scope), _LONGEST_RUN, RunEvent)
-
-
 async def exchanges(
     store: CachedStore, request: Request, most: int = _LONGEST_RUN
 ) -> list[Exchange]:
@@ -49,7 +45,7 @@ async def scopes(store: CachedStore, run: str) -> list[str]:
 
 
 async def describe(store: CachedStore, run: str, scope: str) -> dict[str, Any] | None:
-    events = await events_of(store, run, scope)
+    events = await store.tail(run_log("run", run, scope), _LONGEST_RUN, RunEvent)
     board = await Radio(store, run, scope).board()
     if not events and not board.threads:
         return None

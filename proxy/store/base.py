@@ -55,8 +55,8 @@ class Store(Protocol):
     async def write(self, writes: Writes) -> dict[str, bytes]:
         """Apply the changes; return the standing value of each claim that was already taken."""
 
-    async def tail(self, log: str, count: int) -> list[bytes]:
-        """The last entries of a log, oldest first."""
+    async def tail(self, log: str, count: int, skip: int = 0) -> list[bytes]:
+        """The last entries of a log, before the newest `skip`, oldest first."""
 
     async def logs(self, prefix: str) -> list[str]:
         """The names of the logs that start with the prefix."""

@@ -147,11 +147,11 @@ class CachedStore:
         stored = await self._read(lambda: self.backend.get(names))
         return [int(stored.get(key, 0)) + self._queue.adds[key] for key in names]
 
-    async def tail(self, log: str, most: int, kind: Any) -> list[Any]:
+    async def tail(self, log: str, most: int, kind: Any, skip: int = 0) -> list[Any]:
         """The last entries of a log, those still queued included. May raise."""
         if log in self._unwritten:
             await self.flush()
-        entries = await self._read(lambda: self.backend.tail(log, most))
+        entries = await self._read(lambda: self.backend.tail(log, most, skip))
         values = self._decoded(entries[:_DECODED_AT_ONCE], kind)
         for start in range(_DECODED_AT_ONCE, len(entries), _DECODED_AT_ONCE):
             await asyncio.sleep(0)

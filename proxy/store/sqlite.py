@@ -56,8 +56,8 @@ class SqliteStore:
     async def write(self, writes: Writes) -> dict[str, bytes]:
         return await self._work(lambda db: tables.write(db, writes, time.time(), self._limits))
 
-    async def tail(self, log: str, count: int) -> list[bytes]:
-        return await self._read(lambda db: tables.tail(db, log, count))
+    async def tail(self, log: str, count: int, skip: int = 0) -> list[bytes]:
+        return await self._read(lambda db: tables.tail(db, log, count, skip))
 
     async def logs(self, prefix: str) -> list[str]:
         return await self._work(lambda db: tables.logs(db, prefix))

@@ -66,9 +66,9 @@ def get(db: Connection, keys: Sequence[str]) -> dict[str, bytes]:
     return found
 
 
-def tail(db: Connection, log: str, count: int) -> list[bytes]:
-    query = "SELECT value FROM entries WHERE log = ? ORDER BY id DESC LIMIT ?"
-    return [value for (value,) in db.execute(query, (log, max(count, 0)))][::-1]
+def tail(db: Connection, log: str, count: int, skip: int) -> list[bytes]:
+    query = "SELECT value FROM entries WHERE log = ? ORDER BY id DESC LIMIT ? OFFSET ?"
+    return [value for (value,) in db.execute(query, (log, max(count, 0), skip))][::-1]
 
 
 def logs(db: Connection, prefix: str) -> list[str]:

@@ -80,8 +80,8 @@ function operations.get()
 end
 
 function operations.tail()
-  local name, last = argument(), argument()
-  return call('LRANGE', LOG .. name, '-' .. last, -1)
+  local name, first, last = argument(), argument(), argument()
+  return call('LRANGE', LOG .. name, first, last)
 end
 
 function operations.logs()

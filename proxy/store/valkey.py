@@ -61,8 +61,8 @@ class ValkeyStore:
         self._has_written = True
         return _found(claimed, standing)
 
-    async def tail(self, log: str, count: int) -> list[bytes]:
-        return list(await self._call("tail", log, count)) if count > 0 else []
+    async def tail(self, log: str, count: int, skip: int = 0) -> list[bytes]:
+        return list(await self._call("tail", log, -count - skip, -1 - skip)) if count > 0 else []
 
     async def logs(self, prefix: str) -> list[str]:
         return [name.decode() for name in await self._call("logs", prefix)]

@@ -15,15 +15,13 @@ from ...settings import Settings
 from ...state import diffs
 from ...state.board import Radio
 from ...store.cached import CachedStore
-from ...store.keys import DIFFS, run_log
-from ...store.records import Diff, RunEvent
+from ...store.keys import DIFFS
+from ...store.records import Diff
 from ...support.errors import Refusal
 from ..access import check_admin, check_page
 from ..api import Handler, as_json
 from . import listing, views
-from .index import Index
-
-MOST_RUN_EVENTS = 2_000  # an open page asks for them all, every two seconds
+from .index import Index, events_of
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
@@ -94,13 +92,12 @@ async def _runs(index: Index, query: Query) -> Any:
 
 async def _run(store: CachedStore, query: Query) -> Any:
     run, scope = query.get("run", ""), query.get("scope", "")
-    events = await store.tail(run_log("run", run, scope), MOST_RUN_EVENTS + 1, RunEvent)
+    events, clipped = await events_of(store, run, scope)
     radio = Radio(store, run, scope)
     board = await radio.board()
     if not events and not board.threads:
         raise Refusal(404, "unknown_run", "No such run is stored. It may have expired.")
-    clipped = len(events) > MOST_RUN_EVENTS
-    shown = await asyncio.to_thread(views.run, events[-MOST_RUN_EVENTS:], clipped)
+    shown = await asyncio.to_thread(views.run, events, clipped)
     return shown | await views.threads(radio, board)
 
 

@@ -1,7 +1,7 @@
 // Ask the proxy for data, with the admin token if one was given in this tab.
 
 const TOKEN = "leadrope-admin-token";
-const PATIENCE = 10_000; // milliseconds
+const PATIENCE = 30_000; // milliseconds; the first reading of a full store is slow
 
 export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 

@@ -99,10 +99,8 @@ main.addEventListener("click", ({ target }) => {
   if (!button) return;
   page.selected = button.dataset.call;
   render();
-  const step = main.querySelector(".call[aria-pressed=true]");
-  step.scrollIntoView({ block: "nearest", inline: "nearest" });
-  if (!button.closest(".lanes, .step")) main.querySelector(".step").focus();
-  else if (button === step) main.querySelector(".step h3").scrollIntoView({ block: "nearest" });
+  if (button.matches(".call")) main.querySelector(".step h3").scrollIntoView({ block: "nearest" });
+  else if (!button.closest(".step")) main.querySelector(".step").focus();
 });
 
 main.addEventListener("keydown", (event) => {

@@ -12,7 +12,7 @@ from leadrope.policies.actions import EXEMPT, REPEATED
 from ...store.records import Exchange
 
 _UNAPPLIED = {
-    "shadow": ("Shadow mode", "Start Leadrope with --mode active to apply the changes."),
+    "shadow": ("Shadow mode", "Use --mode active, and no X-Leadrope-Mode header, to apply them."),
     "holdout": ("Held out", "Lower the holdout setting to supervise more runs."),
 }
 _LEFT_WHOLE = {
@@ -51,6 +51,7 @@ class _Seen:
     overhead: Counter[str] = field(default_factory=Counter)
     left_whole: Counter[str] = field(default_factory=Counter)
     has_shortened: bool = False
+    failed_to_carry: bool = False  # a call with a shortened result failed
 
     @property
     def dearest(self) -> str:
@@ -70,10 +71,12 @@ class Evidence:
         seen.left_whole.update(call.left_whole)
         seen.overhead[_ROUNDS] += call.overhead - call.supervisor_tokens
         seen.overhead[_SUPERVISOR] += call.supervisor_tokens
+        shortens = any(change.saved > 0 for change in call.changes)
+        seen.failed_to_carry |= shortens and not call.received
         if call.received:
             sent_less = call.received - call.forwarded + call.would_save
             carried = max(0, sent_less) if call.carried is None else call.carried
-            seen.has_shortened |= carried > 0 or any(change.saved > 0 for change in call.changes)
+            seen.has_shortened |= carried > 0 or shortens
             seen.overhead[_TOOLS] += carried - sent_less
             seen.overhead[_NOTES] += max(0, -carried)
 
@@ -87,7 +90,7 @@ class Evidence:
         mode = min(answered, key=lambda mode: (mode != "active", -answered[mode].answered))
         seen = answered[mode]
         if seen.saved <= 0:
-            return _too_costly(seen) if seen.has_shortened else _nothing_to_shorten(seen)
+            return _too_costly(seen) if seen.has_shortened else _without_effect(seen)
         if mode not in _UNAPPLIED:
             return None
         title, advice = _UNAPPLIED[mode]
@@ -100,9 +103,12 @@ def _too_costly(seen: _Seen) -> Cause:
     return Cause("Overhead outweighed the savings", detail, _AGAINST_OVERHEAD[seen.dearest])
 
 
-def _nothing_to_shorten(seen: _Seen) -> Cause:
+def _without_effect(seen: _Seen) -> Cause:
     """Overhead is then no reason, though it does explain a figure below zero."""
     loss = f" The figure is below zero because of {seen.dearest}." if seen.saved < 0 else ""
+    if seen.failed_to_carry:
+        detail = f"The only calls with a shortened result failed, and were not billed.{loss}"
+        return Cause("The changes came too late", detail, "Look at why those calls failed.")
     if not seen.observations:
         detail = f"Leadrope shortens nothing else.{loss}"
         advice = "If they arrive as user messages, name their first words in the markers setting."
@@ -112,5 +118,6 @@ def _nothing_to_shorten(seen: _Seen) -> Cause:
         return Cause("The results were small", f"None was worth shortening.{loss}", advice)
     [(kind, count)] = seen.left_whole.most_common(1)
     what, advice = _LEFT_WHOLE.get(kind, (kind, "Have the tool return less."))
-    detail = f"The reason for {count:,} of {seen.left_whole.total():,}: {what}.{loss}"
+    share = "That is" if len(seen.left_whole) == 1 else f"For {count:,} of them, that is"
+    detail = f"{share} because {what}.{loss}"
     return Cause("Large results were left whole", detail, advice)

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { count, number, sum } from "./format.js";
 import { badge, callKey, card, folded, name, signed } from "./parts.js";
 
+const MOST = 8; // changes before the fold
 const ACTIONS = {
   approve: "Approved",
   provide_guidance: "Note",
@@ -38,7 +39,11 @@ export function changes({ credits, rest, calls, summary }, { diffs }) {
       "ol.list",
       some.map((credit) => change(credit, calls, diffs)),
     );
-  const more = (others) => line(count(others.length, "more change"), sum(others.map(total)));
+  const more = (others) => line(count(others.length, "smaller change"), sum(others.map(total)));
+  const largest = credits.toSorted((a, b) => Math.abs(total(b)) - Math.abs(total(a)));
+  const shown = new Set(largest.slice(0, MOST));
+  // Both groups keep the order of their steps.
+  const ordered = credits.toSorted((a, b) => shown.has(b) - shown.has(a));
   const others = Object.entries(REST).filter(([part]) => rest[part]);
   const net = summary.saved + summary.would_save;
   const applied = summary.modes.includes("active");
@@ -49,7 +54,7 @@ export function changes({ credits, rest, calls, summary }, { diffs }) {
     card(
       applied ? "Changes" : "What would have changed",
       "Estimated tokens. A change saves again in every request that carries it",
-      folded(credits, 8, list, more),
+      folded(ordered, MOST, list, more),
       others.map(([part, words]) => h("p.rest", line(words, rest[part]))),
       h("p.rest.total", line(`${label}, net`, net)),
     )

@@ -16,7 +16,7 @@ export function diff(texts) {
   return h(
     "div.diff",
     h("p.counts", counts(texts)),
-    h("div.sides.heads", h("span", "The tool gave"), h("span", "The model saw")),
+    h("div.sides.heads", h("span", "The tool gave"), h("span", "Leadrope's version")),
     h("div.rows", { tabindex: 0, role: "group", "aria-label": "Changes" }, stretches.map(row)),
   );
 }

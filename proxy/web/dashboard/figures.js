@@ -51,7 +51,7 @@ function markers({ markers_saved }) {
   const label = "Saved by cache markers";
   return markers_saved
     ? figure(label, signed(markers_saved, dollars), "Estimate, for those that Leadrope added")
-    : figure(label, "–", "Nothing from markers that Leadrope added");
+    : figure(label, "–", "No saving to report");
 }
 
 export function callout(tone, title, ...content) {

@@ -11,10 +11,9 @@ from functools import partial
 import msgspec
 from msgspec import Raw
 
-from ...state import runs
 from ...store.cached import CachedStore
-from ...store.keys import ALL_EXCHANGES
-from ...store.records import Exchange
+from ...store.keys import ALL_EXCHANGES, run_log
+from ...store.records import Exchange, RunEvent
 from ...support.threads import off_loop_if
 from . import listing
 from .listing import Row
@@ -22,9 +21,10 @@ from .period import Period
 
 MOST_CALLS = 50_000
 MOST_RUNS = 10_000
+MOST_RUN_EVENTS = 2_000  # those of a run that is under way are read at every update
 _LIFETIME = 1_800  # seconds; starting afresh drops what the store has let expire
 _SETTLING = 10  # seconds after a call in which the audit of its handoffs may still be stored
-_FIRST_LOOK = 64  # entries
+_FIRST_READING, _READING = 64, 1_000  # entries; a larger one would hold up a shared store
 _AT_ONCE = 200  # calls summed before agents' requests get a turn
 
 RunId = tuple[str, str]  # with its scope, since two callers may choose the same name
@@ -36,7 +36,7 @@ class Traffic:
     period: Period = field(default_factory=Period)
     rows: dict[RunId, Row] = field(default_factory=dict)  # the latest to be heard from is last
     stale: dict[RunId, None] = field(default_factory=dict)  # in the same order
-    newest: Raw | None = None  # the entry of the log up to which it has been read
+    newest: bytes | None = None  # the entry of the log up to which it has been read
     clipped: bool = False  # older calls exist
 
 
@@ -55,14 +55,12 @@ class Index:
 
     async def _updated(self) -> Traffic:
         traffic = self._traffic
-        entries = await self._after(traffic.newest) if traffic and traffic.newest else None
-        if traffic is None or entries is None:
-            entries = await self._store.tail(ALL_EXCHANGES, MOST_CALLS + 1, Raw)
-            traffic = Traffic(clipped=len(entries) > MOST_CALLS)
+        entries, follow_on = await self._after(traffic.newest if traffic else None)
+        if not (traffic and follow_on):
+            traffic = self._traffic = Traffic(clipped=len(entries) > MOST_CALLS)
             del entries[:-MOST_CALLS]
             if entries:
                 asyncio.get_running_loop().call_later(_LIFETIME, self._drop)
-            self._traffic = traffic
         for start in range(0, len(entries), _AT_ONCE):
             _enter(traffic, entries[start : start + _AT_ONCE])
             await asyncio.sleep(0)
@@ -72,22 +70,28 @@ class Index:
     def _drop(self) -> None:
         self._traffic = None
 
-    async def _after(self, known: Raw) -> list[Raw] | None:
-        """None if that entry is out of reach, or has been erased."""
-        count = _FIRST_LOOK
-        while True:
-            entries = await self._store.tail(ALL_EXCHANGES, min(count, MOST_CALLS), Raw)
-            if known in entries:
-                return entries[entries.index(known) + 1 :]
-            if len(entries) < count:
-                return None
-            count *= 8
+    async def _after(self, known: bytes | None) -> tuple[list[bytes], bool]:
+        """The entries since a known one, and whether it was found: it may have been erased."""
+        # Newest first. An entry that arrives meanwhile makes two readings overlap.
+        found: dict[bytes, None] = {}
+        skip, count = 0, _FIRST_READING
+        while len(found) <= MOST_CALLS:
+            entries = await self._store.tail(ALL_EXCHANGES, count, Raw, skip)
+            for entry in map(bytes, reversed(entries)):
+                if entry == known:
+                    return [*reversed(found)], True
+                found.setdefault(entry)
+            if not entries:
+                break
+            skip, count = skip + count, _READING
+            await asyncio.sleep(0)
+        return [*reversed(found)], False
 
     async def _renew_rows(self, traffic: Traffic) -> None:
         """From each run's own log, which has its handoffs, and its calls from before the period."""
         for run in list(traffic.stale):
-            now, events = time.time(), await runs.events_of(self._store, *run)
-            row = await off_loop_if(len(events) > _AT_ONCE, partial(listing.row, events))
+            now, (events, clipped) = time.time(), await events_of(self._store, *run)
+            row = await off_loop_if(len(events) > _AT_ONCE, partial(listing.row, events, clipped))
             traffic.rows.pop(run, None)
             if row:
                 traffic.rows[run] = row
@@ -97,7 +101,13 @@ class Index:
         _keep_latest(traffic.rows)
 
 
-def _enter(traffic: Traffic, entries: list[Raw]) -> None:
+async def events_of(store: CachedStore, run: str, scope: str) -> tuple[list[RunEvent], bool]:
+    """The latest events of a run, and whether it has older ones."""
+    events = await store.tail(run_log("run", run, scope), MOST_RUN_EVENTS + 1, RunEvent)
+    return events[-MOST_RUN_EVENTS:], len(events) > MOST_RUN_EVENTS
+
+
+def _enter(traffic: Traffic, entries: list[bytes]) -> None:
     calls = []
     for entry in entries:
         with suppress(msgspec.DecodeError):  # one damaged record must not hide the rest

@@ -44,7 +44,8 @@ class Asked(BaseModel):
     page: int = Field(1, ge=1)
 
 
-def row(events: Sequence[RunEvent]) -> Row | None:
+def row(events: Sequence[RunEvent], clipped: bool) -> Row | None:
+    """`clipped` says that the run has older events."""
     calls = sorted((each for each in events if isinstance(each, Exchange)), key=lambda c: c.at)
     if not calls:
         return None
@@ -57,6 +58,7 @@ def row(events: Sequence[RunEvent]) -> Row | None:
         "run": calls[0].run,
         "scope": calls[0].scope,
         "at": calls[0].at,
+        "clipped": clipped,
         "ended": max(call.at + call.seconds for call in calls),
         "task": clip(task, _SHOWN),
         "modes": modes,

@@ -53,7 +53,7 @@ export function period({ from, to, calls, clipped }) {
 }
 
 /** A cost, marked where it rests on Leadrope's own count of tokens, or leaves calls out. */
-export function cost({ cost, usage_reported, unpriced_calls }) {
+export function cost({ cost, usage_reported, unpriced_calls, clipped }) {
   if (cost == null || (unpriced_calls && !cost)) return h("span.quiet", "No price");
-  return `${unpriced_calls ? "≥ " : usage_reported ? "" : "≈ "}${dollars(cost)}`;
+  return `${unpriced_calls || clipped ? "≥ " : usage_reported ? "" : "≈ "}${dollars(cost)}`;
 }

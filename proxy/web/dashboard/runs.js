@@ -9,7 +9,7 @@ const FILTERS = { all: "All", marked: "Need a look", ...MARKS };
 const COLUMNS = [
   { title: "Task", sort: "task", text: true, cell: (run) => runLink(run, about(run)) },
   { title: "Model", sort: "model", text: true, cell: models },
-  { title: "Steps", sort: "steps", cell: (run) => number(run.calls) },
+  { title: "Steps", sort: "steps", cell: (run) => [number(run.calls), run.clipped && "+"] },
   { title: "Cost", sort: "cost", cell: spent },
   { title: "Saved", sort: "saved", cell: saved },
   { title: "Started", sort: "started", cell: (run) => moment(run.at) },

@@ -48,7 +48,9 @@ function facts(call) {
     Task: call.task,
     Saw: call.latest,
     Replied: call.reply,
-    Tokens: `${number(call.received)} received, ${number(call.forwarded)} sent, by Leadrope's count`,
+    Tokens:
+      call.received &&
+      `${number(call.received)} received, ${number(call.forwarded)} sent, by Leadrope's count`,
     Usage: call.reported && [usage, call.cost != null && `, ${dollars(call.cost)}`],
     "Cache miss": cause && [
       `${missCause(cause)}${detail ? ` (${detail})` : ""}: ${count(tokens, "token")}`,

@@ -52,7 +52,7 @@ export function timeline(data, { selected: key, diffs }) {
   return card(
     "Timeline",
     legend(data.summary, new Set(signs.flat())),
-    h("div.timeline", h("div.lanes", { style: `--calls: ${calls.length}` }, lanes)),
+    h("div.lanes", { style: `--calls: ${calls.length}` }, lanes),
     selected >= 0
       ? step(data, selected, diffs)
       : h(

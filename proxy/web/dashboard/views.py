@@ -48,10 +48,11 @@ def run(events: Sequence[RunEvent], clipped: bool) -> View:
     """`clipped` says that older events exist."""
     events = sorted(events, key=lambda event: event.at)
     calls = [event for event in events if isinstance(event, Exchange)]
-    row, by_lane, evidence = listing.row(events), lanes.lanes(calls), Evidence()
+    row, by_lane, evidence = listing.row(events, clipped), lanes.lanes(calls), Evidence()
     for call in calls:
         evidence.add(call)
     lane_of = {id(call): name for name, own in by_lane.items() for call in own}
+    lane_at = {call.at: lane_of[id(call)] for call in calls}  # a handoff has its call's time
     parents = {call.thread: lane_of[id(call)] for call in reversed(calls)}
     credits, rest = credit.divide(calls)
     task = next((call.task for call in calls if call.task), "")
@@ -68,7 +69,8 @@ def run(events: Sequence[RunEvent], clipped: bool) -> View:
         "credits": to_builtins(credits),
         "rest": rest,
         "handoffs": [
-            to_builtins(event) | {"loss": event.comparison.is_loss}
+            to_builtins(event)
+            | {"loss": event.comparison.is_loss, "receiver": lane_at.get(event.at, event.receiver)}
             for event in events
             if isinstance(event, Handoff)
         ],

@@ -68,6 +68,9 @@ async def test_a_log_gives_its_last_entries_oldest_first(store):
     await store.write(Writes(appends=[("a", b"2"), ("a", b"3")]))
     assert await store.tail("a", 3) == [b"2", b"2", b"3"]
     assert await store.tail("a", 99) == [b"1", b"2", b"2", b"3"]
+    assert await store.tail("a", 2, skip=1) == [b"2", b"2"]
+    assert await store.tail("a", 99, skip=3) == [b"1"]
+    assert await store.tail("a", 2, skip=4) == []
     assert await store.tail("a", 0) == await store.tail("a", -1) == []
 
 

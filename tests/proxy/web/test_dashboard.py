@@ -10,7 +10,6 @@ from leadrope.proxy.state.runs import totals
 from leadrope.proxy.store import keys
 from leadrope.proxy.store.records import Diff, Exchange
 from leadrope.proxy.support.usage import Usage
-from leadrope.proxy.web import dashboard
 from leadrope.proxy.web.dashboard import index, lanes, listing
 from leadrope.proxy.web.dashboard.period import Period
 from tests.support.agent import Agent, page
@@ -90,10 +89,10 @@ async def test_only_the_latest_calls_are_summed_and_it_says_so(proxy, monkeypatc
     await work(proxy, "small", "old")
     await work(proxy, "small", "new")
     monkeypatch.setattr(index, "MOST_CALLS", 1)
-    monkeypatch.setattr(dashboard, "MOST_RUN_EVENTS", 1)
+    monkeypatch.setattr(index, "MOST_RUN_EVENTS", 1)
     overview = await read(proxy, "overview")
     assert (overview["period"]["calls"], overview["period"]["clipped"]) == (1, True)
-    assert [(run["run"], run["calls"]) for run in overview["runs"]] == [("new", 2)]
+    assert [(run["run"], run["clipped"]) for run in overview["runs"]] == [("new", True)]
     period = (await read(proxy, "run", run="new", scope="shared"))["period"]
     assert (period["calls"], period["clipped"]) == (1, True)
 
@@ -120,8 +119,8 @@ async def test_an_update_reads_only_the_runs_that_have_gone_on(proxy, monkeypatc
     backend, sizes = proxy.server.services.store.backend, []
     tail = backend.tail
 
-    async def counted(log, count):
-        sizes.append(len(entries := await tail(log, count)))
+    async def counted(*arguments):
+        sizes.append(len(entries := await tail(*arguments)))
         return entries
 
     monkeypatch.setattr(backend, "tail", counted)
@@ -129,6 +128,20 @@ async def test_an_update_reads_only_the_runs_that_have_gone_on(proxy, monkeypatc
     assert (await read(proxy, "runs", sort="steps"))["runs"][0]["run"] == "r7"
     assert len(sizes) == 2
     assert sum(sizes) < 100
+
+
+async def test_calls_that_arrive_during_a_reading_are_counted_once(proxy, monkeypatch):
+    store(proxy, [replace(CALL, at=n) for n in range(100)])
+    backend, late = proxy.server.services.store.backend, [replace(CALL, at=n) for n in (200, 201)]
+    tail = backend.tail
+
+    async def interrupted(*arguments):
+        store(proxy, [late.pop()] if late else [])
+        return await tail(*arguments)
+
+    monkeypatch.setattr(backend, "tail", interrupted)
+    await read(proxy, "overview")
+    assert (await read(proxy, "overview"))["totals"]["calls"] == 102
 
 
 async def test_what_has_been_erased_leaves_the_page(proxy):
@@ -174,7 +187,7 @@ async def test_runs_are_searched_sorted_and_paged(proxy):
     ],
 )
 def test_a_failure_marks_a_run_unless_its_agent_went_on(later, marks):
-    row = listing.row([replace(CALL, status=529), replace(CALL, at=1, **later)])
+    row = listing.row([replace(CALL, status=529), replace(CALL, at=1, **later)], clipped=False)
     assert list(row.shown["marks"]) == marks
 
 
@@ -207,8 +220,8 @@ async def test_held_out_and_supervised_runs_are_compared_by_what_whole_runs_used
     used = replace(CALL, usage=Usage(90, 10), cost=0.5, reported=True)
     calls = [
         replace(used, run="one"),
-        *[replace(used, run="two")] * 2,
-        *[replace(used, run="control", mode="holdout", reported=False)] * 4,
+        *(replace(used, run="two", at=n) for n in range(2)),
+        *(replace(used, run="control", at=n, mode="holdout", reported=False) for n in range(4)),
         replace(used, run="trial", mode="shadow"),
     ]
     store(proxy, calls)
@@ -265,6 +278,13 @@ async def test_failed_calls_are_explained(proxy):
     assert "401" in (await cause(proxy))["detail"]
 
 
+async def test_a_change_that_only_a_failed_call_carried_is_explained(proxy):
+    agent = Agent(proxy)
+    await agent.step("fetch", page(), url="a")
+    await agent.ask(web.json_response({}, status=529))
+    assert "failed" in (await cause(proxy))["detail"]
+
+
 async def test_small_results_are_the_reason_and_the_added_tool_is_not(proxy):
     await work(proxy, "small")
     found = await cause(proxy)
@@ -284,7 +304,7 @@ async def test_results_left_whole_are_explained_with_their_reason(start):
     proxy = await start(exempt_tools=["fetch"], recall=False)
     await work(proxy, page())
     found = await cause(proxy)
-    assert found["detail"] == "The reason for 1 of 1: the tool is named in exempt_tools."
+    assert found["detail"] == "That is because the tool is named in exempt_tools."
 
 
 async def test_hidden_rounds_that_cost_more_than_was_saved_are_explained(proxy):
