@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from .readers import READERS, Reader, recordings
 from .recording import Recording
@@ -70,7 +71,7 @@ class Inputs:
     def _rows(self, entries: Iterable[Row | Problem], reader: Reader) -> Iterator[Row]:
         for entry in entries:
             if isinstance(entry, Row):
-                yield entry
+                yield from (Row(entry.line, each) for each in _records(entry, reader))
             elif reader is recordings or not entry.is_last:  # an agent may be writing that line
                 self.report(entry)
 
@@ -84,13 +85,20 @@ class Inputs:
         try:
             for entry in islice(entries, _HEAD):
                 head.append(entry)
-                for reader in READERS if isinstance(entry, Row) else ():
-                    if reader.recognises(entry[1]):
+                if isinstance(entry, Problem):
+                    continue
+                for reader in READERS:
+                    if any(map(reader.recognises, _records(entry, reader))):
                         return reader
         except FileError:
             if is_named or ".json" in path.name:
                 raise
         return recordings if is_named else None
+
+
+def _records(row: Row, reader: Reader) -> list[Any]:
+    """A transcript's rows may have been saved as one array. In a log, an array is a history."""
+    return row.value if isinstance(row.value, list) and reader is not recordings else [row.value]
 
 
 def _within(folder: Path) -> list[Path]:

@@ -135,3 +135,11 @@ def test_a_half_written_last_line_is_no_problem(tmp_path):
     file = save(tmp_path / "session.jsonl", session.rows)
     file.write_bytes(file.read_bytes() + json.dumps(session.rows[0]).encode()[:30] + b"\xc3")
     assert len(recordings(file)) == 1
+
+
+def test_rows_that_were_saved_as_one_array_are_read_alike(tmp_path):
+    made = ClaudeCode()
+    made.user("Fix it.")
+    made.reply("Done.", write=700)
+    [recording] = recordings(save(tmp_path / "session.json", [made.rows]))
+    assert (told(recording), recording.usage.input) == (["Fix it."], 700)
