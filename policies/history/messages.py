@@ -119,3 +119,4 @@ class Message:
     name: str = ""
     signature: str = ""  # of thinking that is bound to everything before it
     scripted: tuple[str, ...] = ()  # ids of calls that a running script made, and not the model
+    reasoning: str = ""  # the id of reasoning that is refused without the item that followed it

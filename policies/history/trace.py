@@ -22,6 +22,7 @@ class Turn:
     calls: tuple[Call, ...]
     key: str = ""
     signature: str = ""  # of its last signed thinking
+    reasoning: str = ""  # see `Message.reasoning`
 
 
 @dataclass(slots=True)
@@ -181,19 +182,20 @@ def _turn(readings: Sequence[Reading], first: int, last: int) -> Turn:
     """Clients drop or restyle the text beside calls, so calls alone name a turn that has them."""
     if first == last:
         output, calls = readings[first].words, readings[first].calls
-        signature = readings[first].message.signature
+        signature, reasoning = readings[first].message.signature, readings[first].message.reasoning
     else:
         parts = readings[first : last + 1]
         output = "".join(part.words for part in parts)
         calls = tuple(call for part in parts for call in part.calls)
         signature = next(filter(None, (part.message.signature for part in reversed(parts))), "")
+        reasoning = "".join(part.message.reasoning for part in parts)
     if len(calls) == 1:
         key = calls[0].id + calls[0].signature
     elif calls:
         key = digest(*(call.id + call.signature for call in calls))
     else:
         key = readings[first].digest if first == last else digest(" ".join(output.split()))
-    return Turn(first, last, output, calls, key, signature)
+    return Turn(first, last, output, calls, key, signature, reasoning)
 
 
 def _answered(waiting: list[Call], observation: Observation) -> Call | None:

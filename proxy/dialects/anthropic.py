@@ -12,7 +12,7 @@ from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Dialect, Fields, Located, by_script, located, option, texts, word
+from .base import Answer, Dialect, Fields, Located, by_script, located, option, texts, without, word
 from .rawjson import Json, Path, mapping, objects
 from .stream import NamedStream, Stream, fold
 
@@ -42,6 +42,14 @@ def _passages(content: Any) -> Iterator[tuple[Passage, Path]]:
             )
             yield from texts(block.get("content"), ("content", index, "content"), result)
     yield from texts(content, ("content",))
+
+
+def _resent(blocks: list[Json]) -> Iterator[Json]:
+    """The API refuses to read text that is only white space, and a citation's file."""
+    for block in blocks:
+        if block.get("type") != "text" or word(block.get("text")).strip():
+            cited = [without(each, "file_id") for each in objects(block.get("citations"))]
+            yield without(block, "cache_control") | ({"citations": cited} if cited else {})
 
 
 def _container(rounds: Sequence[Json]) -> Json:
@@ -115,6 +123,9 @@ class Anthropic(Dialect):
         blocks = [block for block in objects(reply.get("content")) if block.get("text") != ""]
         return [{"role": "assistant", "content": blocks}] if "content" in reply else []
 
+    def was_stopped(self, reply: Json) -> bool:
+        return reply.get("stop_reason") in ("refusal", "model_context_window_exceeded")
+
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usage"))
         return _usage(usage, "fast" if usage.get("speed") == "fast" else usage.get("service_tier"))
@@ -142,6 +153,12 @@ class Anthropic(Dialect):
     def error(self, status: int, code: str, message: str) -> Json:
         kind = _ERRORS.get(status, "api_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def resent(self, items: list[Json], request: Fields) -> list[Json]:
+        return [
+            item | {"content": [*_resent(blocks)]} if (blocks := objects(item["content"])) else item
+            for item in items
+        ]
 
     def following(self, request: Fields, reply: Json) -> Fields:
         """Code that is still running can only go on in its own container."""
@@ -178,10 +195,10 @@ class Anthropic(Dialect):
         own = objects(rawjson.decode(seen[-1]).get("content"))
         markers = [block["cache_control"] for block in own if block.get("cache_control")]
         messages = [rawjson.decode(item) for item in rounds]
-        blocks = [b for m in messages for b in m["content"] if b.get("type") not in _THINKING]
+        blocks = [b for m in messages for b in objects(m["content"]) if b["type"] not in _THINKING]
         for block, marker in zip(reversed(blocks), reversed(markers), strict=False):
             block["cache_control"] = marker
-        return super().standing_for([rawjson.raw(m) for m in messages if m["content"]], seen)
+        return [rawjson.raw(message) for message in messages if message["content"]]
 
 
 class AnthropicStream(NamedStream):
@@ -214,7 +231,8 @@ class AnthropicStream(NamedStream):
                     event["delta"]["container"] = self._container
                 if self.only_hidden:
                     self.hold()
-                    event["delta"]["stop_reason"] = "end_turn"
+                    if event["delta"].get("stop_reason") == "tool_use":
+                        event["delta"]["stop_reason"] = "end_turn"
                 if self.only_hidden or self.round:
                     frame = self.encode(event | {"usage": usage})
             case "message_stop":

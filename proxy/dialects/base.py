@@ -20,6 +20,7 @@ Fields = dict[str, Raw]  # a request's top level
 Located = tuple[Message, tuple[Path, ...]]  # a message, and where each passage stands in its JSON
 Streaming = Callable[[Collection[str]], Stream]  # from the names of the hidden tools
 
+_TOOL_LIMITS = 128, 200, 512  # OpenAI's, xAI's and Google's; a gateway may lead to any of them
 _STREAMS = ("text/event-stream", "application/x-ndjson")
 
 
@@ -140,7 +141,8 @@ class Dialect(ABC):
 
     def fitted(self, tools: Sequence[Tool], own: Collection[Tool]) -> Sequence[Tool]:
         """The tools in a form that can stand beside the client's `own`."""
-        return tools
+        is_full = any(len(own) <= most < len(own) + len(tools) for most in _TOOL_LIMITS)
+        return () if is_full else tools
 
     # Histories that the upstream keeps
 
@@ -165,6 +167,10 @@ class Dialect(ABC):
     def open_calls(self, reply: Json) -> list[Call]:
         """The calls that a reply leaves for someone to answer."""
         return [call for item in self.reply_items(reply) for call in self.read(item)[0].calls]
+
+    def was_stopped(self, reply: Json) -> bool:
+        """Whether the provider has ended a reply for a reason that another round cannot mend."""
+        return False
 
     @abstractmethod
     def usage(self, reply: Json) -> Usage: ...
@@ -224,12 +230,17 @@ class Dialect(ABC):
             )
         return merged
 
-    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
-        """A turn as the client has it, with the upstream's own rounds in place of the reply.
+    def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
+        """Where the rounds' reply begins in a turn, which can open with another agent's words."""
+        return len(turn) - 1
 
-        A turn can open with earlier replies, such as another agent's, and those stay.
-        """
-        return [*seen[:-1], *rounds]
+    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
+        """The upstream's own rounds, fit to take the place of the reply as the client has it."""
+        return rounds
+
+    def is_among(self, rounds: Sequence[Raw], earlier: Raw) -> bool:
+        """Whether an item just before a turn came with its reply."""
+        return False
 
     def after(self, rounds: Sequence[Raw], later: list[Raw]) -> list[Raw]:
         """What follows a turn, without any part of the same reply."""
@@ -267,6 +278,10 @@ def located(role: Any, found: Sequence[tuple[Passage, Path]], **rest: Any) -> Lo
 def word(value: Any) -> str:
     """A name or an id, which clients also send as null."""
     return value if isinstance(value, str) else ""
+
+
+def without(value: Json, *keys: str) -> Json:
+    return {key: each for key, each in value.items() if key not in keys}
 
 
 def by_script(call: Json) -> bool:

@@ -9,15 +9,16 @@ from leadrope.policies.history.messages import Call, Result, Tool, parse_json
 
 from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Fields, Located, by_script, located, option, texts, word
+from .base import Answer, Fields, Located, by_script, located, option, texts, without, word
 from .caching import is_claude
-from .openai import OpenAI
+from .openai import OpenAI, well_formed
 from .rawjson import Json, mapping, objects
 from .stream import Stream, fold
 
 # Where gateways put thinking: lists of blocks, and bare signatures.
 _THINKING = ("thinking_blocks", "reasoning_details")
 _SIGNATURES = ("reasoning_opaque", "reasoning_signature")
+_OUTPUT_ONLY = ("annotations", "channel", "executed_tools", "cache_control")
 
 
 def _signature(block: Json, model: str) -> str:
@@ -26,12 +27,17 @@ def _signature(block: Json, model: str) -> str:
     return ""
 
 
-def _well_formed(call: Json) -> Json:
-    """Servers that parse a history's arguments refuse those that the model broke off."""
-    function = mapping(call.get("function"))
-    if isinstance(arguments := function.get("arguments"), str) and parse_json(arguments) is None:
-        return call | {"function": function | {"arguments": "{}"}}
-    return call
+def _resent(message: Json) -> Json:
+    empty = [key for key, value in message.items() if value in (None, []) and key != "content"]
+    kept = without(message, *_OUTPUT_ONLY, *empty)
+    if "audio" in kept:
+        kept["audio"] = {"id": mapping(kept["audio"]).get("id")}
+    if isinstance(parts := kept.get("content"), list):
+        kept["content"] = [without(part, "cache_control") for part in objects(parts)]
+    if not (calls := objects(kept.get("tool_calls"))):
+        return kept | {"content": kept.get("content") or ""}  # null needs calls beside it
+    calls = [c | {"function": well_formed(_function(c))} if c.get("function") else c for c in calls]
+    return kept | {"tool_calls": calls}
 
 
 def _function(call: Json) -> Json:
@@ -51,6 +57,10 @@ def read_call(call: Json, call_id: str) -> Call:
 def joined_message(messages: Sequence[Json], hidden: Collection[str]) -> Json:
     """The last message with the text of all of them, and only the client's own calls."""
     message = dict(messages[-1])
+    for earlier in reversed(messages):  # a turn must not look as if its thinking were taken out
+        if thinking := {key: earlier[key] for key in _THINKING + _SIGNATURES if earlier.get(key)}:
+            message |= thinking
+            break
     if any(earlier.get("content") for earlier in messages[:-1]):
         message["content"] = fold({"content": m.get("content")} for m in messages)["content"]
     calls = [c for c in objects(message.pop("tool_calls", None)) if call_name(c) not in hidden]
@@ -114,6 +124,10 @@ class Chat(OpenAI):
         choices = objects(reply.get("choices"))[:1]
         return [{"role": "assistant"} | mapping(choice.get("message")) for choice in choices]
 
+    def was_stopped(self, reply: Json) -> bool:
+        choices = objects(reply.get("choices"))
+        return any(choice.get("finish_reason") == "content_filter" for choice in choices)
+
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usage"))
         details = mapping(usage.get("prompt_tokens_details"))
@@ -141,16 +155,11 @@ class Chat(OpenAI):
         return ChatStream(hidden)
 
     def resent(self, items: list[Json], request: Fields) -> list[Json]:
-        messages = [
-            {k: v for k, v in m.items() if v not in (None, []) or k == "content"} for m in items
-        ]
-        for message in messages:
-            if calls := objects(message.get("tool_calls")):
-                message["tool_calls"] = [_well_formed(call) for call in calls]
-        return messages
+        return [*map(_resent, items)]
 
     def write_result(self, answer: Answer) -> Json:
-        return {"role": "tool", "tool_call_id": answer.call.id, "content": answer.text}
+        named = {} if answer.call.id else {"name": answer.call.name}  # nothing else pairs them
+        return {"role": "tool", "tool_call_id": answer.call.id, "content": answer.text} | named
 
 
 @dataclass
@@ -189,6 +198,7 @@ class ChatStream(Stream):
     def next_round(self) -> None:
         super().next_round()
         self._deltas: list[Json] = []
+        self._finish = None
         self._calls: list[_StreamedCall] = []
         self._open: dict[object, _StreamedCall] = {}
         self._billing: Json = {"usage": None}
@@ -216,7 +226,7 @@ class ChatStream(Stream):
         self._deltas.append(delta)
         self.begun = True
         if finish := choice.get("finish_reason"):
-            self.complete = True
+            self.complete, self._finish = True, finish
         if not (self.hid or self.round):
             self.send(frame)
             return
@@ -227,7 +237,8 @@ class ChatStream(Stream):
             going_on = {"choices": [choice | {"finish_reason": None}], "usage": None}
             self.send(self.encode(event | going_on))  # some clients add up every usage they see
             self.hold()
-            choice = choice | {"delta": {}, "finish_reason": "stop"}
+            reason = "stop" if finish == "tool_calls" else finish
+            choice = choice | {"delta": {}, "finish_reason": reason}
         self.send(self.encode(event | {"choices": [choice]}))
 
     def other(self, payload: bytes, frame: bytes) -> None:
@@ -239,7 +250,8 @@ class ChatStream(Stream):
     def reply(self) -> Json:
         message = {"role": "assistant", "content": None} | fold(self._deltas)
         calls = {"tool_calls": [call.whole() for call in self._calls]} if self._calls else {}
-        return {"choices": [{"message": message | calls}]} | self._billing
+        choice = {"message": message | calls, "finish_reason": self._finish}
+        return {"choices": [choice]} | self._billing
 
     def _track(self, piece: Json) -> Json | None:
         """File a piece under its call; return it as the client should see it, if at all."""

@@ -47,9 +47,10 @@ def _option(request: Fields, name: str) -> Any:
     return option(request, spelled(request, name))
 
 
-def _letters(contents: Sequence[Json]) -> str:
+def _letters(entries: Sequence[Raw]) -> str:
     """What the model said, however a client has divided or trimmed it."""
-    return "".join("".join(spoken(p).split()) for each in contents for p in parts_of(each))
+    parts = (part for entry in entries for part in parts_of(rawjson.decode(entry)))
+    return "".join("".join(spoken(part).split()) for part in parts)
 
 
 class Gemini(Dialect):
@@ -148,6 +149,9 @@ class Gemini(Dialect):
     def open_calls(self, reply: Json) -> list[Call]:
         return [replace(call, id=call.alias) for call in super().open_calls(reply)]
 
+    def was_stopped(self, reply: Json) -> bool:
+        return candidate_of(reply).get("finishReason") not in (None, "STOP", "MAX_TOKENS")
+
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usageMetadata"))
         names = ("prompt", "candidates", "cachedContent", "toolUsePrompt", "thoughts")
@@ -179,8 +183,8 @@ class Gemini(Dialect):
         return {"error": {"code": status, "message": message, "status": name}}
 
     def resent(self, items: list[Json], request: Fields) -> list[Json]:
-        kept = ([part for part in item["parts"] if part != SILENCE] for item in items)
-        return [{"role": "model", "parts": parts} for parts in kept if parts]
+        kept = ((item, [part for part in parts_of(item) if part != SILENCE]) for item in items)
+        return [item | {"parts": parts} for item, parts in kept if parts]
 
     def write_result(self, answer: Answer) -> Json:
         named = {"name": answer.call.name} | ({"id": answer.call.id} if answer.call.id else {})
@@ -204,15 +208,19 @@ class Gemini(Dialect):
 
         return [rawjson.edit(following[0], ["parts"], merged), *following[1:]]
 
-    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
-        """A client may keep each chunk as an entry, and give the calls ids that its results use."""
-        entries = [rawjson.decode(item) for item in seen]
-        said = [rawjson.decode(item) for item in rounds]
-        first, unclaimed = len(entries) - 1, _letters(said).removesuffix(_letters(entries[-1:]))
-        while first and unclaimed.endswith(letters := _letters([entries[first - 1]])):
+    def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
+        """A client may keep each chunk of a stream as an entry."""
+        first = len(turn) - 1
+        unclaimed = _letters(rounds).removesuffix(_letters(turn[first:]))
+        while first and unclaimed.endswith(letters := _letters([turn[first - 1]])):
             first, unclaimed = first - 1, unclaimed.removesuffix(letters)
-        own = [part for entry in entries[first:] for part in parts_of(entry) if call_name(part)]
-        for part in parts_of(said[-1]):
+        return first
+
+    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
+        """A client may give the calls ids of its own, which its results then use."""
+        own = [part for item in seen for part in parts_of(rawjson.decode(item)) if call_name(part)]
+        last = rawjson.decode(rounds[-1])
+        for part in parts_of(last):
             if own and call_name(part) == call_name(own[0]):
                 part["functionCall"] = get(own.pop(0), "functionCall")
-        return [*seen[:first], *rounds[:-1], rawjson.raw(said[-1])]
+        return [*rounds[:-1], rawjson.raw(last)]

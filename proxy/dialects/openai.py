@@ -7,9 +7,10 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from leadrope.policies.history.messages import Tool
+from leadrope.policies.history.messages import Tool, parse_json
 
 from .base import Dialect
+from .rawjson import Json
 
 
 class OpenAI(Dialect, ABC):
@@ -20,7 +21,15 @@ class OpenAI(Dialect, ABC):
         named = [tool for tool in own if tool.name]
         if not named:
             return ()
+        tools = super().fitted(tools, own)
         return [_strict(tool) for tool in tools] if all(t.strict for t in named) else tools
+
+
+def well_formed(call: Json) -> Json:
+    """Servers that parse a history's arguments refuse any but an object."""
+    arguments = call.get("arguments")
+    is_broken = isinstance(arguments, str) and not isinstance(parse_json(arguments), dict)
+    return call | {"arguments": "{}"} if is_broken else call
 
 
 def _strict(tool: Tool) -> Tool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import dropwhile, takewhile
+from itertools import chain, dropwhile, takewhile
 
 from msgspec import Raw
 
@@ -11,21 +11,38 @@ from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from ..support.usage import Usage
 from . import rawjson
-from .base import Answer, Fields, Located, Outgoing, by_script, located, option, texts, word
+from .base import (
+    Answer,
+    Fields,
+    Located,
+    Outgoing,
+    by_script,
+    located,
+    option,
+    texts,
+    without,
+    word,
+)
 from .caching import is_claude
-from .openai import OpenAI
+from .openai import OpenAI, well_formed
 from .rawjson import Json, Path, mapping, objects
 from .responses_stream import ResponsesStream, as_shown, lists_hidden_tools
 from .stream import Stream
 
 _ARGUMENTS = ("arguments", "input", "action", "operation")  # by the type of call
-_BY_MODEL = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request", "program")
+_HOSTED = ("web_search", "x_search", "file_search", "code_interpreter", "image_generation")
+_BY_MODEL = ("item_reference", "mcp_list_tools", "mcp_approval_request", "program")
 
 
 def _is_search(item: Json) -> bool:
     """Opening a page, or looking within one, is free."""
     action = mapping(item.get("action")).get("type", "search")
     return item.get("type") == "web_search_call" and action == "search"
+
+
+def _resent(item: Json) -> Json:
+    item = {key: value for key, value in item.items() if value is not None or key == "call_id"}
+    return without(well_formed(item) if item.get("type") == "function_call" else item, "created_by")
 
 
 def _outputs(item: Json) -> Iterator[tuple[Passage, Path]]:
@@ -65,6 +82,8 @@ class Responses(OpenAI):
             arguments = next((item[key] for key in _ARGUMENTS if key in item), "")
             call = Call(name, rawjson.text(arguments), word(item["call_id"]))
             return located("assistant", [], calls=(call,), scripted=scripted)
+        if kind == "reasoning":
+            return located("assistant", [], reasoning=word(item.get("id")))
         by_model = kind in _BY_MODEL or kind.endswith("_call")
         return located("assistant" if by_model else "system", [])
 
@@ -115,6 +134,11 @@ class Responses(OpenAI):
         spec = {"type": "function", "name": tool.name, "description": tool.description}
         return spec | {"parameters": tool.parameters, "strict": tool.strict}
 
+    def fitted(self, tools: Sequence[Tool], own: Collection[Tool]) -> Sequence[Tool]:
+        """Some models, such as those for research, take hosted tools and no function."""
+        is_hosted = (tool.name.startswith(_HOSTED) and not tool.parameters for tool in own)
+        return () if all(is_hosted) else super().fitted(tools, own)
+
     def takes_tools(self, request: Fields) -> bool:
         return super().takes_tools(request) and not option(request, "background")
 
@@ -142,6 +166,9 @@ class Responses(OpenAI):
         approvals = [item for item in items if item.get("type") == "mcp_approval_request"]
         return calls + [Call(item["type"], "", word(item.get("id"))) for item in approvals]
 
+    def was_stopped(self, reply: Json) -> bool:
+        return mapping(reply.get("incomplete_details")).get("reason") == "content_filter"
+
     def usage(self, reply: Json) -> Usage:
         usage = mapping(reply.get("usage"))
         details = mapping(usage.get("input_tokens_details"))
@@ -164,10 +191,7 @@ class Responses(OpenAI):
         return ResponsesStream(hidden)
 
     def resent(self, items: list[Json], request: Fields) -> list[Json]:
-        items = [
-            {key: value for key, value in item.items() if value is not None or key == "call_id"}
-            for item in items
-        ]
+        items = [*map(_resent, items)]
         # Reasoning that is only an id can be looked up only if the reply was stored.
         thoughts = [item for item in items if item.get("type") == "reasoning"]
         bare = any(not (item.get("encrypted_content") or item.get("content")) for item in thoughts)
@@ -181,12 +205,21 @@ class Responses(OpenAI):
     def echoes(self, reply: Json, hidden: Collection[str]) -> bool:
         return lists_hidden_tools(reply, hidden)
 
-    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
+    def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
         """A reply is several items: it starts at the first one that the rounds hold too."""
         said = {mark for item in rounds for mark in self._marks(item)}
-        if _has_reasoning(rounds) and not _has_reasoning(seen):  # the client has taken it out
-            rounds = self.stripped(rounds)
-        return [*takewhile(lambda item: said.isdisjoint(self._marks(item)), seen), *rounds]
+        return len([*takewhile(lambda item: said.isdisjoint(self._marks(item)), turn)])
+
+    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
+        taken_out = _has_reasoning(rounds) and not _has_reasoning(seen)
+        return self.stripped(rounds) if taken_out else rounds
+
+    def is_among(self, rounds: Sequence[Raw], earlier: Raw) -> bool:
+        """A reply can open with items that are not the model's words, such as a compaction."""
+        item = rawjson.decode(earlier)
+        if "role" in item or self.read(item)[0].role != "system":
+            return False
+        return not {*self._marks(earlier)}.isdisjoint(chain(*map(self._marks, rounds)))
 
     def after(self, rounds: Sequence[Raw], later: list[Raw]) -> list[Raw]:
         """A hosted tool's output ends a turn, though the reply goes on."""
@@ -200,7 +233,7 @@ class Responses(OpenAI):
         words = ""
         if message.role == "assistant":
             words = "".join(passage.text for passage in message.passages).strip()
-        elif message.role == "tool":
+        elif message.role == "tool" and item.get("type") != "function_call_output":
             words = f"{item.get('type')} {item.get('call_id')}"
         calls = (call.id + call.signature for call in message.calls)
         return filter(

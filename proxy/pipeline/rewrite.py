@@ -7,9 +7,12 @@ from operator import is_
 
 from msgspec import Raw
 
+from leadrope.policies.history.trace import Turn
+
 from ..dialects import Outgoing, rawjson
 from ..dialects.prompt import Edit, Prompt
 from ..state import seals
+from ..store.records import HiddenRounds
 from ..support import tokens
 from ..values import Decisions, Plan, Request, Round
 
@@ -19,7 +22,8 @@ def plan(request: Request, decisions: Decisions) -> Plan:
     dialect, outgoing = prompt.dialect, prompt.as_sent
     tools = [tool for tool in request.record.tools if tool.name in request.hidden]
     if request.active:
-        history = _with_turns_as_seen(request, decisions, _edited(request, decisions))
+        edited = _edited(request, decisions)
+        history = _with_turns_as_seen(request, decisions, edited, prompt.sent_from)
         outgoing = Outgoing(prompt.fields, history)
         outgoing = dialect.with_tools(outgoing, tools) if tools else outgoing
     saved = sum(decision.saved for decision in decisions.by_step.values())
@@ -42,6 +46,13 @@ def as_history(prompt: Prompt, each: Round) -> list[Raw]:
     dialect = prompt.dialect
     items = [*map(rawjson.raw, dialect.resent(dialect.reply_items(each.reply), prompt.fields))]
     return items + dialect.answered([], each.answers) if each.continues else items
+
+
+def latest_turn(plan: Plan) -> list[Raw]:
+    """The turn that a history ends with, as it went upstream."""
+    request = plan.request
+    data, turn = list(request.prompt.data), request.trace.turns[-1]
+    return _with_turns_as_seen(request, plan.decisions, data, turn.first)
 
 
 def body(prompt: Prompt, outgoing: Outgoing) -> bytes | None:
@@ -72,9 +83,11 @@ def _edited(request: Request, decisions: Decisions) -> list[Raw]:
     return data
 
 
-def _with_turns_as_seen(request: Request, decisions: Decisions, data: list[Raw]) -> list[Raw]:
+def _with_turns_as_seen(
+    request: Request, decisions: Decisions, data: list[Raw], start: int
+) -> list[Raw]:
     """Put hidden rounds in the place of the turns that the client saw, and drop void thinking."""
-    dialect, start = request.prompt.dialect, request.prompt.sent_from
+    dialect = request.prompt.dialect
     known, unsealed = request.conversation.turns, seals.broken(request, decisions)
     for turn in reversed(request.trace.turns):
         if turn.first < start:
@@ -82,17 +95,26 @@ def _with_turns_as_seen(request: Request, decisions: Decisions, data: list[Raw])
         if turn.key in unsealed:
             data[turn.first : turn.last + 1] = dialect.stripped(data[turn.first : turn.last + 1])
         elif (record := known.get(turn.key)) and (rounds := record.hidden_rounds):
-            items = list(rounds.items)
-            seen, later = (
-                data[turn.first : turn.last + 1],
-                dialect.after(items, data[turn.last + 1 :]),
-            )
-            if rounds.answers:
-                later = dialect.answered(later, rounds.answers)
-            if not turn.signature and _is_signed(request.prompt, items):  # the client took it out
-                items = dialect.stripped(items)
-            data[turn.first :] = dialect.standing_for(items, seen) + later
+            _put_back(request.prompt, data, turn, rounds, start)
     return data[start:]
+
+
+def _put_back(
+    prompt: Prompt, data: list[Raw], turn: Turn, rounds: HiddenRounds, start: int
+) -> None:
+    dialect, items = prompt.dialect, list(rounds.items)
+    later = dialect.after(items, data[turn.last + 1 :])
+    if rounds.answers:
+        later = dialect.answered(later, rounds.answers)
+    first = turn.first
+    if not rounds.whole_turn:
+        first += dialect.reply_start(items, data[first : turn.last + 1])
+    seen = data[first : turn.last + 1]
+    while first > start and dialect.is_among(items, data[first - 1]):
+        first -= 1
+    if not turn.signature and _is_signed(prompt, items):  # the client took it out
+        items = dialect.stripped(items)
+    data[first:] = dialect.standing_for(items, seen) + later
 
 
 def _is_signed(prompt: Prompt, items: list[Raw]) -> bool:

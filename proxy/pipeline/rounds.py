@@ -48,7 +48,8 @@ class Rounds:
             for position, call in enumerate(calls)
             if call.name in hidden
         ]
-        continues = 0 < len(answers) == len(calls) and taken <= MOST_ROUNDS
+        may_go_on = 0 < len(answers) == len(calls) and taken <= MOST_ROUNDS
+        continues = may_go_on and not dialect.was_stopped(said)
         latest = Round(said, dialect.usage(said), tuple(answers), continues)
         reply = Reply(plan, (*reply.rounds, latest))
         if continues:
@@ -62,25 +63,31 @@ class Rounds:
         shown = visible(reply) or reply.rounds[0].reply
         seen = [rawjson.raw(item) for item in dialect.reply_items(shown)]
         readings = [self.prompts.read(dialect, request.prompt.model, item).reading for item in seen]
-        hidden_rounds = _hidden_rounds(reply)
+        hidden_rounds = _hidden_rounds(reply) if reply.rounds[0].answers else None
         kept_upstream = histories.save(self.store, reply, seen)
         if not readings:
             await self.store.flush()
             return reply
         turn = self._turn(request, readings)
         reply = replace(reply, turn=turn, ended=now)
-        await self.conversations.remember(request, turn, hidden_rounds, now)
+        forms = {turn.key: (len(request.trace.turns), turn, hidden_rounds)}
+        if request.intercepted and (joined := _joined_turn(request, readings)):
+            hidden_rounds = _joined_rounds(reply)
+            forms[joined.key] = len(request.trace.turns) - 1, joined, hidden_rounds
+        keys = [await self.conversations.remember(request, *form, now) for form in forms.values()]
+        for _, each, rounds in forms.values():
+            seals.leave(self.store, reply, each, has_rounds=bool(rounds))
         linking.leave_hint(self.store, reply, turn)
-        seals.leave(self.store, reply, turn)
         # Any other turn's record only repeats that of the turn before.
         first = request.record.tools and not request.conversation.previous
-        needed = kept_upstream or turn.signature  # the upstream refuses a history without them
+        # The upstream refuses a history without these.
+        needed = kept_upstream or turn.signature or (hidden_rounds and turn.reasoning)
         if first or needed or hidden_rounds or self.store.backend.shared:
             hooks.replied(reply)
             recorded = await self.store.flush()
             if hidden_rounds and not (recorded or needed):
                 # A restart would lose them, and the history with them would change.
-                self.conversations.withdraw_hidden_rounds(request, turn, now)
+                await self.conversations.withdraw_hidden_rounds(filter(None, keys))
         return reply
 
     def _turn(self, request: Request, reply: list[Reading]) -> Turn:
@@ -103,9 +110,30 @@ def visible(reply: Reply) -> Json | None:
     return None
 
 
-def _hidden_rounds(reply: Reply) -> HiddenRounds | None:
-    if not reply.rounds[0].answers:
+def _joined_turn(request: Request, reply: list[Reading]) -> Turn | None:
+    """A reply that goes on from the model's own words, as after a pause, shares their turn."""
+    before = request.trace
+    if not before.turns or before.turns[-1].last < len(before.readings) - 1:
         return None
+    if before.turns[-1].first < request.prompt.sent_from:
+        return None
+    joined = trace.build([*before.readings, *reply], before.tools).turns[len(before.turns) - 1]
+    return joined if joined.last > before.turns[-1].last else None
+
+
+def _joined_rounds(reply: Reply) -> HiddenRounds | None:
+    """All the replies of such a turn as the upstream has them, unless the client has the same."""
+    request, sent = reply.plan.request, rewrite.latest_turn(reply.plan)
+    prompt, previous = request.prompt, request.conversation.previous
+    if sent == prompt.data[request.trace.turns[-1].first :] and not reply.rounds[0].answers:
+        return None
+    own = _hidden_rounds(reply)
+    items = map(rawjson.raw, prompt.dialect.resent([*map(rawjson.decode, sent)], prompt.fields))
+    earlier = previous.hidden_rounds.tokens if previous and previous.hidden_rounds else 0
+    return HiddenRounds((*items, *own.items), own.answers, earlier + own.tokens, whole_turn=True)
+
+
+def _hidden_rounds(reply: Reply) -> HiddenRounds:
     prompt = reply.plan.request.prompt
     items = [item for each in reply.rounds for item in rewrite.as_history(prompt, each)]
     answers = [answer for each in reply.rounds for answer in each.answers]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import ConversationRecord, HiddenRounds, Mode, SessionRecord
 from ..values import Caller, Conversation, Request
-from . import lineages, linking, seals
+from . import lineages, linking, samples, seals
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,8 @@ class Conversations:
         """`tools` are added, now and in every later request, unless that was settled before."""
         lineage, turns, latest = await self._find(caller, trace)
         task, session = digest(trace.task), session_of(caller.headers, trace)
-        offer, sealed = tuple(tools), {}
+        offer, sealed = tuple(tools), await seals.find(self.store, trace, task, turns)
         if trace.last_signed >= 0:
-            sealed = await seals.find(self.store, trace, task, turns)
             offer = next((seal.tools for seal in reversed(sealed.values())), ())
         agent = caller.agent or trace.agent
         if latest is None:
@@ -47,9 +46,8 @@ class Conversations:
             is_side = session.is_side or not (session.id or latest.persona == trace.agent)
             agent = session.side_agent(trace) if is_side else latest.agent
         mode = "holdout" if latest.mode == "holdout" else self._mode(caller)
-        record = replace(
-            latest, agent=agent, persona=trace.agent, task=task, mode=mode, hidden_rounds=None
-        )
+        record = replace(latest, agent=agent, persona=trace.agent, task=task, mode=mode)
+        record = replace(record, hidden_rounds=None, sample="", has_twins=False)  # of that turn
         if latest.task != task:
             record = replace(record, task_notes=())
         if latest.mode != "active":
@@ -58,22 +56,18 @@ class Conversations:
         return Conversation(lineage, record, turns, previous, sealed, session)
 
     async def remember(
-        self, request: Request, turn: Turn, hidden_rounds: HiddenRounds | None, at: float
-    ) -> None:
-        trace, key = request.trace, keys.turn(request.conversation.lineage, turn.key)
-        record = replace(
-            request.record, at=at, hidden_rounds=hidden_rounds, signature=turn.signature
-        )
-        # A request that is sent twice can get the same words twice, and either may be continued.
-        first = await self.store.one(key, ConversationRecord) if request.hidden else None
-        if first and first.thread == record.thread and (first.hidden_rounds or hidden_rounds):
-            if first.signature == turn.signature or not first.signature:
-                record = replace(
-                    record, hidden_rounds=first.hidden_rounds, signature=first.signature
-                )
-            else:
-                key = keys.sample(key, turn.signature)
-        self.store.put(key, record)
+        self, request: Request, index: int, turn: Turn, rounds: HiddenRounds | None, at: float
+    ) -> str | None:
+        """The turn that will stand at `index`. Returns the key of its rounds, if they stand."""
+        trace, known = request.trace, request.conversation.turns
+        key = keys.turn(request.conversation.lineage, turn.key)
+        record = replace(request.record, at=at, hidden_rounds=rounds)
+        stands: str | None = key
+        if request.hidden:
+            sample = samples.name(trace, index, turn, known)
+            stands = await samples.put(self.store, key, replace(record, sample=sample))
+        else:
+            self.store.put(key, record)
         if self.across_runs:
             key = lineages.resumption_key(request.caller, trace, turn)
             self.store.put(key, request.conversation.lineage)
@@ -86,10 +80,11 @@ class Conversations:
                 keys.session(request.caller.scope, session.id),
                 SessionRecord(record.run, record.thread),
             )
+        return stands
 
-    def withdraw_hidden_rounds(self, request: Request, turn: Turn, at: float) -> None:
-        key = keys.turn(request.conversation.lineage, turn.key)
-        self.store.put(key, replace(request.record, at=at, signature=""))
+    async def withdraw_hidden_rounds(self, turns: Iterable[str]) -> None:
+        for key, record in (await self.store.get(turns, ConversationRecord)).items():
+            self.store.put(key, replace(record, hidden_rounds=None))
 
     def remember_opening(self, request: Request) -> None:
         """For clients that drop the first reply, or change it beyond recognition."""

@@ -7,10 +7,15 @@ from collections.abc import Sequence
 from msgspec import Raw
 from msgspec.structs import replace
 
+from leadrope.policies.history.messages import Call
+
+from ..dialects import Answer
 from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import StoredHistory
-from ..values import Caller, Reply
+from ..values import SHARED_SCOPE, Caller, Reply, Request
+
+_LOST = "[leadrope] The result of this call is not available under the current credential."
 
 
 async def load(
@@ -20,6 +25,7 @@ async def load(
         return None, []
     # A conversation keeps its id as it grows, so another replica may have a newer version.
     names = [keys.stored_history(s, stored_id) for s in (caller.scope, caller.former_scope) if s]
+    names.append(keys.debt(caller.upstream or "", stored_id))
     found = await store.get(names, StoredHistory, fresh=True)
     history = next((found[name] for name in names if name in found), None)
     if history is None:
@@ -43,7 +49,7 @@ def save(store: CachedStore, reply: Reply, seen: Sequence[Raw]) -> bool:
     kept = {name: fields[name].copy() for name in prompt.dialect.inherited if name in fields}
     history = StoredHistory(ids[-1], tuple(items), kept, reply.rounds[-1].answers)
     for stored_id in set(ids):
-        store.put(keys.stored_history(scope, stored_id), history)
+        _put(store, request, stored_id, history)
     return True
 
 
@@ -57,5 +63,19 @@ def owe(store: CachedStore, reply: Reply) -> None:
     stored_id = dialect.continues(fields)
     if stored_id and stored_id == dialect.stored_as(fields, latest.reply):
         history = request.stored or StoredHistory(stored_id, (), {}, ())
-        key = keys.stored_history(request.caller.scope, stored_id)
-        store.put(key, replace(history, answers=latest.answers))
+        _put(store, request, stored_id, replace(history, answers=latest.answers))
+
+
+def _put(store: CachedStore, request: Request, stored_id: str, history: StoredHistory) -> None:
+    """A renewed credential learns only which id to go on from, and which calls are still open.
+
+    Both go to the upstream, which decides whether that credential may use the history.
+    """
+    caller, earlier = request.caller, request.stored
+    store.put(keys.stored_history(caller.scope, stored_id), history)
+    settles = earlier and earlier.answers and earlier.upstream_id == stored_id
+    owes = history.answers or history.upstream_id != stored_id
+    if (owes or settles) and caller.scope != SHARED_SCOPE:
+        blank = (Answer(a.position, Call("", "", a.call.id), _LOST) for a in history.answers)
+        debt = StoredHistory(history.upstream_id, (), {}, tuple(blank))
+        store.put(keys.debt(caller.upstream or "", stored_id), debt)

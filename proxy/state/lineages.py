@@ -19,6 +19,7 @@ from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import ConversationRecord
 from ..values import Caller
+from . import samples
 
 
 class Lineage(NamedTuple):
@@ -38,7 +39,9 @@ async def find(store: CachedStore, caller: Caller, trace: Trace) -> Lineage:
 async def resumed(store: CachedStore, caller: Caller, trace: Trace) -> Lineage | None:
     """Of the lineages that other runs left, the one that knows most of this history."""
     names = await store.get([resumption_key(caller, trace, turn) for turn in trace.turns], str)
-    found = [_of(name, await _turns(store, name, trace)) for name in sorted({*names.values()})]
+    found = [
+        _of(name, await samples.find(store, name, trace)) for name in sorted({*names.values()})
+    ]
     return max(found, key=lambda lineage: len(lineage.turns), default=None)
 
 
@@ -60,7 +63,7 @@ async def _find(store: CachedStore, caller: Caller, trace: Trace) -> Lineage:
     name = keys.lineage(caller.scope, caller.run, caller.agent, digest(trace.task))
     if trace.is_opening:
         return Lineage(name, {}, None)
-    turns = await _turns(store, name, trace)
+    turns = await samples.find(store, name, trace)
     # Signed thinking binds the tools, so a guess at which ones it had is not good enough.
     may_guess = not turns and trace.last_signed < 0
     if may_guess and (
@@ -73,7 +76,7 @@ async def _find(store: CachedStore, caller: Caller, trace: Trace) -> Lineage:
         anchored = await store.get(anchors, str)
         adopted = next((anchored[key] for key in anchors if key in anchored), name)
         if adopted != name:
-            name, turns = adopted, await _turns(store, adopted, trace)
+            name, turns = adopted, await samples.find(store, adopted, trace)
     return _of(name, turns)
 
 
@@ -82,16 +85,6 @@ def _of(name: str, turns: dict[str, ConversationRecord]) -> Lineage:
     return Lineage(
         name, turns, min(reversed(turns.values()), key=lambda r: r.guessed, default=None)
     )
-
-
-async def _turns(store: CachedStore, lineage: str, trace: Trace) -> dict[str, ConversationRecord]:
-    wanted = {keys.turn(lineage, turn.key): turn for turn in trace.turns}
-    found = await store.get(wanted, ConversationRecord)
-    for key, turn in wanted.items() if trace.last_signed >= 0 else ():
-        if key in found and found[key].signature not in ("", turn.signature):
-            sample = await store.one(keys.sample(key, turn.signature), ConversationRecord)
-            found[key] = sample or found[key]
-    return {turn.key: found[key] for key, turn in wanted.items() if key in found}
 
 
 async def _carried_over(store: CachedStore, trace: Trace, former: Lineage, name: str) -> Lineage:

@@ -1,7 +1,8 @@
 """Keep signed thinking valid when a conversation goes on under a renewed credential.
 
 The new credential has none of the old one's records. A seal tells it only which tools to add, and
-whether what the rules make again is the prefix that the thinking is bound to.
+whether what the rules make again is the prefix that the thinking is bound to. Reasoning that led
+to a hidden call is refused without that call, so it gets a seal too.
 """
 
 from __future__ import annotations
@@ -19,21 +20,22 @@ from ..store.records import ConversationRecord, Seal
 from ..values import SHARED_SCOPE, Decisions, Reply, Request
 
 
-def leave(store: CachedStore, reply: Reply, turn: Turn) -> None:
+def leave(store: CachedStore, reply: Reply, turn: Turn, *, has_rounds: bool) -> None:
     request = reply.plan.request
-    if turn.signature and request.active and request.caller.scope != SHARED_SCOPE:
+    is_bound = turn.signature or (turn.reasoning and has_rounds)
+    if is_bound and request.active and request.caller.scope != SHARED_SCOPE:
         *_, changes = _changes(request, reply.plan.decisions)
         # Only the credential that they were made under has the hidden rounds.
-        seal = Seal(request.record.tools, "" if reply.rounds[0].answers else changes)
-        store.put(keys.seal(request.record.task, turn.key, turn.signature), seal)
+        seal = Seal(request.record.tools, "" if has_rounds else changes)
+        store.put(_key(request.record.task, turn), seal)
 
 
 async def find(
     store: CachedStore, trace: Trace, task: str, known: Mapping[str, ConversationRecord]
 ) -> dict[str, Seal]:
     """The seals of the signed turns that the caller has no record of, by the turns' keys."""
-    unknown = [turn for turn in trace.turns if turn.signature and turn.key not in known]
-    wanted = {keys.seal(task, turn.key, turn.signature): turn.key for turn in unknown}
+    unknown = [t for t in trace.turns if (t.signature or t.reasoning) and t.key not in known]
+    wanted = {_key(task, turn): turn.key for turn in unknown}
     found = await store.get(wanted, Seal)
     return {turn: found[key] for key, turn in wanted.items() if key in found}
 
@@ -43,6 +45,10 @@ def broken(request: Request, decisions: Decisions) -> set[str]:
     seals = request.conversation.seals
     turns = zip(request.trace.turns if seals else (), _changes(request, decisions), strict=False)
     return {t.key for t, changes in turns if t.key in seals and seals[t.key].changes != changes}
+
+
+def _key(task: str, turn: Turn) -> str:
+    return keys.seal(task, turn.key, turn.signature or turn.reasoning)
 
 
 def _changes(request: Request, decisions: Decisions) -> Iterator[str]:

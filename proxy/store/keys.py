@@ -42,9 +42,9 @@ def turn(lineage: str, key: str) -> str:
     return f"turn:{lineage}:{key}"
 
 
-def sample(turn: str, signature: str) -> str:
-    """A later reply with the same words as an earlier one, but with other signed thinking."""
-    return f"{turn}:{signature}"
+def sample(turn: str, name: str) -> str:
+    """One of several replies that share a turn's key."""
+    return f"{turn}:{name}"
 
 
 def seal(task: str, turn: str, signature: str) -> str:
@@ -79,6 +79,11 @@ def session(scope: str, session_id: str) -> str:
 
 def stored_history(scope: str, stored_id: str) -> str:
     return f"chain:{scope}:{stored_id}"
+
+
+def debt(upstream: str, stored_id: str) -> str:
+    """What hidden calls leave open in a stored history, for any credential."""
+    return f"debt:{digest(upstream, stored_id)}"
 
 
 def item(scope: str, data: Raw) -> str:

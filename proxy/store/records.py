@@ -22,12 +22,13 @@ from ..support.usage import Usage
 Mode = Literal["active", "shadow", "holdout"]
 
 
-class HiddenRounds(Struct, frozen=True):
+class HiddenRounds(Struct, frozen=True, omit_defaults=True):
     """What the upstream really said in a turn that had hidden calls."""
 
     items: tuple[Raw, ...]
     answers: tuple[Answer, ...]  # to the last round's hidden calls, which go beside the client's
     tokens: int  # beyond what the client's own version of the turn takes
+    whole_turn: bool = False  # they include the earlier replies that the turn opens with
 
 
 class ConversationRecord(Struct, frozen=True, omit_defaults=True):
@@ -46,7 +47,8 @@ class ConversationRecord(Struct, frozen=True, omit_defaults=True):
     guessed: bool = False  # made up for a history whose own records could not be had
     at: float = 0
     hidden_rounds: HiddenRounds | None = field(default=None, name="detour")  # of its turn
-    signature: str = ""  # digest of its turn's, by which equal replies are told apart
+    sample: str = ""  # tells its turn from other replies with the same key
+    has_twins: bool = False  # there are such replies
 
 
 class Seal(Struct, frozen=True):

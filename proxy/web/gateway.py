@@ -24,6 +24,8 @@ from .room import Room, Share
 
 _DECODABLE = ("gzip", "deflate", "zstd", "identity")
 _MALFORMED = (400, 422)
+_IDEMPOTENCY = "Idempotency-Key"
+_OF_THE_BYTES = ("Content-Encoding", "Content-MD5", "Content-Digest", "Repr-Digest", "Digest")
 _REFUSED_UNREAD = {413: "too_large", 426: "websocket"}
 
 
@@ -104,6 +106,8 @@ class Gateway:
 
         async def post(data: bytes) -> aiohttp.ClientResponse:
             headers = _supervised_headers(request, own_body=data is not body)
+            if flow.reply.rounds and _IDEMPOTENCY in headers:  # each round is another request
+                headers[_IDEMPOTENCY] += f"-{len(flow.reply.rounds)}"
             return await upstream.send("POST", url, headers, data, decode=True)
 
         async def send(data: bytes) -> aiohttp.ClientResponse:
@@ -126,8 +130,8 @@ async def _pass_through(
 ) -> web.StreamResponse:
     """Forward a request whose reply is not read."""
     headers = end_to_end(request.headers, keep_length=not rewritten)
-    if rewritten:
-        headers.popall("Content-Encoding", None)
+    for name in _OF_THE_BYTES if rewritten else ():
+        headers.popall(name, None)
     url = upstream.url(caller.path, caller.query)
     reply = await upstream.send(request.method, url, headers, rewritten or body, decode=False)
     return await pass_on(request, reply, end_to_end(reply.headers, keep_length=True))
@@ -135,8 +139,8 @@ async def _pass_through(
 
 def _supervised_headers(request: web.Request, *, own_body: bool) -> CIMultiDict[str]:
     headers = end_to_end(request.headers)
-    if own_body:
-        headers.popall("Content-Encoding", None)
+    for name in _OF_THE_BYTES if own_body else ():
+        headers.popall(name, None)
     if accepted := headers.get("Accept-Encoding"):  # the reply has to be read on its way back
         known = [each for each in accepted.split(",") if each.strip().startswith(_DECODABLE)]
         headers["Accept-Encoding"] = ",".join(known).strip() or "identity"

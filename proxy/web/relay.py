@@ -198,16 +198,22 @@ class Relay:
         self, body: bytes, stream: Stream, response: web.StreamResponse
     ) -> aiohttp.ClientResponse:
         """Start a hidden round. The status has gone out, so a failure must show in the stream."""
+        said = b""
         try:
             reply = await self.send(body)
             if reply.status == 200 and (reply.content_type != "application/json" or stream.is_json):
                 return reply
             async with reply:
-                said = (await reply.content.read(2_000)).decode(errors="replace")
-            message = f"The upstream answered {reply.status} to a follow-up request: {said}"
+                said = await reply.content.read(2_000)
+            text = said.decode(errors="replace")
+            message = f"The upstream answered {reply.status} to a follow-up request: {text}"
         except (Refusal, *BROKEN) as error:
             message = str(error)
         failure = self._request.prompt.dialect.error(502, "server_error", message)
+        # By the upstream's own type and words, a client knows whether to retry or to compact.
+        with suppress(ValueError):
+            own = rawjson.mapping(rawjson.decode(said)).get("error")
+            failure |= {"error": own} if isinstance(own, type(failure["error"])) else {}
         await response.write(stream.failure(failure))
         raise Aborted
 

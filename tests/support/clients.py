@@ -136,6 +136,8 @@ class Chat(Client):
         [usage] = filter(None, (chunk.get("usage") for chunk in chunks))
         [role] = (delta["role"] for delta in deltas if "role" in delta)
         message = {"role": role, "content": "".join(d.get("content") or "" for d in deltas)}
+        if thinking := [block for delta in deltas for block in delta.get("thinking_blocks", ())]:
+            message["thinking_blocks"] = thinking
         for piece in (piece for delta in deltas for piece in delta.get("tool_calls", ())):
             calls = message.setdefault("tool_calls", [])
             if (index := piece.pop("index")) == len(calls):

@@ -17,6 +17,7 @@ class Say:
     calls: list = field(default_factory=list)
     input_tokens: int = 100
     cached_tokens: int = 0
+    signature: str = ""  # of thinking before the reply, in each dialect's form
 
 
 def calling(name, /, **arguments):
@@ -113,6 +114,10 @@ def _event(event):
     return f"{name}data: {json.dumps(event, ensure_ascii=False)}\n\n"
 
 
+def _thinking(say):
+    return {"type": "thinking", "thinking": "Hm.", "signature": say.signature}
+
+
 def _chat(say, calls, n):
     head = {"id": f"chatcmpl-{n}", "created": 1, "model": "scripted"}
     tool_calls = [
@@ -121,6 +126,8 @@ def _chat(say, calls, n):
     ]
     message = {"role": "assistant", "content": say.text or None}
     message |= {"tool_calls": tool_calls} if calls else {}
+    thinking = {"thinking_blocks": [_thinking(say)]} if say.signature else {}  # as LiteLLM has it
+    message |= thinking
     finish = "tool_calls" if calls else "stop"
     usage = {
         "prompt_tokens": say.input_tokens,
@@ -128,7 +135,7 @@ def _chat(say, calls, n):
         "total_tokens": say.input_tokens + 10,
         "prompt_tokens_details": {"cached_tokens": say.cached_tokens},
     }
-    deltas = [{"role": "assistant"}, *({"content": part} for part in _halves(say.text))]
+    deltas = [{"role": "assistant"} | thinking, *({"content": part} for part in _halves(say.text))]
     for index, call in enumerate(tool_calls):
         opening = call | {"index": index, "function": call["function"] | {"arguments": ""}}
         deltas.append({"tool_calls": [opening]})
@@ -151,6 +158,8 @@ def _responses(say, calls, n):
         | {"arguments": json.dumps(args)}
         for name, args, id_ in calls
     ]
+    reasoning = {"type": "reasoning", "id": f"rs_{n}", "encrypted_content": say.signature}
+    items = [reasoning | {"summary": []}] * bool(say.signature) + items
     items = [item | {"status": "completed"} for item in items]
     usage = {
         "input_tokens": say.input_tokens,
@@ -170,6 +179,8 @@ def _responses(say, calls, n):
             events.append(("output_item.added", at | {"item": item | {"content": []}}))
             events.append(("content_part.added", at | {"part": text | {"text": ""}}))
             events += [("output_text.delta", at | {"delta": p}) for p in _halves(say.text)]
+        elif item["type"] == "reasoning":
+            events.append(("output_item.added", at | {"item": item}))
         else:
             events.append(("output_item.added", at | {"item": item | {"arguments": ""}}))
             parts = _halves(item["arguments"])
@@ -183,7 +194,8 @@ def _responses(say, calls, n):
 
 
 def _anthropic(say, calls, n):
-    blocks = [{"type": "text", "text": say.text}] * bool(say.text)
+    blocks = [_thinking(say)] * bool(say.signature)
+    blocks += [{"type": "text", "text": say.text}] * bool(say.text)
     blocks += [{"type": "tool_use", "id": i, "name": name, "input": a} for name, a, i in calls]
     usage = {
         "input_tokens": say.input_tokens - say.cached_tokens,
@@ -197,6 +209,9 @@ def _anthropic(say, calls, n):
         if block["type"] == "text":
             empty = {"text": ""}
             deltas = [{"type": "text_delta", "text": part} for part in _halves(say.text)]
+        elif block["type"] == "thinking":
+            empty = {"thinking": "", "signature": ""}
+            deltas = [{"type": f"{key}_delta", key: block[key]} for key in empty]
         else:
             empty, parts = {"input": {}}, _halves(json.dumps(block["input"]))
             deltas = [{"type": "input_json_delta", "partial_json": part} for part in parts]
@@ -233,10 +248,14 @@ def _gemini(say, calls, n):
         return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": "scripted"}
 
     called = [{"functionCall": {"name": name, "args": args}} for name, args, _ in calls]
+    signed = {"thoughtSignature": say.signature} if say.signature else {}
+    if called:
+        called[0], signed = called[0] | signed, {}
     pieces = [*({"text": part} for part in _halves(say.text)), *called]
-    chunks = [*(chunk([piece]) for piece in pieces), chunk([{"text": ""}], finishReason="STOP")]
+    last = chunk([{"text": ""} | signed], finishReason="STOP")
+    chunks = [*(chunk([piece]) for piece in pieces), last]
     events = [f"data: {json.dumps(each, ensure_ascii=False)}\r\n\r\n" for each in chunks]
-    parts = [{"text": say.text}] * bool(say.text or not calls) + called
+    parts = [{"text": say.text} | signed] * bool(say.text or not calls) + called
     return chunk(parts, finishReason="STOP"), events
 
 

@@ -6,6 +6,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import parse_qsl
 
 from multidict import CIMultiDict
 from yarl import URL
@@ -40,6 +41,10 @@ class Endpoint:
         return self.own or request.upstream
 
     def url(self, request: Request) -> URL:
+        if not self.own and request.prompt.dialect.name == "gemini":
+            project = re.match(r".*/projects/[^/]+/locations/[^/]+", request.caller.path)
+            base = f"{project[0]}/endpoints/openapi" if project else "/v1beta/openai"
+            return request.upstream.url(f"{base}/chat/completions")
         if self.own or not (
             prefix := re.match(r"(.*)/(chat/completions|responses)", request.caller.path)
         ):
@@ -63,6 +68,11 @@ class Endpoint:
                     if name in request.caller.headers
                 }
             )
+            in_query = dict(parse_qsl(request.caller.query)).get("key")
+            if request.prompt.dialect.name == "gemini" and (
+                google_key := headers.pop("x-goog-api-key", in_query)
+            ):
+                headers.setdefault("Authorization", f"Bearer {google_key}")
         return headers
 
 

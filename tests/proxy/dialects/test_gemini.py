@@ -15,6 +15,7 @@ from tests.support.upstreams import rendered, streaming
 TRICKY = Say('漢 }] "{\\" \\\\", [\\')
 RECALL = {"functionCall": {"name": "leadrope_recall", "args": {"ref": "0"}}}
 BASH = {"functionCall": {"name": "bash", "args": {}}}
+PROJECT = "/v1beta1/projects/p/locations/global"
 
 
 def chunk(*parts, **rest):
@@ -207,3 +208,39 @@ async def test_a_key_in_the_query_names_its_caller_and_is_kept_nowhere(proxy, ca
     assert failed.status == 502
     assert logged and stored
     assert "AIza" not in repr([logged, stored, failed.body])
+
+
+@pytest.mark.parametrize(
+    ("prefix", "endpoint"),
+    [
+        ("/v1beta", "/v1beta/openai"),
+        (f"{PROJECT}/publishers/google", f"{PROJECT}/endpoints/openapi"),
+    ],
+)
+async def test_the_supervisor_is_asked_at_googles_compatible_endpoint(start, prefix, endpoint):
+    client = Gemini(proxy := await start(supervisor_model="judge"))
+    path = f"{prefix}/models/scripted:generateContent?key=AIza-ours"
+    for _ in range(3):
+        failed = client.result("bash", "bash", "Error: no rule for target")
+        client.history += [{"role": "model", "parts": [BASH]}, {"role": "user", "parts": [failed]}]
+        await proxy.post(path, client.body)
+    asked = {(s.path, s.headers["Authorization"]) for s in proxy.model.requests if s.path != path}
+    assert asked == {(f"{endpoint}/chat/completions", "Bearer AIza-ours")}
+
+
+async def test_the_radio_works_both_ways(team, stream):
+    client = Gemini(team.proxy, stream)
+    client.headers = team.credential | {"X-Leadrope-Run": team.run, "X-Leadrope-Agent": "ben"}
+    sending = calling("send_message", thread="ops", content="The disk is full.", mentions=["ana"])
+    await client.ask(sending, calling("bash"))
+    client.observe("ok")
+    await team.tell("ben", "Look at /var/log.")
+    await client.ask()
+    assert ("ben", "The disk is full.") in await team.messages()
+    assert "Look at /var/log." in client.shown()[-1]
+
+
+async def test_the_model_in_the_path_sets_the_price(proxy):
+    await Gemini(proxy, model="gemini-2.5-pro").ask(Say("Hi.", input_tokens=100_000))
+    await proxy.server.drain()
+    assert proxy.metric("cost_dollars_total") == pytest.approx(0.125, rel=0.01)

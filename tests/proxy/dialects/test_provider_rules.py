@@ -2,12 +2,13 @@
 
 import json
 
+import aiohttp
 import pytest
 from aiohttp import web
 
 from tests.support.agent import page
-from tests.support.clients import Anthropic, Chat, Responses, recalling
-from tests.support.model import Say
+from tests.support.clients import Anthropic, Chat, Gemini, Responses, events, recalling
+from tests.support.model import Say, calling
 from tests.support.upstreams import anthropic_message, chunk, sse, streaming
 
 RECALL = {"type": "function_call", "id": "fc_r", "call_id": "r", "name": "leadrope_recall"}
@@ -48,9 +49,18 @@ async def test_tools_that_join_strict_ones_are_strict(start, model, kind):
         assert tool["parameters"]["required"] == list(tool["parameters"]["properties"])
 
 
-async def test_no_function_joins_hosted_tools_alone(proxy, model):
-    await Chat(proxy, tools=[{"type": "browser_search"}]).ask()
-    assert model.last["tools"] == [{"type": "browser_search"}]
+@pytest.mark.parametrize(("kind", "tool"), [(Chat, "browser_search"), (Responses, "web_search")])
+async def test_no_function_joins_hosted_tools_alone(proxy, model, kind, tool):
+    await kind(proxy, tools=[{"type": tool}]).ask()
+    assert model.last["tools"] == [{"type": tool}]
+
+
+@pytest.mark.parametrize(("own", "sent"), [(128, 128), (129, 130), (200, 200), (512, 512)])
+async def test_a_list_at_any_providers_limit_gains_no_tool(proxy, model, own, sent):
+    client = Anthropic(proxy)
+    client.fields["tools"] = [client.tool(f"tool_{n}") for n in range(own)]
+    await client.ask()
+    assert len(model.last["tools"]) == sent
 
 
 async def test_tools_that_are_declared_in_an_item_gain_recall(proxy, model):
@@ -153,9 +163,93 @@ async def test_a_gateway_s_thinking_goes_back_as_one_signed_block(proxy, beside_
     ]
 
 
-async def test_arguments_that_broke_off_go_back_as_json(proxy):
-    resent = await resent_after(proxy, arguments='{"ref": "ab')
+@pytest.mark.parametrize("arguments", ['{"ref": "ab', '"ab"'])
+async def test_arguments_that_are_no_object_go_back_as_one(proxy, arguments):
+    resent = await resent_after(proxy, arguments=arguments)
     assert resent["tool_calls"][0]["function"]["arguments"] == "{}"
+    client = Responses(proxy)
+    await client.ask(output(RECALL | {"arguments": arguments}))
+    assert client.forwarded[-2] == RECALL
+
+
+async def test_a_message_goes_back_without_what_only_a_reply_may_hold(proxy):
+    cited = {"annotations": [{"type": "url_citation"}], "channel": "analysis"}
+    resent = await resent_after(proxy, cited, {"audio": {"id": "a1", "data": "AAAA"}})
+    assert (resent.keys() & cited.keys(), resent["audio"]) == (set(), {"id": "a1"})
+
+
+async def test_an_item_goes_back_without_its_creator(proxy):
+    client = Responses(proxy)
+    await client.ask(output(RECALL | {"created_by": "user_1"}))
+    assert client.forwarded[-2] == RECALL
+
+
+async def test_blank_text_and_a_citations_file_do_not_go_back(proxy):
+    client, place = Anthropic(proxy), {"type": "page_location", "start_page_number": 1}
+    cited = {"type": "text", "text": "So.", "citations": [place | {"file_id": None}]}
+    call = {"type": "tool_use", "id": "t", "name": "leadrope_recall", "input": {}}
+    await client.ask(anthropic_message([cited, {"type": "text", "text": "\n\n"}, call], False))
+    assert client.forwarded[1]["content"] == [cited | {"citations": [place]}, call]
+
+
+@pytest.mark.parametrize(
+    ("kind", "usual", "reason"),
+    [
+        (Chat, b'"finish_reason": "tool_calls"', b'"finish_reason": "content_filter"'),
+        (Anthropic, b'"stop_reason": "tool_use"', b'"stop_reason": "refusal"'),
+        (Gemini, b'"finishReason": "STOP"', b'"finishReason": "SAFETY"'),
+        (Responses, b'"tool_choice": "auto"', b'"incomplete_details":{"reason":"content_filter"}'),
+    ],
+)
+async def test_a_reply_that_the_provider_stopped_is_not_continued(
+    proxy, model, stream, kind, usual, reason
+):
+    def stopped(request, body):
+        reply = model.render(calling("leadrope_recall"), request.path, body)
+        return web.Response(body=reply.body.replace(usual, reason), content_type=reply.content_type)
+
+    client = kind(proxy, stream)
+    reply = await client.ask(stopped)
+    assert reason.replace(b" ", b"") in reply.body.replace(b" ", b"")
+    assert (client.called, len(model.requests)) == ([], 1)
+
+
+async def test_each_round_has_headers_that_are_true_of_it(proxy, model):
+    client = Chat(proxy)
+    client.headers = {"Idempotency-Key": "k", "Content-Digest": "sha-256=:AAAA:"}
+    await client.ask(calling("leadrope_recall"), calling("leadrope_recall"))
+    assert [seen.headers["Idempotency-Key"] for seen in model.requests] == ["k", "k-1", "k-2"]
+    assert not any("Content-Digest" in seen.headers for seen in model.requests)
+
+
+async def test_a_stream_carries_the_upstreams_own_error_from_a_hidden_round(proxy, model):
+    client = Anthropic(proxy, stream=True)
+    error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    model.will(calling("leadrope_recall"), web.json_response(error, status=529))
+    received = b""
+    with pytest.raises(aiohttp.ClientPayloadError):
+        async with client.open() as reply:
+            async for data in reply.content.iter_any():
+                received += data
+    assert events(received)[-1] == error
+
+
+async def test_a_compaction_that_opens_a_reply_with_hidden_rounds_goes_back_once(proxy):
+    client, compaction = Responses(proxy), {"type": "compaction", "id": "cmp_1"}
+    await client.ask(output(compaction, RECALL), Say("Ok."))
+    before = client.forwarded
+    client.say("Why?")
+    await client.ask()
+    assert client.forwarded[: len(before)] == before
+    assert client.forwarded.count(compaction) == 1
+
+
+async def test_a_result_is_kept_though_a_hidden_call_had_the_same_id(proxy):
+    client = Responses(proxy)
+    await client.ask(output(RECALL), Say(calls=[("bash", {}, RECALL["call_id"])]))
+    client.observe("ok")
+    await client.ask()
+    assert client.shown()[1:] == ["ok"]
 
 
 async def test_reasoning_that_was_not_stored_is_not_referred_to(proxy):

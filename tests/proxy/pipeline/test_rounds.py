@@ -209,3 +209,28 @@ async def test_numbers_in_a_reply_keep_their_spelling_when_a_call_is_hidden(prox
     client.observe("ok")
     await client.ask()
     assert re.search(rb'"amount": ?1\.10\b', model.requests[-1].body)
+
+
+async def test_branches_that_get_the_same_words_each_keep_their_own_rounds(proxy, dialect):
+    client, branches = dialect(proxy), []
+    await client.ask(Say("Hello."))
+    for question, recalls in (("Why?", 1), ("How?", 0), ("When?", 2)):
+        client.history = client.history[:2]
+        client.say(question)
+        await client.ask(*[calling("leadrope_recall", ref=question)] * recalls, Say("Done."))
+        branches.append((client.history, client.forwarded))
+    for client.history, before in branches:
+        client.say("Thanks.")
+        await client.ask()
+        assert client.forwarded[:-2] == before
+
+
+@pytest.mark.parametrize("recalls", [(1, 0), (0, 1), (1, 1)])
+async def test_a_reply_that_goes_on_after_a_pause_keeps_all_its_rounds(proxy, dialect, recalls):
+    client = dialect(proxy)
+    for count, words in zip(recalls, ("First.", "Second."), strict=True):
+        await client.ask(*[calling("leadrope_recall", ref=words)] * count, Say(words))
+    before = client.forwarded
+    client.say("Thanks.")
+    await client.ask()
+    assert client.forwarded[:-2] == before

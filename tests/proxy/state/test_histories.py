@@ -108,6 +108,20 @@ async def test_a_recall_beside_a_clients_call_is_answered_once_after_a_restart(k
     assert "kumquat" in keeper.results[1]
 
 
+async def test_a_renewed_token_answers_hidden_calls_without_their_text(keeper):
+    keeper.client.headers = {"Authorization": "Bearer first"}
+    await keeper.fetch()
+    await keeper.ask(recalling(lines="1"), recalling(beside=[("bash", {})], query="secret"))
+    keeper.client.headers = {"Authorization": "Bearer second"}
+    keeper.client.observe("ok")
+    await keeper.ask()
+    assert "not available" in keeper.results[-2]
+    keeper.client.headers = {"Authorization": "Bearer third"}
+    keeper.client.say("Thanks.")
+    await keeper.ask()
+    assert len(keeper.results) == 4
+
+
 async def test_a_retry_goes_on_after_a_hidden_round_failed(proxy, keeper):
     client = keeper.client
     await keeper.fetch()
