@@ -19,7 +19,7 @@ Verdict = Literal["whole", "cut", "summarised", "partial", "dropped"]
 LONGEST_PROMPT = 4 * LONGEST
 MOST_RESTORED = 4_000  # characters of one handoff
 MOST_PARTS = 300  # sentences of one text that are looked at
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
+_SENTENCE = re.compile(rf"(?<=[.!?])\s+|(?<=[。！？])|\n|{slices.TAG}")
 _NOTHING = r"""(?:""|''|\[\]|\{\}|None|null)"""
 _NEXT_LABEL = r"\s{0,9}(?:\Z|\f|\n[#* ]{0,5}[A-Za-z][\w ]{1,30}:)"
 
@@ -154,9 +154,11 @@ class _Pair:
         fields = list(self.output.fields.values())
         for parts in (fields, _sentences(self.output.text)):
             passed = [part for part in parts if len(part) >= SHORTEST and self.passed(part)]
-            # Where a handoff is certain, a few sentences word for word are part of a summary.
-            if passed and not (linked and parts is not fields and len(parts) > 2 * len(passed)):
-                kept = _share(sum(map(len, passed)), sum(map(len, parts)))
+            size = sum(map(len, passed))
+            # Where a handoff is certain, a few sentences among other words are part of a summary.
+            are_few = len(parts) > 2 * len(passed) and len(self.received.text) > 2 * size
+            if passed and not (linked and parts is not fields and are_few):
+                kept = _share(size, sum(map(len, parts)))
                 missing = self.received.lacks("\n".join(parts))
                 return Comparison.of("partial", kept, missing)
         return None

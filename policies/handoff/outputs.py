@@ -24,7 +24,8 @@ _LABEL = re.compile(r"^[#*\- ]{0,5}([A-Za-z][\w ]{1,30}?)\**:\**(?=\s)", re.M)
 _ANSWER = re.compile(r"Final Answer:\s*")
 
 _FINISHING = re.compile(
-    r"final_?(answer|result|output)|finish(_task)?|attempt_completion|task_(done|complete)|done",
+    r"(final|submit)_?(answer|result|output|report)|(finish|complete)_task|finish|done"
+    r"|attempt_completion|task_(done|complete)",
     re.I,
 )
 _END_OF_REASONING = re.compile(r"</(?:think|thinking|thought|reasoning)>\s*")
@@ -45,11 +46,14 @@ class Output(Struct, frozen=True):
 
 def answer(turn: Turn) -> Output | None:
     """What the agent concluded, if this turn ends its work."""
+    finishing = [each for each in turn.calls if _FINISHING.fullmatch(each.name)]
     call = turn.calls[-1] if turn.calls else None
     if call is None:
-        text = _ANSWER.split(_without_reasoning(turn.output)[:LONGEST])[-1]
-    elif _FINISHING.fullmatch(call.name):
-        text = max(strings(call.values), key=len, default="")  # the others are a status or the like
+        text = _spoken(turn)
+    elif finishing:
+        # The other arguments are a status or the like. With no more than that, it is a signal.
+        text = max(strings(finishing[-1].values), key=len, default="")
+        text = text if len(text) >= SHORTEST else _spoken(turn)
     elif call.name == frameworks.CODE_TOOL and "final_answer(" in call.arguments:
         text = "\n".join(_literals(call.arguments.rpartition("final_answer(")[2]))
     else:
@@ -92,6 +96,10 @@ def leads(output: Output) -> set[str]:
     """Openings that a receiver's prompt would hold even if the rest were cut."""
     texts = (" ".join(text[: _LEAD * 4].split()) for text in (output.text, *output.fields.values()))
     return {text[:_LEAD] for text in texts if len(text) >= SHORTEST}
+
+
+def _spoken(turn: Turn) -> str:
+    return _ANSWER.split(_without_reasoning(turn.output)[:LONGEST])[-1]
 
 
 def _without_reasoning(text: str) -> str:

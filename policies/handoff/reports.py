@@ -16,11 +16,14 @@ from .wording import Wording
 
 _MOST_RESULTS = 24  # of one turn, that are looked at
 _OPENING = 48  # characters by which a text is recognised
-_STUB = 200  # characters
+_STUB, _STATUS = 200, 400  # characters
 # A call that only starts a sub-agent is answered before the work is done.
-_STARTS_ONLY = re.compile(
-    r"background|async|spawn|launch|start|dispatch|queue|running|pending", re.I
-)
+_STARTED = r"background|async|spawn|launch|start|dispatch|queue|schedul|running|pending"
+_ENDED = r"(?<!not )\b(?:finished|completed|done)\b"
+_STATE = re.compile(rf"{_STARTED}|(?P<ended>{_ENDED})", re.I)
+_COMES_ANOTHER_WAY = re.compile(r"notif|\b(?:saved|written|stored) (?:to|in|at|as)\b", re.I)
+_HANDLE = re.compile(r"\W*\w*id\W+[\w-]+\W*", re.I)
+_NO_ANSWER = re.compile(rf"\W*(?:none|null|{_ENDED})\W*", re.I)
 
 
 class Arrival(NamedTuple):
@@ -37,14 +40,19 @@ def received(
 ) -> list[Receipt]:
     """`possible` are sub-agents' earlier answers and last calls, which count only where quoted."""
     arrivals = list(_arrivals(trace))
-    found = [_report(answer, answer.parent == thread, arrivals) for answer in answers]
+    found = {each.thread: _report(each, each.parent == thread, arrivals) for each in answers}
     for statement in possible:
-        opening = statement.output.text.strip()[:_OPENING].rpartition(" ")[0]
-        quoting = [each for each in arrivals if each.text.holds(opening)]
-        found.append(
-            _likeliest(statement, [(each, _verbatim(statement, each)) for each in quoting])
-        )
-    return [report for report in found if report]
+        # An answer that left no trace may only be the goodbye after a report.
+        if not ((report := found.get(statement.thread)) and report.comparison.kept):
+            found[statement.thread] = _quoted(statement, arrivals) or report
+    return [report for report in found.values() if report]
+
+
+def _quoted(statement: Statement, arrivals: Sequence[Arrival]) -> Receipt | None:
+    opening = statement.output.text.strip()[:_OPENING]
+    words = opening.rpartition(" ")[0] or opening  # some scripts have no spaces
+    quoting = [each for each in arrivals if each.text.holds(words)]
+    return _likeliest(statement, [(each, _verbatim(statement, each)) for each in quoting])
 
 
 def _arrivals(trace: Trace) -> Iterator[Arrival]:
@@ -102,15 +110,25 @@ def _likeliest(
 
 def _never_arrived(answer: Statement, arrivals: Sequence[Arrival]) -> Receipt | None:
     """The call that set the task has been answered, with nothing or with a stub."""
-    said, task = answer.output.text, Wording(answer.prompt)
+    said, task = Wording(answer.output.text), Wording(answer.prompt)
     for result, call, step, _ in arrivals:
-        is_stub = len(result.text.strip()) <= min(_STUB, len(said) // 2)
-        if call and is_stub and _sets(call, task) and not _starts_only(call, result.text):
-            if result.vocabulary and Wording(said).holds(result.text):
-                continue  # the answer's point was picked out of it
-            dropped = Comparison.of("dropped", 0, result.lacks(said), said)
+        if call and _is_stub(result, said) and _sets(call, task) and not _defers(call, result.text):
+            dropped = Comparison.of("dropped", 0, result.lacks(said.text), said.text)
             return Receipt("report", answer.agent, dropped, step)
     return None
+
+
+def _is_stub(result: Wording, said: Wording) -> bool:
+    text = result.text.strip()
+    if len(text) > _STATUS:
+        return False
+    if result.vocabulary and said.holds(text) and not _NO_ANSWER.fullmatch(text):
+        return False  # the answer's point was picked out of it
+    if len(text) <= min(_STUB, len(said.text) // 2):
+        return True
+    # A summary is made of the answer's words, and a status is not.
+    is_foreign = 3 * len(result.vocabulary & said.vocabulary) < len(result.vocabulary)
+    return is_foreign and _has_ended(text) and bool(result.lacks(said.text))
 
 
 def _sets(call: Call, task: Wording) -> bool:
@@ -118,6 +136,16 @@ def _sets(call: Call, task: Wording) -> bool:
     return len(longest) >= SHORTEST and (task.holds(longest) or longest in task.text)
 
 
-def _starts_only(call: Call, result: str) -> bool:
+def _defers(call: Call, result: str) -> bool:
+    """Whether the report was never meant to be this call's result."""
+    if _COMES_ANOTHER_WAY.search(result) or _HANDLE.fullmatch(result):
+        return True
     switched_on = (name for name, value in call.values.items() if value is True)
-    return bool(_STARTS_ONLY.search(" ".join([call.name, *switched_on, result])))
+    if re.search(_STARTED, " ".join([call.name, *switched_on]), re.I):
+        return True
+    return bool(re.search(_STARTED, result, re.I)) and not _has_ended(result)
+
+
+def _has_ended(result: str) -> bool:
+    """The first word on it counts: "finished running", but "running until it is done"."""
+    return bool((state := _STATE.search(result)) and state["ended"])

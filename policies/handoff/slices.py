@@ -14,6 +14,7 @@ _SHORTEST = 24  # characters that must have arrived for the rest to count as cut
 _MOST_PLACES = 8  # at which one text's opening is looked at
 _NEARBY = 160  # characters
 
+TAG = r"</?[\w:|]{1,30}>|\[/?[A-Z]{3,20}\]"  # such as those around reasoning, or an answer
 _ELLIPSIS = re.compile(
     r"\s{0,2}(\.\.|…|[\[(<][.…]{0,3}\s?(\w+ ){0,6}(truncated|omitted|cut))", re.I
 )
@@ -25,7 +26,7 @@ _BETWEEN_SENTENCES = re.compile(
     r"(?<![\n ]\d\.)(?<=[.!?])\s|(?<!\s\d)\.\s|(?<=[。！？])"
     r"""|(?<=[.!?]["')*])\s|(?<=[.!?]\*\*)\s"""
 )
-_END_OF_LABEL = re.compile(r"""(:[\s"'*]*|\n[-*\d.) ]*)\Z""")
+_END_OF_LABEL = re.compile(rf"""(:[\s"'*]*|\n[-*\d.) ]*|(?:{TAG})\s*)\Z""")
 # By chance, a template can go on as the text does: for some of a word or a line, or for a stop.
 _CHANCE_OVERLAP = re.compile(r'(?=(?:\s[^\s"]{0,8}|\n[^\n]{0,16}|[.,] ?\w{0,8} ?)\Z)')
 _CLOSING_QUOTE = re.compile(r"""(?=["'][^\n]{0,8}\Z)""")

@@ -11,6 +11,7 @@ from propcache import cached_property
 _WORD = re.compile(r"\w+")
 _ESCAPE = re.compile(r"""\\u([0-9a-fA-F]{4})|\\([nrt"'\\])""")
 _ANY_ESCAPE = re.compile(r"\\{1,4}(?:u([0-9a-fA-F]{4})|([nrt]))")  # JSON is often nested
+_ENTITY = re.compile(r"&(?:amp;){0,3}(?:amp|lt|gt|quot|apos|#x2[27]|#0?3[49]);")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _TERM = re.compile(r"(?<![\w.,/:-])\w[\w.,/:-]{0,80}\w")
 _DISTINCTIVE = re.compile(r"\d|[a-z][A-Z]|\w[_/]\w|\w\.\w{2}")
@@ -25,7 +26,12 @@ class Wording:
 
     @cached_property
     def words(self) -> str:
-        return f" {' '.join(_WORD.findall(_ANY_ESCAPE.sub(_character, self.text).lower()))} "
+        plain = _ENTITY.sub(" ", _ANY_ESCAPE.sub(_character, self.text))
+        return f" {' '.join(_WORD.findall(plain.lower()))} "
+
+    @cached_property
+    def _letters(self) -> str:
+        return self.words.replace(" ", "")
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
@@ -39,8 +45,10 @@ class Wording:
     def holds(self, text: str) -> bool:
         if len(text) >= _UNMISTAKABLE and text in self.text:
             return True  # even where a template runs on from it without a space
-        words = Wording(text).words
-        return not words.isspace() and words in self.words
+        other = Wording(text)
+        if len(other._letters) >= _UNMISTAKABLE:
+            return other._letters in self._letters  # a block or a line can end inside a word
+        return bool(other._letters) and other.words in self.words
 
     def lacks(self, text: str) -> tuple[str, ...]:
         """The facts of `text` that are not here: its numbers, ids and paths."""

@@ -40,7 +40,10 @@ class Handoffs:
         speaker = record.thread, record.parent, record.agent, reply.ended
         if answer := reply.answer or (reply.turn and outputs.aside(reply.turn, trace)):
             prompt = f"{trace.task[:LONGEST]}\n{trace.instructions[:_SHORT_PROMPT]}"
-            self._store.append(request.log("answers"), AgentOutput(*speaker, answer, prompt))
+            said = AgentOutput(*speaker, answer, prompt)
+            self._store.append(request.log("answers"), said)
+            if record.parent and reply.turn and reply.turn.calls:  # a goodbye may yet follow it
+                self._store.append(request.log("last_calls"), said)
             return
         for delegation in reply.delegations:
             said = AgentOutput(*speaker, delegation, trace.task[:_SHORT_PROMPT])
@@ -82,8 +85,8 @@ class Handoffs:
         new = [said for said in answers if said.at > since]
         # A sub-agent in the background may have finished long before its report is handed over.
         earlier = [said for said in answers if said.at <= since]
-        answered = {said.thread for said in answers}
-        calls = [c for c in await self._said(request, "last_calls") if c.thread not in answered]
+        over = {said.thread for said in earlier}
+        calls = [c for c in await self._said(request, "last_calls") if c.thread not in over]
         possible = [said for said in (*earlier, *calls) if said.parent == record.thread]
         if not (new or possible):
             return []

@@ -1,5 +1,6 @@
 """A sub-agent's report, by each way in which it can come back or fail to."""
 
+import html
 import re
 
 import pytest
@@ -41,7 +42,15 @@ async def test_a_report_that_arrives_empty_or_as_a_stub_is_dropped(team, result)
 
 @pytest.mark.parametrize(
     ("result", "arguments"),
-    [("Launched as agent a17.", {}), ("a17", {"run_in_background": True}), ("Ledger K-204", {})],
+    [
+        ("Launched as agent a17.", {}),
+        ("Running. Ask again until it is done.", {}),
+        ("Task a17 was created; you will be notified.", {}),
+        ('{"task_id": "a17"}', {}),
+        ("Done. The report was saved to out/report.md", {}),
+        ("a17", {"run_in_background": True}),
+        ("Ledger K-204", {}),
+    ],
 )
 async def test_a_receipt_or_an_extract_is_not_a_dropped_report(team, result, arguments):
     manager = await delegated(team, **arguments)
@@ -57,6 +66,76 @@ async def test_a_report_can_be_given_through_a_call(team, tool, length, found):
     manager.observe(REPORT[:length])
     await manager.ask()
     assert await reports(team) == [found]
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [
+        (f"{REPORT} None of the others is affected.", "None"),
+        (f"{REPORT} The audit is done.", "Done."),
+        (REPORT, "The agent finished running."),
+        (REPORT, '{"status": "completed", "output": "", "pending": []}'),
+        (REPORT, "Completed with no output.\n" + "tool_uses: 12, duration_ms: 48211\n" * 6),
+        ("The difference is 1,930 EUR.", "Task completed successfully."),
+    ],
+)
+async def test_a_status_is_a_stub_whatever_its_words_and_length(team, answer, status):
+    manager = await delegated(team, Say(answer))
+    manager.observe(status)
+    assert (await manager.shown())[0].endswith(answer)
+    assert await reports(team) == [("dropped", True)]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        calling("complete_task", result=REPORT),
+        Say(calls=[("finish", {"message": REPORT}), ("bash", {"command": "ls"})]),
+        Say(REPORT, [("finish", {"status": "ok"})]),
+    ],
+)
+async def test_a_report_in_or_beside_a_finishing_call_can_be_dropped(team, answer):
+    manager = await delegated(team, answer)
+    manager.observe("")
+    assert (await manager.shown())[0].endswith(REPORT)
+
+
+@pytest.mark.parametrize("tool", ["submit_report", "hand_in_findings"])
+async def test_a_goodbye_does_not_hide_the_call_that_gave_the_report(team, tool):
+    manager, worker = team.agent("manager"), team.agent("worker", ERRAND)
+    await manager.ask(calling("delegate", task=ERRAND))
+    await worker.step(tool, "ok", findings=REPORT)
+    await worker.ask(Say("I have handed my findings in."))
+    manager.observe(REPORT[:100])
+    await manager.ask()
+    assert await reports(team) == [("cut", True)]
+
+
+@pytest.mark.parametrize(
+    ("answer", "passed"),
+    [
+        (REPORT, REPORT[: REPORT.index(" The")]),
+        (
+            "账本自上次发布以来每笔退款都被计算了两次。重复金额为 1930 欧元。请修改 book.py。",
+            "账本自上次发布以来每笔退款都被计算了两次。",
+        ),
+        (f"<analysis>{'Is it 8812? ' * 9}</analysis><answer>{REPORT}</answer>", REPORT),
+        (f"[THINK]Is it 8812[/THINK]{REPORT[:150]}", REPORT[:150]),
+    ],
+)
+async def test_a_part_that_was_passed_on_by_choice_is_no_loss(team, answer, passed):
+    manager = await delegated(team, Say(answer))
+    manager.observe(passed)
+    assert await manager.shown() == [passed]
+    assert await reports(team) == [("partial", False)]
+
+
+async def test_a_report_that_was_escaped_for_xml_is_whole(team):
+    answer = f"Refunds & credits aren't right if amount > 0. {REPORT}"
+    manager = await delegated(team, Say(answer))
+    manager.observe(f"<result>{html.escape(answer)}</result>")
+    await manager.ask()
+    assert await reports(team) == [("whole", False)]
 
 
 async def test_a_worker_s_ordinary_call_is_no_report(team):
@@ -89,9 +168,10 @@ async def test_a_cut_report_is_found_if_its_sender_started_after_the_manager_wen
     assert await reports(team) == [("cut", True)]
 
 
-async def test_a_report_in_several_blocks_is_whole_and_gains_nothing(team):
+@pytest.mark.parametrize("block", [r".{1,50}(?: |$)", r".{1,64}"], ids=["words", "characters"])
+async def test_a_report_in_several_blocks_is_whole_and_gains_nothing(team, block):
     manager = await delegated(team)
-    blocks = [{"type": "text", "text": text} for text in re.findall(r".{1,50}(?: |$)", REPORT)]
+    blocks = [{"type": "text", "text": text} for text in re.findall(block, REPORT)]
     manager.observe(blocks)
     assert await manager.shown() == [blocks]
     assert await reports(team) == [("whole", False)]
