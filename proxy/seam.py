@@ -102,12 +102,15 @@ class Feature:
         """The result of a hidden call to one of `tools`."""
         raise NotImplementedError
 
-    def replied(self, reply: Reply) -> None:
-        """Runs before the client's next request. Writes go with the conversation's."""
-
-    async def headers(self, plan: Plan) -> Mapping[str, str]:
-        """For the client, once the upstream has answered. A stream asks for them at its start."""
+    async def headers(self, reply: Reply) -> Mapping[str, str]:
+        """For the client, once the upstream has answered. A stream's reply has no round yet."""
         return {}
+
+    def replied(self, reply: Reply) -> None:
+        """Runs before the client's next request, and at times before `headers`.
+
+        Writes go with the conversation's.
+        """
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
         """Runs in the background, after every forwarded request."""

@@ -40,11 +40,10 @@ class Unpriced(Feature):
         self.unbudgeted.inc(not is_priced)
         self.meter.record(unbudgeted=not is_priced)
 
-    async def headers(self, plan: Plan) -> Mapping[str, str]:
-        model, upstream = _name(plan)
-        if self.prices.of(model, upstream=upstream) or self.priced.get((model, upstream)):
+    async def headers(self, reply: Reply) -> Mapping[str, str]:
+        if self.priced.get(_name(reply.plan)) or reply.price(self.prices):
             return {}
-        return {"X-Leadrope-Warning": _warning(plan)}
+        return {"X-Leadrope-Warning": _warning(reply.plan)}
 
 
 def _name(plan: Plan) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from prometheus_client import Counter
 
 from ..seam import Factory, Feature, Services
 from ..support.logs import log
-from ..values import Plan
+from ..values import Reply
 
 _SMALLEST_WINDOW = 2_048
 
@@ -26,9 +26,9 @@ async def start(services: Services) -> AsyncIterator[Factory]:
 class Window(Feature):
     overflows: Counter
 
-    async def headers(self, plan: Plan) -> Mapping[str, str]:
+    async def headers(self, reply: Reply) -> Mapping[str, str]:
         """Only once the upstream has answered is the model sure to be loaded."""
-        request = plan.request
+        plan, request = reply.plan, reply.plan.request
         if not (request.upstream.reports_windows or request.prompt.dialect.name == "ollama"):
             return {}
         smallest = min(request.window or _SMALLEST_WINDOW, _SMALLEST_WINDOW)

@@ -130,7 +130,7 @@ class Flow:
     async def headers(self) -> dict[str, str]:
         """What Leadrope adds to the reply's headers."""
         own = ledger.headers(self.reply, self._hooks.meter)
-        return own | await self._hooks.headers(self.reply.plan)
+        return own | await self._hooks.headers(self.reply)
 
     def bypass(self, reason: str) -> None:
         """The request is passed on, or turned away, without supervision."""

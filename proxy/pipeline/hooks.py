@@ -85,11 +85,11 @@ class Hooks:
             with self._contained:
                 feature.replied(reply)
 
-    async def headers(self, plan: Plan) -> dict[str, str]:
+    async def headers(self, reply: Reply) -> dict[str, str]:
         headers: dict[str, str] = {}
         for feature in self._filling("headers"):
             with self._contained:
-                headers |= await feature.headers(plan)
+                headers |= await feature.headers(reply)
         return headers
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:

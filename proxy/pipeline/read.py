@@ -42,6 +42,7 @@ class Reader:
         heavy = len(body) > _HEAVY
         fields = await off_loop_if(heavy, lambda: rawjson.fields(body))
         stored, items = await histories.load(self.store, caller, dialect.continues(fields))
+        heavy = len(body) + sum(map(len, items)) > _HEAVY
 
         def parse() -> tuple[Prompt, trace.Trace]:
             kept = stored.fields if stored else {}

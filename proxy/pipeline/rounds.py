@@ -78,8 +78,8 @@ class Rounds:
         for _, each, rounds in forms.values():
             seals.leave(self.store, reply, each, has_rounds=bool(rounds))
         linking.leave_hint(self.store, reply, turn)
-        # Any other turn's record only repeats that of the turn before.
-        first = request.record.tools and not request.conversation.previous
+        # The first turn's record fixes which tools are added, if any. Later ones repeat it.
+        first = (request.record.tools or request.trace.tools) and not request.conversation.previous
         # The upstream refuses a history without these.
         needed = kept_upstream or turn.signature or (hidden_rounds and turn.reasoning)
         if first or needed or hidden_rounds or self.store.backend.shared:

@@ -45,12 +45,17 @@ class Room:
         if share is not self._outside:
             if self._used + size <= self._capacity * part:
                 self._used += size
-            elif self._outside is None:
-                self._outside = share
-                self._used -= share.size
-            else:
+            elif not self._step_outside(share):
                 return False
         share.size += size
+        return True
+
+    def _step_outside(self, share: Share) -> bool:
+        """Whoever is there comes back in if it fits, or a stalled client would keep the place."""
+        used = self._used - share.size + (self._outside.size if self._outside else 0)
+        if used > max(self._used, self._capacity * _FOR_LARGE):
+            return False
+        self._outside, self._used = share, used
         return True
 
 

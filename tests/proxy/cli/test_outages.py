@@ -4,18 +4,22 @@ import asyncio
 import resource
 import sqlite3
 from contextlib import closing
+from itertools import permutations
+
+import pytest
 
 from tests.support.agent import Agent, page
 from tests.support.clients import recalling
 from tests.support.model import Say, calling
 
 
-async def test_added_tools_survive_a_kill_just_behind_the_reply(serve, model):
-    agent = Agent(await serve())
+@pytest.mark.parametrize(("before", "after"), [*permutations(["--recall", "--no-recall"])])
+async def test_the_tools_survive_a_kill_just_behind_the_reply(serve, model, before, after):
+    agent = Agent(await serve(before))
     await agent.step("bash", "a.txt", command="ls")
     agent.proxy.process.kill()
     tools, run = model.last["tools"], agent.reply.headers["X-Leadrope-Run"]
-    agent.proxy = await serve("--no-recall")
+    agent.proxy = await serve(after)
     assert ((await agent.ask()).headers["X-Leadrope-Run"], model.last["tools"]) == (run, tools)
 
 

@@ -1,6 +1,7 @@
+import pytest
 from aiohttp import web
 
-from tests.support.agent import Agent
+from tests.support.agent import TOOLS, Agent
 from tests.support.model import Say
 
 
@@ -25,8 +26,9 @@ async def test_with_a_price_of_its_own_the_budget_holds(start):
     assert (await agent.ask()).status == 403
 
 
-async def test_an_alias_whose_replies_name_a_listed_model_gets_no_warning(start):
-    agent = Agent(await start(run_cost_budget=1), model="our-deployment")
+@pytest.mark.parametrize("tools", [TOOLS, None])
+async def test_an_alias_whose_replies_name_a_listed_model_gets_no_warning(start, tools):
+    agent = Agent(await start(run_cost_budget=1), model="our-deployment", tools=tools)
     choice = {"message": {"role": "assistant", "content": "Done."}}
     reply = await agent.ask(web.json_response({"model": "gpt-5", "choices": [choice]}))
     assert "X-Leadrope-Warning" not in reply.headers

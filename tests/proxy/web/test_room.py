@@ -7,6 +7,7 @@ import json
 import pytest
 from aiohttp import web
 
+from leadrope.proxy.web.room import Room, Share
 from tests.support.agent import Agent, page
 from tests.support.clients import Chat
 from tests.support.model import Say
@@ -33,6 +34,16 @@ async def test_large_requests_take_turns_while_small_ones_pass(start, model, enc
     assert len(model.requests) == 2
     release.set()
     assert [reply.status for reply in await posts] == [200] * 3
+
+
+async def test_a_stalled_upload_does_not_keep_the_place_outside():
+    room = Room(100 << 20, on_wait=lambda: pytest.fail("it had to wait"))
+    passing, stalled, large = Share(room), Share(room), Share(room)
+    await passing.for_request(55 << 20)
+    await stalled.for_request(10 << 20)
+    room.release(passing)
+    await large.for_request(80 << 20)
+    assert large.size == 80 << 20
 
 
 async def test_waiting_changes_no_history(start, model):
