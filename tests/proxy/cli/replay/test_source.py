@@ -63,7 +63,7 @@ def test_a_bad_line_is_named_and_its_neighbours_are_read(read, line, cause):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (gzip.compress(LINE.encode())[:-9], "unfinished compressed"),
+        (gzip.compress(LINE.encode(), mtime=0)[:-9], "unfinished compressed"),
         (LINE.encode("utf-16") + b"\0\xd8", "damaged UTF-16"),
         (b"SQLite format 3\0", "not UTF-8 text"),
     ],
