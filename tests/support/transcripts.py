@@ -43,8 +43,8 @@ def stamp(seconds):
     return datetime.fromtimestamp(START + seconds, UTC).isoformat().replace("+00:00", "Z")
 
 
-def call(name, tool="Bash"):
-    return {"type": "tool_use", "id": name, "name": tool, "input": {"command": name}}
+def call(name, tool="Bash", command=None):
+    return {"type": "tool_use", "id": name, "name": tool, "input": {"command": command or name}}
 
 
 class ClaudeCode:

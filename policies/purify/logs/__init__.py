@@ -60,8 +60,11 @@ class _Fold:
         runs = [counts or (kind,) for counts, kind in keys]
         for key, group in groupby(range(len(lines)), runs.__getitem__):
             run = list(group)
+            block = lines[run[0] : run[-1] + 1]
+            if len({*block}) == 1:  # equal lines are counted later, with nothing lost
+                yield from block
+                continue
             if key is not True:
-                block = lines[run[0] : run[-1] + 1]
                 asked = key != (0,) and (self._works or PLACE.search(block[0]))
                 yield from _listed(block) if asked else block
                 continue

@@ -4,6 +4,7 @@ import json
 import re
 
 import aiohttp
+import genai_prices
 import pytest
 from aiohttp import web
 
@@ -243,4 +244,6 @@ async def test_the_radio_works_both_ways(team, stream):
 async def test_the_model_in_the_path_sets_the_price(proxy):
     await Gemini(proxy, model="gemini-2.5-pro").ask(Say("Hi.", input_tokens=100_000))
     await proxy.server.drain()
-    assert proxy.metric("cost_dollars_total") == pytest.approx(0.125, rel=0.01)
+    used = genai_prices.Usage(input_tokens=100_000, output_tokens=10)
+    listed = genai_prices.calc_price(used, "gemini-2.5-pro").total_price
+    assert proxy.metric("cost_dollars_total") == pytest.approx(float(listed))

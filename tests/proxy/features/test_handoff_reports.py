@@ -46,7 +46,7 @@ async def test_a_report_that_arrives_empty_or_as_a_stub_is_dropped(team, result)
         ("Launched as agent a17.", {}),
         ("Running. Ask again until it is done.", {}),
         ("Task a17 was created; you will be notified.", {}),
-        ('{"task_id": "a17"}', {}),
+        ('{"task_id":"a17"}', {}),
         ("Done. The report was saved to out/report.md", {}),
         ("a17", {"run_in_background": True}),
         ("Ledger K-204", {}),

@@ -12,7 +12,7 @@ from tests.support.transcripts import ClaudeCode, call, save
 def session(text):
     made = ClaudeCode()
     made.user("Fix it.")
-    made.reply(call("a"), write=20_000, output=100)
+    made.reply(call("a", command="pytest"), write=20_000, output=100)
     made.result("a", text)
     made.reply("Done.", read=20_000, write=8_000, output=100)
     return made.rows
@@ -63,7 +63,7 @@ async def test_a_damaged_file_fails_alone_and_is_only_named_among_others(leadrop
 
 async def test_replay_agrees_with_the_live_proxy(leadrope, proxy, tmp_path):
     agent, sent = Agent(proxy), []
-    for name, result in (("fetch", page()), ("bash", passing_log()), ("search", "nothing")):
+    for name, result in (("fetch", page()), ("pytest", passing_log()), ("search", "nothing")):
         sent.append(agent.body)
         await agent.step(name, result)
     sent.append(agent.body)

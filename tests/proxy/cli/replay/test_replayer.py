@@ -33,7 +33,9 @@ def session(result, *, rate=1, pause=False):
     made, size = ClaudeCode(), round(rate * tokens.count(result))
     made.user("Fix it.")
     made.reply(
-        {"type": "thinking", "thinking": "Hm.", "signature": "s"}, call("a", "fetch"), write=OPENING
+        {"type": "thinking", "thinking": "Hm.", "signature": "s"},
+        call("a", command="pytest"),
+        write=OPENING,
     )
     made.result("a", result)
     made.reply(call("b"), read=OPENING, write=size)
