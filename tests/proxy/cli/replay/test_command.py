@@ -40,7 +40,7 @@ async def test_the_sample_gives_the_figures_in_the_manual(leadrope):
     sample = root / "examples" / "replay" / "session.jsonl.gz"
     done = await leadrope("replay", sample, "--price-as", "claude-sonnet-4-5", "--show", "0")
     assert "Where it went" in done.out
-    manual = (root / "docs" / "replay.md").read_text()
+    manual = (root / "docs" / "tutorial.md").read_text()
     for row in ("Billed, estimated", "Saved by shortening", "Saved by added cache markers"):
         shares = (float(re.search(rf"{row} .* (\S+)%", text)[1]) for text in (done.out, manual))
         assert next(shares) == pytest.approx(next(shares), abs=3), row
