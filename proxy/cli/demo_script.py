@@ -20,7 +20,7 @@ class Move(NamedTuple):
 
 def _page() -> str:
     styles = "".join(f".col-{n} {{ width: {n * 5}px; margin: 0 auto; }}\n" for n in range(120))
-    script = "".join(f"function show{n}(menu) {{ menu.classList.toggle(on); }}\n" for n in range(90))
+    script = "".join(f"function show{n}(nav) {{ nav.classList.toggle(on); }}\n" for n in range(90))
     return (
         f"<!DOCTYPE html>\n<html>\n<head>\n<title>Refund API</title>\n<style>\n{styles}</style>\n"
         f"<script>\n{script}</script>\n</head>\n<body>\n<h1>Refund API</h1>\n"
