@@ -22,7 +22,8 @@ _STARTED = r"background|async|spawn|launch|start|dispatch|queue|schedul|running|
 _ENDED = r"(?<!not )\b(?:finished|completed|done)\b"
 _STATE = re.compile(rf"{_STARTED}|(?P<ended>{_ENDED})", re.I)
 _COMES_ANOTHER_WAY = re.compile(r"notif|\b(?:saved|written|stored) (?:to|in|at|as)\b", re.I)
-_HANDLE = re.compile(r"\W*\w*id\W+[\w-]+\W*", re.I)
+# A name for an id, and its value. "Invalid" ends in "id" too, but is followed by a plain word.
+_HANDLE = re.compile(r"\W*\w*id(?! [a-z]+\W*\Z)\W+[\w-]+\W*", re.I)
 _NO_ANSWER = re.compile(rf"\W*(?:none|null|{_ENDED})\W*", re.I)
 
 

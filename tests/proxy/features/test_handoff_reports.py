@@ -31,7 +31,9 @@ async def team(start, new_team):
     return new_team(await start(handoff="restore"))
 
 
-@pytest.mark.parametrize("result", ["", [], "None", "The task completed successfully.", "{}"])
+@pytest.mark.parametrize(
+    "result", ["", [], "None", "The task completed successfully.", "{}", "Invalid response."]
+)
 async def test_a_report_that_arrives_empty_or_as_a_stub_is_dropped(team, result):
     manager = await delegated(team)
     manager.observe(result)
@@ -47,6 +49,8 @@ async def test_a_report_that_arrives_empty_or_as_a_stub_is_dropped(team, result)
         ("Running. Ask again until it is done.", {}),
         ("Task a17 was created; you will be notified.", {}),
         ('{"task_id":"a17"}', {}),
+        ("agentId a17", {}),
+        ("jobid=nightly", {}),
         ("Done. The report was saved to out/report.md", {}),
         ("a17", {"run_in_background": True}),
         ("Ledger K-204", {}),
