@@ -72,13 +72,18 @@ class Call:
         """Equal for calls that ask the same thing, however the client spells the JSON."""
         return digest(self.name, msgspec.json.encode(self.values, order="sorted").decode())
 
-    @cached_property
-    def intent(self) -> str:
-        """Like `signature`, but blind to the model's remarks on why it makes the call."""
+    @property
+    def asked(self) -> dict[str, Any]:
+        """The arguments without the model's remarks on why it makes the call."""
         # Beside anything but a command, a description may be what the call is to save.
         remarks = _REMARKS | {"description"} if self.values.keys() & _COMMANDS else _REMARKS
         asked = {key: value for key, value in self.values.items() if key not in remarks}
-        if len(asked) in (0, len(self.values)):
+        return asked or self.values
+
+    @cached_property
+    def intent(self) -> str:
+        """Like `signature`, but of what is `asked`."""
+        if len(asked := self.asked) == len(self.values):
             return self.signature
         return Call(self.name, msgspec.json.encode(asked).decode()).signature
 

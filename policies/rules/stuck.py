@@ -19,6 +19,8 @@ _STALE = 3
 _FAILURES, _FAILURES_WITHIN = 4, 5
 _QUOTED_WHOLE = 80  # characters
 _APART = ", apart from times and ids"
+_CHANGE = "Different arguments or another approach may help."
+_GO_ON = "Going on from that result, or asking something else, may help."
 
 
 class Sign(NamedTuple):
@@ -64,15 +66,16 @@ def _repeated(progress: Progress) -> Sign | None:
         return Sign(
             same,
             f"{step.label} has now failed {len(same)} times with the same error: "
-            f"{answers.quote(step)}. Different arguments or another approach may help.",
+            f"{answers.quote(step)}. {_CHANGE}",
         )
     if rounds(same) < _SAME_RESULT:
         return None
-    short = f": {answers.quote(step)}" if len(step.observation.gist.text) <= _QUOTED_WHOLE else ""
+    complains, is_short = answers.complains(step), len(step.observation.gist.text) <= _QUOTED_WHOLE
+    quoted = f": {answers.quote(step)}" if complains or is_short else ""
     return Sign(
         same,
         f"{step.label} has returned the same result {len(same)} times {_span(progress, same)}"
-        f"{_apart(same)}{short}. Going on from that result, or asking something else, may help.",
+        f"{_apart(same)}{quoted}. {_CHANGE if complains else _GO_ON}",
     )
 
 
@@ -147,7 +150,7 @@ def _varied(steps: Sequence[Step]) -> str:
     calls = [step.call for step in steps if step.call]
     if len({call.intent for call in calls}) < 2:
         return ""
-    names = dict.fromkeys(name for call in calls for name in call.values)
+    names = dict.fromkeys(name for call in calls for name in call.asked)
     first = calls[0].values
     varied = (n for n in names if any(call.values.get(n) != first.get(n) for call in calls))
     return clip(", ".join(f"`{name}`" for name in varied), 80)

@@ -66,6 +66,18 @@ def test_one_error_under_varied_arguments_names_what_was_varied():
     assert "changes to `command`" in found[3]
 
 
+def test_a_remark_is_not_named_among_what_was_varied():
+    tries = [bash(f"psql {flag}", REFUSED, description=f"Try {flag}") for flag in "wXq"]
+    [note] = notes(*tries).values()
+    assert "The changes to `command` made" in note
+
+
+def test_a_repeated_error_in_words_is_quoted_and_is_no_result_to_go_on_from():
+    answer = "The patch was handed to the build service, which said:\nKeyError: 'insertions'\n" * 2
+    [note] = notes(*[("patch", {"line": 7}, answer)] * 3).values()
+    assert "3 times in a row: \"KeyError: 'insertions'\". Different arguments" in note
+
+
 def test_a_refusal_in_words_alone_is_not_called_a_failure():
     answer = "Diese Suche ergab zu viele Treffer. " * 4
     [note] = notes(*(("search", {"q": q}, answer) for q in "abc")).values()
