@@ -48,6 +48,7 @@ class Meter:
         self.spent.append((model, usage))
 
     def record(self, **exchange_fields: Any) -> None:
+        """Set fields of the request's `Exchange`, which must declare them."""
         self.fields |= exchange_fields
 
 
