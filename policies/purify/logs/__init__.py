@@ -12,7 +12,7 @@ from ...history.messages import clip
 from ..base import Context, Purified, marker
 from ..verdicts import PLACE, is_verdict
 from . import stamps
-from .narration import QUOTED, Spare, is_data, spare
+from .narration import QUOTED, Spare, is_data, spare, with_level_gauge
 from .shapes import Shape, common_shapes
 
 _SMALLEST = 3000  # characters
@@ -27,7 +27,7 @@ def purify(text: str, context: Context) -> Purified | None:
         return None
     if len(lines := text.split("\n")) > MOST_LINES:
         return None
-    fold = _Fold(lines, list(common_shapes(text)), context)
+    fold = _Fold(lines, list(common_shapes(with_level_gauge(text))), context)
     short = stamps.thinned(list(fold.shown()), context)
     if context.way_back not in short:  # it is given once, at the first cut
         short = short.replace(f"ref={context.ref}]", f"{context.way_back}]", 1)

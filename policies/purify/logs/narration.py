@@ -1,17 +1,18 @@
 """Tell lines that narrate work, and may be counted, from lines that may each be an answer.
 
-`PASSED a` and `modified: a` have the same shape, so this takes a sign: a time, a duration, or a
-call that builds or tests. A sign that is missed costs only some saving.
+`PASSED a` and `modified: a` have the same shape, so this takes a sign: a time, a duration, a
+gauge of progress, or a call that builds or tests. A missed sign costs only some saving.
 """
 
 import re
 from enum import Enum
 
 from ..verdicts import PLACE, is_verdict
-from .shapes import CLOCK, Shape
+from .shapes import CLOCK, COMMON, Shape
 
 _MANY = 100  # lines or names; more are not read one by one
 _TIME = re.compile(rf"{CLOCK.pattern}|\b1\d{{9}}|^\[ *\d+\.\d{{6}}\]")
+_GAUGE, _LEVEL = re.compile(r"\[ {0,2}(\d{1,3})%\]"), "…%"
 _DURATION = re.compile(r"\d ?[mµ]?s\b")
 _LOGGED = re.compile(r"(?i:(?<!,)\b(?:info|debug|trace|level)\b)| HTTP/\d")
 QUOTED = re.compile(r"[-+E] |[ >]{0,8}\d{1,7} ?[|│→\t]")  # by a diff, an assertion or a compiler
@@ -31,9 +32,17 @@ def is_data(text: str) -> bool:
     return bool(_JSON_VALUE.match(text) or _HEADING.match(text, 0, 1000))
 
 
+def with_level_gauge(text: str) -> str:
+    """A percentage that only rises, up to 100, tells where a line is and nothing of its kind."""
+    done = list(map(int, _GAUGE.findall(text)))
+    rises = len(set(done)) >= COMMON and done[-1] == 100 and done == sorted(done)
+    return _GAUGE.sub(f"[{_LEVEL}]", text) if rises else text
+
+
 def spare(shape: Shape, line: str, largest: int, works: bool) -> Spare:
     """Judged by one of its lines, and beside the `largest` shape: a minority is news."""
     size, timed, logged = len(shape.lines), _TIME.search(line), _LOGGED.search(line)
+    works = works or _LEVEL in shape.words
     words = [word for word in shape.words if word[0].isalpha()]
     speaks = len(words) > 2 and line[0] != "{" and {*_WORD.findall(line)} & {*words}
     place = PLACE.search(line)  # a logger's own place is the same on every line

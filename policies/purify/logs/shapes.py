@@ -20,6 +20,8 @@ _UNMARKED = bytes(set(range(256)) - set(_MARKS + b"\n"))
 _LEADER = re.compile(r"\.\.\.+")
 _ID = re.compile(rb"(?<![a-zA-Z\d])(?=[a-f]{0,64}+\d)[\da-f]{7,}+(?:-[\da-f]{4,}+)*+(?![a-zA-Z])")
 _NUMBER = re.compile(rb"\d{1,30}(?:\.\d{1,30})?")
+# A status may be joined to a name, as in `-cart` or `cart/ok`.
+_TRAITS = (*map(itemgetter, (0, -1, slice(2), slice(-2, None))), bytes.isupper, bytes.islower)
 
 Column = tuple[bytes, ...]
 
@@ -65,11 +67,9 @@ def _shapes(lines: list[int], columns: list[Column]) -> Iterator[Shape]:
     """Split the lines by each column that holds a status, the plainest column first."""
     forms = [_forms(column) for column in columns]
     whole = (each for each in columns if _varies(each) and b"." not in each[0])  # no measurements
-    variety = {keys: len(set(keys)) for keys in (*filter(_varies, forms), *whole)}
     groups = [list(range(len(lines)))]
-    for keys in sorted(variety, key=variety.__getitem__):
-        if variety[keys] < 0.75 * len(keys):
-            groups = [part for group in groups for part in _split(group, keys)]
+    for keys in sorted((*filter(_varies, forms), *whole), key=lambda keys: len(set(keys))):
+        groups = [part for group in groups for part in _split(group, keys)]
     for group in groups:
         of = itemgetter(*group)
         shape = Shape(of(lines), [], [], [], set())
@@ -98,10 +98,12 @@ def _forms(column: Column) -> Column:
 
 
 def _split(group: list[int], column: Column) -> list[list[int]]:
+    """A status has few values, which recur, or else a few common ones that fill most lines."""
     keys = itemgetter(*group)(column)
-    counts = sorted(Counter(keys).values())[-_MOST_STATUSES:]
-    is_status = 2 * sum(count for count in counts if count >= COMMON) > len(keys)
-    return _grouped(group, keys) if is_status else [group]
+    counts = sorted(Counter(keys).values())
+    are_few = len(counts) <= min(_MOST_STATUSES, 0.75 * len(keys))
+    filled = sum(count for count in counts[-_MOST_STATUSES:] if count >= COMMON)
+    return _grouped(group, keys) if are_few or 2 * filled > len(keys) else [group]
 
 
 def _odd_names(names: Column) -> Iterator[int]:
@@ -109,8 +111,8 @@ def _odd_names(names: Column) -> Iterator[int]:
     counts = Counter(names)
     if 5 * len(counts) < 2 * len(names):
         yield from (at for at, name in enumerate(names) if counts[name] == 1)
-    for trait in (itemgetter(slice(2)), itemgetter(slice(-2, None)), bytes.isupper, bytes.islower):
-        yield from _unusual(list(map(trait, names)))
+    for trait in _TRAITS:
+        yield from _unusual(list(map(trait, names)), few=min(COMMON - 1, len(names) // 2))
 
 
 def _odd_numbers(series: list[list[float]]) -> Iterator[int]:
@@ -131,8 +133,8 @@ def _odd_numbers(series: list[list[float]]) -> Iterator[int]:
             yield from _unusual(equal)
 
 
-def _unusual(traits: Sequence[Hashable]) -> list[int]:
-    """The exceptions to what nine in ten have."""
+def _unusual(traits: Sequence[Hashable], few: int = 0) -> list[int]:
+    """The exceptions to what nine in ten have, or all but a `few`."""
     usual, count = Counter(traits).most_common(1)[0]
-    is_rule = len(traits) > count >= 0.9 * len(traits)
+    is_rule = 0 < len(traits) - count <= max(few, len(traits) / 10)
     return [at for at, own in enumerate(traits) if own != usual] if is_rule else []

@@ -223,3 +223,41 @@ def test_the_one_skip_in_a_real_test_run_stays(tmp_path):
     assert re.search(f"test_{NAMES[70]} .* skipped 'kein Netz'", shown)
     assert "Ran 150 tests" in shown
     assert len(shown) < len(output) / 5
+
+
+@pytest.mark.parametrize(
+    ("row", "usual", "rare"),
+    [
+        ("test integration::storefront::checkout::{name} ... {status}", "ok", "FAILED"),
+        ("INFO the job for the module {name} ended with code {status}", "0", "1"),
+        ("Running the integration check of the shop {name}/{status}", "gut", "kaputt"),
+        ("Running the integration check of the shop {status}{name}", "+", "-"),
+    ],
+)
+@pytest.mark.parametrize(("size", "count"), [(10, 3), (12, 5), (14, 7), (30, 7)])
+def test_several_failures_in_a_short_run_all_stay(row, usual, rare, size, count):
+    bad = range(2, 2 + count)
+    names = NAMES[::5][:size]
+    lines = [row.format(name=n, status=rare if at in bad else usual) for at, n in enumerate(names)]
+    assert {lines[at] for at in bad} <= set(fold(lines, TESTING).split("\n"))
+
+
+def test_a_status_is_found_in_a_column_where_other_lines_have_names():
+    paid = [
+        f"INFO {n} payment {'bounced' if n % 4 else 'settled'} in 3 ms" for n in range(100, 132)
+    ]
+    seen = [f"INFO 7 visitor {name} in 3 ms" for name in NAMES[:90]]
+    assert "like the last, with other names" not in fold([*paid, *seen]).partition(seen[0])[0]
+
+
+def test_a_gauge_that_rises_to_the_end_marks_a_run_whatever_the_command():
+    lines = [f"{name} PASSED [{100 * n // len(NAMES):3}%]" for n, name in enumerate(NAMES, 1)]
+    lines[70] = lines[70].replace("PASSED", "XFAIL")
+    shown = fold(lines).split("\n")
+    assert lines[70] in shown
+    assert len(shown) < 10
+
+
+def test_percentages_that_go_up_and_down_are_each_an_answer():
+    lines = [f"{name} full [{n * 37 % 101:3}%]" for n, name in enumerate(NAMES)]
+    assert fold([*lines, "last full [100%]"]).startswith("\n".join(lines))
