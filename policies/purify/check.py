@@ -1,4 +1,7 @@
-"""The one check on a rewrite: each word that it lacks lies under a marker with a way back."""
+"""The one check on a rewrite: each word that it lacks lies under a marker with a way back.
+
+It cannot see a word that moved, or a lost copy of a word that is still in view.
+"""
 
 import re
 from functools import partial

@@ -53,7 +53,10 @@ def purify(text: str, context: Context) -> Purified | None:
 
 
 def _pruned(text: str, context: Context) -> str:
-    """Deep folders stay in their parents' lists, but are not opened."""
+    """Deep folders stay in their parents' lists, but are not opened.
+
+    This guesses at relevance: no replay shows how often a model would spend a request on the rest.
+    """
     sizes: Counter[int] = Counter()
     for found in _SECTION.finditer(text):
         sizes[found[1].count("/")] += len(found[0])

@@ -13,6 +13,7 @@ from typing import NamedTuple
 COMMON = 8  # lines of one shape; fewer are rare
 CLOCK = re.compile(r"(?<!\d)\d\d:\d\d:\d\d(?:[.,]\d{1,9})?")
 _MOST_STATUSES = 8  # a column with more values than this holds names
+_LONG_NAME = 32  # bytes; of several statuses, at least one is shorter
 _MOST_WORDS = 80
 _MARKS = b"\"'()[]{}<>,;=|:"
 _SPACED = bytes.maketrans(_MARKS, b" " * len(_MARKS))
@@ -21,7 +22,7 @@ _LEADER = re.compile(r"\.\.\.+")
 _ID = re.compile(rb"(?<![a-zA-Z\d])(?=[a-f]{0,64}+\d)[\da-f]{7,}+(?:-[\da-f]{4,}+)*+(?![a-zA-Z])")
 _NUMBER = re.compile(rb"\d{1,30}(?:\.\d{1,30})?")
 # A status may be joined to a name, as in `-cart` or `cart/ok`.
-_TRAITS = (*map(itemgetter, (0, -1, slice(2), slice(-2, None))), bytes.isupper, bytes.islower)
+_ENDS = (slice(1), slice(2), slice(-2, None), slice(-1, None))
 
 Column = tuple[bytes, ...]
 
@@ -102,6 +103,7 @@ def _split(group: list[int], column: Column) -> list[list[int]]:
     keys = itemgetter(*group)(column)
     counts = sorted(Counter(keys).values())
     are_few = len(counts) <= min(_MOST_STATUSES, 0.75 * len(keys))
+    are_few = are_few and min(map(len, keys)) < _LONG_NAME
     filled = sum(count for count in counts[-_MOST_STATUSES:] if count >= COMMON)
     return _grouped(group, keys) if are_few or 2 * filled > len(keys) else [group]
 
@@ -111,8 +113,10 @@ def _odd_names(names: Column) -> Iterator[int]:
     counts = Counter(names)
     if 5 * len(counts) < 2 * len(names):
         yield from (at for at, name in enumerate(names) if counts[name] == 1)
-    for trait in _TRAITS:
-        yield from _unusual(list(map(trait, names)), few=min(COMMON - 1, len(names) // 2))
+    for end in _ENDS:
+        yield from _unusual([name[end] for name in names], few=min(COMMON - 1, len(names) // 2))
+    for case in (bytes.isupper, bytes.islower):
+        yield from _unusual(list(map(case, names)))
 
 
 def _odd_numbers(series: list[list[float]]) -> Iterator[int]:

@@ -261,3 +261,9 @@ def test_a_gauge_that_rises_to_the_end_marks_a_run_whatever_the_command():
 def test_percentages_that_go_up_and_down_are_each_an_answer():
     lines = [f"{name} full [{n * 37 % 101:3}%]" for n, name in enumerate(NAMES)]
     assert fold([*lines, "last full [100%]"]).startswith("\n".join(lines))
+
+
+def test_a_few_long_names_that_recur_are_not_taken_for_statuses():
+    row = "tests/storefront/test_checkout.py::test_{}[{}] PASSED"
+    shown = fold([row.format(NAMES[n // 4 * 7], NAMES[n * 5]) for n in range(24)], TESTING)
+    assert "22 more like the last" in shown
