@@ -69,6 +69,12 @@ def read(noun, lines=None):
     return "read_file", {"path": f"shop/{noun}.py"}, "\n".join(numbered)
 
 
+def shell(noun, lines):
+    """A file read by a tool that wraps its output in JSON."""
+    result = {"exit_code": 0, "output": "\n".join(lines) + "\n"}
+    return "bash", {"command": f"cat shop/{noun}.py"}, json.dumps(result)
+
+
 def pytest_run(noun, tests=120):
     lines = [f"tests/test_{noun}.py::test_total[{n}] PASSED" for n in range(tests)]
     lines[tests // 3] = f"tests/test_{noun}.py::test_total_in_francs FAILED"

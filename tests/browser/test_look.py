@@ -1,11 +1,14 @@
-"""Every page in both themes and two widths. The screenshots stay in pytest's temporary folder."""
+"""Every page in both themes and two widths. The screenshots stay in pytest's temporary folder.
+
+The manual's two pictures are among them. They were made with DASHBOARD_RUNS=90 and the font Inter.
+"""
 
 import os
 import re
 
 from playwright.async_api import expect
 
-from tests.browser.pages import CLIPPED, at
+from tests.browser.pages import CLIPPED, at, region
 from tests.browser.scenes import week
 
 BACKGROUND = "getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)"
@@ -28,7 +31,14 @@ async def test_nothing_is_clipped_and_the_theme_is_followed(
             assert await page.evaluate(CLIPPED) == [], (name, width)
             assert (max(await page.evaluate(BACKGROUND)) < 128) == (theme == "dark")
 
+    async def picture(name, last):
+        await page.evaluate("scrollTo(0, 0)")
+        box = await region(page, last).bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1280, "height": box["y"] + box["height"] + 12}
+        await page.screenshot(path=tmp_path / name, full_page=True, clip=clip)
+
     await look("overview", "Overview")
+    await picture("dashboard.png", "By model")
     await page.goto(f"{proxy.url}/_leadrope/#view=runs")
     await look("runs", "Runs")
     await page.goto(f"{proxy.url}/_leadrope/{at('q3-revenue')}")
@@ -36,3 +46,4 @@ async def test_nothing_is_clipped_and_the_theme_is_followed(
     await expect(page.locator(".step .diff")).to_be_visible()
     await page.mouse.move(0, 0)
     await look("run", "Reconcile")
+    await picture("dashboard-run.png", "Timeline")

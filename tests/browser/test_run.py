@@ -46,6 +46,34 @@ async def test_a_very_large_change_has_true_line_counts(proxy, visit):
     kept = len(set(shown[0]) & set(steps[0][2].splitlines()))
     details = [f"{2_001 - kept:,} removed", "Too large to compare"]
     await expect(page.locator(".counts")).to_contain_text(details)
+    await expect(change.locator(".diff summary").first).to_have_text("The rest of this excerpt")
+
+
+async def test_a_cut_is_in_view_though_every_line_around_it_was_rewritten(proxy, visit):
+    lines = shop.source("invoice")
+    steps = [shop.shell("invoice", each) for each in (lines, [*shop.source("tariff", 9), *lines])]
+    await work(proxy, "r", "a", shop.task(0), steps)
+    page = await visit(proxy, at("r"))
+    await page.get_by_role("button", name="Step 3,").click()
+    await expect(page.locator(".step ins", has_text="same as")).to_be_visible()
+
+
+async def test_a_long_task_does_not_push_a_steps_changes_away(proxy, visit):
+    await work(proxy, "r", "a", shop.handbook(50))
+    page = await visit(proxy, at("r"), viewport={"width": 360, "height": 740})
+    await press(page, page.get_by_role("button", name="Step 1,"))
+    step = page.locator(".step")
+    assert (await step.bounding_box())["height"] < 740
+    await press(page, step.get_by_text("More of the task"))
+    await expect(step.get_by_text("50. Before you change")).to_be_visible()
+
+
+async def test_a_stuck_agent_is_named_as_its_lane_is(proxy, visit):
+    await work(proxy, "r", "coder", shop.task(0))
+    await scenes.stuck(proxy, "r", shop.task(4))
+    await expect(region(await visit(proxy, at("r")), "Stuck").locator(".name")).to_have_text(
+        "coder #2"
+    )
 
 
 async def test_the_changes_add_up_to_the_saving_and_a_compaction_has_its_own(proxy, visit):

@@ -103,6 +103,12 @@ main.addEventListener("click", ({ target }) => {
   else if (!button.closest(".step")) main.querySelector(".step").focus();
 });
 
+// A new page is read from its top, where the same link is.
+main.addEventListener("click", ({ target }) => {
+  const { turn } = target.dataset;
+  if (turn && !target.ariaDisabled) main.querySelector(`[data-turn="${turn}"]`).focus();
+});
+
 main.addEventListener("keydown", (event) => {
   const plain = !(event.altKey || event.ctrlKey || event.metaKey);
   const next = plain && event.target.matches(".call") && neighbour(event.target, event.key);

@@ -72,7 +72,7 @@ function advice({ advice, total }) {
     advice.length > 0 && "With the most that each could save",
     advice.length > 0
       ? folded(advice, 4, (some) => h("ol.advice", some.map(item)))
-      : h("p.quiet", "Nothing stands out."),
+      : h("p.quiet", "No part of the bill stands out."),
   );
 }
 

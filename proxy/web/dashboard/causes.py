@@ -12,17 +12,22 @@ from leadrope.policies.actions import EXEMPT, REPEATED
 from ...store.records import Exchange
 
 _UNAPPLIED = {
-    "shadow": ("Shadow mode", "Use --mode active, and no X-Leadrope-Mode header, to apply them."),
+    "shadow": ("Shadow mode", "To save them, use --mode active and no X-Leadrope-Mode header."),
     "holdout": ("Held out", "Lower the holdout setting to supervise more runs."),
 }
 _LEFT_WHOLE = {
-    "file": ("an agent edits files by exact match", "Have the agent read less of each."),
+    "file": ("an agent edits files by exact match", "Have the agent read less of each file."),
     "text": ("nothing in the text was safe to remove", "Have the tool return less."),
     EXEMPT: (
         "the tool is named in exempt_tools",
         "Take it off that list to have it shortened.",
     ),
     REPEATED: ("the agent asked again after a cut", "Nothing: the agent needed them whole."),
+    "a named speaker's words": (
+        "Leadrope never cuts what a person or another agent said",
+        "Have the speakers write less.",
+    ),
+    "too large to work on": ("they were too large to work on", "Have the tool return less."),
     "": ("a purifier failed", "Look for the error in the log."),
 }
 _TOOLS, _NOTES = "the tools that Leadrope adds", "Leadrope's notes"
@@ -90,7 +95,7 @@ class Evidence:
         mode = min(answered, key=lambda mode: (mode != "active", -answered[mode].answered))
         seen = answered[mode]
         if seen.saved <= 0:
-            return _too_costly(seen) if seen.has_shortened else _without_effect(seen)
+            return _too_costly(seen, mode) if seen.has_shortened else _without_effect(seen)
         if mode not in _UNAPPLIED:
             return None
         title, advice = _UNAPPLIED[mode]
@@ -98,8 +103,9 @@ class Evidence:
         return Cause(title, detail, advice)
 
 
-def _too_costly(seen: _Seen) -> Cause:
-    detail = f"Results were shortened, but {seen.dearest} took more than that saved."
+def _too_costly(seen: _Seen, mode: str) -> Cause:
+    were, took = ("would have been", "would have taken") if mode in _UNAPPLIED else ("were", "took")
+    detail = f"Results {were} shortened, but {seen.dearest} {took} more than that saved."
     return Cause("Overhead outweighed the savings", detail, _AGAINST_OVERHEAD[seen.dearest])
 
 
@@ -117,7 +123,8 @@ def _without_effect(seen: _Seen) -> Cause:
         advice = _AGAINST_OVERHEAD[seen.dearest] if loss else "Nothing needs to change."
         return Cause("The results were small", f"None was worth shortening.{loss}", advice)
     [(kind, count)] = seen.left_whole.most_common(1)
-    what, advice = _LEFT_WHOLE.get(kind, (kind, "Have the tool return less."))
+    # Any other kind is a purifier's, whose version was no shorter.
+    what, advice = _LEFT_WHOLE.get(kind, _LEFT_WHOLE["text"])
     share = "That is" if len(seen.left_whole) == 1 else f"For {count:,} of them, that is"
     detail = f"{share} because {what}.{loss}"
     return Cause("Large results were left whole", detail, advice)

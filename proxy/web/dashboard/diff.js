@@ -6,13 +6,21 @@ import { count, number, sum } from "./format.js";
 const CONTEXT = 2; // unchanged lines beside a change
 const PREVIEW = { del: 4, ins: 14, span: 14 }; // lines of a long change
 const LINE = 70; // characters that a line of a preview may have, on average
+const MARKED = /\[leadrope\b/;
 
 export function diff(texts) {
   const { stretches, abridged } = texts;
+  const differing = (old, now) =>
+    abridged
+      ? [old, now].map((lines) => preview("span", lines, "The rest of this excerpt"))
+      : [preview("del", old), cuts(now).map((lines) => preview("ins", lines))];
   const row = ({ same, old, now }, index) =>
     same
       ? unchanged(old, now, index > 0 || stretches.length === 1, index < stretches.length - 1)
-      : h("div.sides", side(abridged ? "span" : "del", old), side(abridged ? "span" : "ins", now));
+      : h(
+          "div.sides",
+          differing(old, now).map((side) => h("div", side)),
+        );
   return h(
     "div.diff",
     h("p.counts", counts(texts)),
@@ -23,7 +31,7 @@ export function diff(texts) {
 
 function counts({ lines, stretches, abridged, padded }) {
   const sizes = lines && h("b", `${count(lines[0], "line")} before, ${number(lines[1])} after. `);
-  if (abridged) return [sizes, "Too large to compare: only the start and the end were kept."];
+  if (abridged) return [sizes, "Too large to compare: this page has only the start and the end."];
   const changed = stretches.filter((each) => !each.same);
   const [removed, added] = ["old", "now"].map((of) => sum(changed.map((each) => each[of].length)));
   return [
@@ -35,6 +43,8 @@ function counts({ lines, stretches, abridged, padded }) {
 
 const block = (tag, text) => h(`${tag}.lines`, `${text}\n`);
 const fold = (label, content) => h("details", h("summary", label), content);
+const fits = (tag, lines) =>
+  lines.length <= 1.5 * PREVIEW[tag] && lines.join("\n").length <= 2 * PREVIEW[tag] * LINE;
 
 function unchanged(old, lines, showsStart, showsEnd) {
   const [start, end] = [showsStart ? CONTEXT : 0, lines.length - (showsEnd ? CONTEXT : 0)];
@@ -47,11 +57,18 @@ function unchanged(old, lines, showsStart, showsEnd) {
   return [part(0, start), middle, part(end, lines.length)];
 }
 
-function side(tag, lines) {
-  if (lines.length === 0) return h("div");
+/** The lines in parts that each start at a marker, so that no cut is folded away. */
+function cuts(lines) {
+  if (fits("ins", lines)) return [lines];
+  const starts = [...lines.keys()].filter((index) => !index || MARKED.test(lines[index]));
+  return starts.map((start, n) => lines.slice(start, starts[n + 1]));
+}
+
+/** The first lines, and a fold that counts the rest unless it is given a `name`. */
+function preview(tag, lines, name) {
+  if (lines.length === 0) return null;
   const [text, most] = [lines.join("\n"), PREVIEW[tag]];
-  if (lines.length <= 1.5 * most && text.length <= 2 * most * LINE)
-    return h("div", block(tag, text));
+  if (fits(tag, lines)) return block(tag, text);
   const start = lines.slice(0, most).join("\n");
   // Break within a line only if the first is too long.
   const fitting = start.slice(0, most * LINE);
@@ -60,5 +77,5 @@ function side(tag, lines) {
   const label = rest.startsWith("\n")
     ? count(lines.length - shown.split("\n").length, "more line")
     : count(rest.length, "more character");
-  return h("div", block(tag, shown), !!rest && fold(label, block(tag, rest.replace(/^\n/, ""))));
+  return [block(tag, shown), !!rest && fold(name ?? label, block(tag, rest.replace(/^\n/, "")))];
 }

@@ -3,6 +3,8 @@
 import { h } from "./dom.js";
 import { MODES, count, dollars, moment, number } from "./format.js";
 
+const LONGEST_TASK = 160; // characters
+
 export const MARKS = {
   stuck: "Stuck",
   failed: "Failed",
@@ -45,6 +47,14 @@ export function folded(items, most, list, summary = (rest) => `${number(rest.len
   if (items.length <= most + 1) return list(items);
   const rest = items.slice(most);
   return [list(items.slice(0, most)), h("details.more", h("summary", summary(rest)), list(rest))];
+}
+
+/** The start of a task in one line, and a fold with all that is known of it, if it is longer. */
+export function shortTask(task) {
+  const line = [...task.replace(/\s+/g, " ")];
+  if (line.length <= LONGEST_TASK) return [task];
+  const more = h("details.more", h("summary", "More of the task"), h("p.words", task));
+  return [`${line.slice(0, LONGEST_TASK).join("")}…`, more];
 }
 
 export function period({ from, to, calls, clipped }) {

@@ -5,11 +5,9 @@ import { changes } from "./changes.js";
 import { h } from "./dom.js";
 import { callout, cause, figure, figures, unpriced } from "./figures.js";
 import { compact, count, dollars, number, share, sum } from "./format.js";
-import { MARKS, badges, columns, name, period, stepButton } from "./parts.js";
+import { MARKS, badges, columns, name, period, shortTask, stepButton } from "./parts.js";
 import { handoffs, radio } from "./team.js";
 import { timeline } from "./timeline.js";
-
-const LONGEST_TITLE = 160; // characters
 
 export function run(data, page) {
   const { summary } = data;
@@ -30,18 +28,17 @@ export function run(data, page) {
 
 function title({ summary, period: covered }) {
   const { run, task, models, upstreams } = summary;
-  const line = [...task.replace(/\s+/g, " ")];
-  const isLong = line.length > LONGEST_TITLE;
+  const [start, more] = shortTask(task);
   const facts = [run, models.join(", "), upstreams.join(", "), period(covered)].filter(Boolean);
   return h(
     "div.title",
-    h("h1", isLong ? `${line.slice(0, LONGEST_TITLE).join("")}…` : task || run),
+    h("h1", start || run),
     h(
       "p.quiet.about",
       badges(summary),
       facts.map((fact, index) => [index > 0 && " · ", h("bdi", fact)]),
     ),
-    isLong && h("details.more", h("summary", "More of the task"), h("p.words", task)),
+    more,
   );
 }
 
@@ -62,12 +59,13 @@ function warning(mark, at, data) {
 }
 
 const WARNINGS = {
-  stuck({ summary }) {
-    const { agents, calls, tokens, cost, stopped } = summary.stuck;
+  stuck({ summary, agents }) {
+    const lanes = agents.filter((agent) => agent.stuck).map((agent) => agent.name);
+    const { calls, tokens, cost, stopped } = summary.stuck;
     const spent = `${number(tokens)} tokens${cost == null ? "" : ` (${dollars(cost)})`}`;
     const note = summary.modes.includes("active") ? "a note told it so" : "a note was due";
     return [
-      name(agents.join(", ")),
+      name(lanes.join(", ")),
       ` is getting nothing new, and has spent ${count(calls, "step")} and ${spent} since ${note}. `,
       stopped ? "Leadrope stopped it." : "The stop_when_stuck setting can stop such a run.",
     ];

@@ -22,7 +22,7 @@ export function runs(data, { query }) {
     type: "search",
     value: query.q ?? "",
     "aria-label": "Search runs",
-    placeholder: "Search task, id, agent, model or upstream",
+    placeholder: "Search task, id, agent or model",
   });
   return [
     h("div.title", h("h1", "Runs")),
@@ -30,10 +30,11 @@ export function runs(data, { query }) {
       "section.card.runs",
       { "aria-label": "Runs" },
       h("form.tools", { role: "search" }, search, filters(data, to)),
+      pager(data, to, { "aria-label": "Paging", "aria-live": "polite" }),
       data.runs.length > 0
         ? table(sortable(data, to), data.runs, (run) => `${run.run} ${run.scope}`)
         : h("p.empty", data.q || data.show !== "all" ? "No run matches." : "No runs yet."),
-      pager(data, to),
+      data.pages > 1 && pager(data, to, { "aria-label": "Paging, below the list" }),
     ),
   ];
 }
@@ -65,18 +66,19 @@ function sortable({ sort, order }, to) {
   });
 }
 
-function pager({ page, pages, counts, show }, to) {
+function pager({ page, pages, counts, show }, to, attributes) {
   // At either end the link stays, so that it keeps the focus.
-  const turn = (label, wanted) => {
+  const turn = (words, wanted) => {
     const nearest = Math.min(pages, Math.max(1, wanted));
     const disabled = nearest !== wanted && "true";
-    return h("a.chip", { href: to({ page: nearest }), "aria-disabled": disabled }, label);
+    const href = to({ page: nearest });
+    return h("a.chip", { href, "data-turn": words, "aria-disabled": disabled }, words);
   };
   const place = `${count(counts[show], "run")} · page ${number(page)} of ${number(pages)}`;
   return h(
     "nav.pager",
-    { "aria-label": "Paging" },
-    h("span.quiet", { "aria-live": "polite" }, place),
+    attributes,
+    h("span.quiet", place),
     pages > 1 && [turn("Previous", page - 1), turn("Next", page + 1)],
   );
 }

@@ -4,7 +4,7 @@ import { missCause } from "./bill.js";
 import { change } from "./changes.js";
 import { h } from "./dom.js";
 import { clock, count, dollars, duration, number } from "./format.js";
-import { badge, callKey, failed, name, stepButton } from "./parts.js";
+import { badge, callKey, failed, name, shortTask, stepButton } from "./parts.js";
 import { handoff } from "./team.js";
 
 export function step({ calls, credits, handoffs }, index, diffs) {
@@ -45,7 +45,7 @@ function facts(call) {
   const usage = `${number(input)} in (${number(cached)} cached), ${number(output)} out`;
   const { cause, tokens, cost, detail } = call.miss ?? {};
   return {
-    Task: call.task,
+    Task: call.task && shortTask(call.task),
     Saw: call.latest,
     Replied: call.reply,
     Tokens:

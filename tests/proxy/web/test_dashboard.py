@@ -307,12 +307,36 @@ async def test_results_left_whole_are_explained_with_their_reason(start):
     assert found["detail"] == "That is because the tool is named in exempt_tools."
 
 
+async def test_a_result_too_large_to_work_on_is_explained(proxy, monkeypatch):
+    monkeypatch.setattr("leadrope.policies.filter.LARGEST", 1_000)
+    await work(proxy, page())
+    assert "because they were too large" in (await cause(proxy))["detail"]
+
+
+async def test_a_group_chat_is_explained(proxy):
+    agent = Agent(proxy, tools=None)
+    await agent.ask()
+    agent.messages.append({"role": "user", "name": "critic", "content": "Think again. " * 400})
+    await agent.ask()
+    assert "never cuts what a person or another agent said" in (await cause(proxy))["detail"]
+
+
+async def test_a_result_whose_rewrite_was_no_shorter_is_explained(proxy):
+    store(proxy, [replace(CALL, forwarded=100, observations=1, left_whole=("json",))])
+    assert "nothing in the text was safe to remove" in (await cause(proxy))["detail"]
+
+
 async def test_hidden_rounds_that_cost_more_than_was_saved_are_explained(proxy):
     agent = Agent(proxy)
     await agent.step("fetch", page(), url="a")
     recall = Say(calls=[("leadrope_recall", {"ref": "none"})], input_tokens=9_000)
     await agent.ask(recall, recall)
     assert "but hidden rounds took more" in (await cause(proxy))["detail"]
+
+
+async def test_a_shadow_run_is_not_said_to_have_been_shortened(proxy):
+    store(proxy, [replace(CALL, mode="shadow", forwarded=100, carried=20, would_save=-35)])
+    assert (await cause(proxy))["detail"].startswith("Results would have been shortened, but")
 
 
 @pytest.mark.parametrize(
