@@ -45,6 +45,7 @@ class Budget(Feature):
         share = self._share(spent)
         if share >= 1 and not _last_chance(request, spent):
             self.refusals.inc()
+            self.meter.record(over_budget=True)
             # Not 429, which agents retry; and no figures, since some look for "429" in the text.
             message = "This run has spent its Leadrope budget. Raise the cap, or start a new run."
             raise Refusal(403, "budget_exceeded", message)

@@ -268,6 +268,16 @@ async def test_an_old_diff_has_line_counts_only_if_it_is_whole(proxy, before, li
     assert (diff["lines"], diff["abridged"]) == (lines, abridged)
 
 
+async def test_a_run_that_was_refused_for_its_budget_is_marked_so(start):
+    proxy = await start(run_token_budget=1)
+    agent = Agent(proxy, tools=None)
+    await agent.ask()
+    agent.messages.append({"role": "user", "content": "Go on."})
+    await agent.ask()
+    [run] = (await read(proxy, "runs"))["runs"]
+    assert list(run["marks"]) == ["budget"]
+
+
 async def test_chat_without_tools_is_explained(proxy):
     await Agent(proxy, tools=None).ask()
     assert (await cause(proxy))["title"] == "No tool results were seen"
