@@ -175,7 +175,7 @@ class Upstream:
         elif self._origin.endswith(":11434"):
             fix = "Start Ollama with `ollama serve`, or name another server with --upstream."
         else:
-            fix = "Check that it is running, and that --upstream is right."
+            fix = "Check that it is running, and that this is the right address."
         message = f"Leadrope got no answer from the upstream at {self.address}. {fix}"
         return Refusal(502, "upstream_unreachable", message)
 

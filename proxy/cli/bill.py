@@ -1,11 +1,11 @@
-"""Print where a bill went."""
+"""Print where a bill went, and what its figures leave out."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .terminal import dollars, percent, table
+from .terminal import counted, dollars, percent, table
 
 _MOST_TOOLS = 8
 _PARTS = {
@@ -30,7 +30,7 @@ def show_bill(bill: Mapping[str, Any]) -> None:
     )
     table(
         "Cache misses",
-        ["Cause", ">Requests", ">Tokens", ">Cost", "The largest"],
+        ["Cause", ">Requests", ">Tokens", ">Cost", "Detail of the largest"],
         (
             [m["cause"], m["requests"], m["tokens"], dollars(m["cost"] or None), m["detail"]]
             for m in bill["misses"]
@@ -41,6 +41,18 @@ def show_bill(bill: Mapping[str, Any]) -> None:
         [">At most", "Advice"],
         ([dollars(each["cost"]), each["text"]] for each in bill["advice"]),
     )
+
+
+def markers_left_out(unmarked: float) -> str:
+    """What a marker saves shows only in the usage of requests that carry it."""
+    return f"added cache markers are not counted, and could save up to {dollars(unmarked)} more"
+
+
+def failed_calls(statuses: Mapping[int, int]) -> Iterator[str]:
+    """`statuses` has the number of calls with each."""
+    for status, calls in sorted(statuses.items()):
+        if status >= 400:
+            yield f"{counted(calls, 'call')} failed with status {status}"
 
 
 def _parts(bill: Mapping[str, Any]) -> Iterator[tuple[str, float]]:

@@ -130,4 +130,4 @@ def _show_saving(totals: Json) -> None:
         ],
     )
     print("\nThese results were made to be shortened, and real runs save less.")
-    print("Measure your own: leadrope replay FILE, or leadrope run -- python agent.py")
+    print("Measure your own: leadrope replay FILE, or leadrope wrap python agent.py")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated
@@ -14,7 +14,7 @@ import typer
 from leadrope.policies.history.messages import clip
 
 from ..settings import Settings
-from .bill import show_bill
+from .bill import failed_calls, markers_left_out, show_bill
 from .options import AsJson, Key, with_settings
 from .process import run_loop
 from .radio import show_threads
@@ -135,6 +135,8 @@ def _means(mode: str, totals: list[Run]) -> list[object]:
 def _show(run: Run) -> None:
     totals = run["totals"]
     say(f"Run {run['run']} ({run['mode'] or 'no calls yet'}): {clip(run['task'], 200)}")
+    for line in failed_calls(Counter(each["status"] for each in run["exchanges"])):
+        say(f"{line}.")
     _show_stuck([totals | {"run": run["run"]}])
     table(
         "Agents",
@@ -164,9 +166,20 @@ def _show(run: Run) -> None:
     verb, saved = ("Saved", totals["saved"]) if active else ("Would save", totals["would_save"])
     share = percent(saved, totals["received"])
     counts = "the provider's" if totals["usage_reported"] else "partly estimated"
-    print(f"\n{verb} {saved:,} of the {totals['received']:,} tokens that agents sent ({share}).")
+    sent = f"{totals['received']:,} tokens that agents sent, by Leadrope's count"
+    print(f"\n{verb} {saved:,} of the {sent} ({share}).")
+    if not active:
+        _show_unapplied(run)
     _show_money(totals)
     print(f"{_ESTIMATES} Input and output counts are {counts}.")
+
+
+def _show_unapplied(run: Run) -> None:
+    if (worth := run["totals"]["would_save_dollars"]) is None:
+        return
+    unmarked = sum(miss["cost"] for miss in run["bill"]["misses"] if miss["cause"] == "unmarked")
+    caveat = f"; {markers_left_out(unmarked)}" if unmarked else ""
+    say(f"Shortening would save {dollars(worth)}{caveat}.")
 
 
 def _agent(name: str, totals: Run) -> list[object]:

@@ -6,7 +6,6 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 from ...settings import Settings, revised
@@ -24,11 +23,11 @@ async def launch(settings: Settings, plan: Plan, *, is_agent: bool) -> int:
     child.check_exists(plan.command.words[0])
     own = {"upstreams": plan.upstreams, "host": "127.0.0.1", "port": 0, "scope": "shared"}
     settings = revised(settings, **own, upstream=plan.upstream or settings.upstream)
-    runs: Counter[str] = Counter()
-    command = ForCommand(lambda _: summary.Tally(runs), named_upstreams_only=not plan.upstream)
+    tally = summary.Tally()
+    command = ForCommand(lambda _: tally, named_upstreams_only=not plan.upstream)
     async with serving(settings, command) as proxy:
         hosts = [proxy.upstream] * bool(plan.upstream) + list(proxy.routes.named.values())
-        places = ", ".join(dict.fromkeys(host.address for host in hosts))
+        places = " or ".join(dict.fromkeys(host.address for host in hosts))
         forwarding = f"forwarding to {places}" if places else "forwarding nothing"
         tell(f"{forwarding}; dashboard at {proxy.url}/_leadrope/")
         for warning in plan.warnings:
@@ -37,8 +36,8 @@ async def launch(settings: Settings, plan: Plan, *, is_agent: bool) -> int:
         with quiet, tempfile.TemporaryDirectory(prefix="leadrope-") as scratch:
             exit_code = await child.run(*_carried_out(plan, proxy.url, scratch))
     # An agent's screen will have replaced the first telling.
-    again = plan.warnings if is_agent and not runs else []
-    for line in (*summary.lines(proxy.services.metrics, runs, settings), *again):
+    again = plan.warnings if is_agent and not tally.runs else []
+    for line in (*summary.lines(proxy.services.metrics, tally, settings), *again):
         tell(line)
     return exit_code
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...seam import Feature
 from ...settings import Settings
@@ -13,6 +13,7 @@ from ...store.records import Exchange
 from ...support.metrics import Metrics
 from ...values import Outcome
 from .. import stored
+from ..bill import failed_calls, markers_left_out
 from ..terminal import counted, dollars, percent
 
 _NO_PRICE = "the cost is unknown: the model has no list price, and the `prices` setting gives none"
@@ -20,28 +21,41 @@ _NO_PRICE = "the cost is unknown: the model has no list price, and the `prices` 
 
 @dataclass
 class Tally(Feature):
-    """The runs of this proxy's requests. Other proxies may write to the same store."""
+    """What the metrics do not say of this proxy's requests. Others may write to the same store."""
 
-    runs: Counter[str]
+    runs: set[str] = field(default_factory=set)
+    statuses: Counter[int] = field(default_factory=Counter)
+    would_save_dollars: float = 0
+    unmarked: float = 0  # the cost of such misses, in requests that were sent unchanged
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
-        if exchange:
-            self.runs[exchange.run] += 1
+        if not exchange:
+            return
+        self.runs.add(exchange.run)
+        self.statuses[exchange.status] += 1
+        self.would_save_dollars += exchange.would_save_dollars
+        miss = exchange.split.miss if exchange.split else None
+        if miss and miss.cause == "unmarked" and exchange.mode != "active":
+            self.unmarked += miss.cost
 
 
-def lines(metrics: Metrics, runs: Counter[str], settings: Settings) -> Iterator[str]:
+def lines(metrics: Metrics, tally: Tally, settings: Settings) -> Iterator[str]:
     totals: dict[str, float] = {}
     for sample in (sample for family in metrics.registry.collect() for sample in family.samples):
         name = sample.name.removeprefix("leadrope_").removesuffix("_total")
         totals[name] = totals.get(name, 0) + sample.value
     requests = counted(int(totals["requests"]), "request")
+    yield from failed_calls(tally.statuses)
     if not totals["requests"]:
         yield "no request arrived; the command may set its own base URL"
     elif not totals["tokens_received"]:
-        yield f"{requests}, and no answered prompt among them to save on"
+        yield f"{requests}; no prompt was answered, so nothing was saved"
     else:
         yield _spent(totals)
-        yield f"{requests}; {_saved(totals)}. Details: {_report_command(runs, settings)}"
+        if tally.unmarked:
+            yield markers_left_out(tally.unmarked)
+        saved = _saved(totals, tally.would_save_dollars)
+        yield f"{requests}; {saved}. Details: {_report_command(tally.runs, settings)}"
 
 
 def _spent(totals: dict[str, float]) -> str:
@@ -52,21 +66,21 @@ def _spent(totals: dict[str, float]) -> str:
     return f"spent an estimated {dollars(cost)} at list prices{left_out}"
 
 
-def _saved(totals: dict[str, float]) -> str:
+def _saved(totals: dict[str, float], would_save_dollars: float) -> str:
     received, would_save = totals["tokens_received"], totals["shadow_tokens_saved"]
     verb, saved = (
         ("would have saved", would_save) if would_save else ("saved", totals["tokens_saved"])
     )
     by_markers = totals["marker_dollars_saved"]
-    worth = totals["dollars_saved"] - by_markers
+    worth = would_save_dollars if would_save else totals["dollars_saved"] - by_markers
     return (
         f"{verb} an estimated {saved:,.0f} of {received:,.0f} input tokens net "
         f"({percent(saved, received)})"
         + (f", worth {dollars(worth)} at list prices" if round(worth, 6) else "")
-        + (f"; added cache markers saved {dollars(by_markers)}" if by_markers else "")
+        + (f"; added cache markers saved another {dollars(by_markers)}" if by_markers else "")
     )
 
 
-def _report_command(runs: Counter[str], settings: Settings) -> str:
+def _report_command(runs: set[str], settings: Settings) -> str:
     state = ["--state", stored.address(settings)] if "state" in settings.model_fields_set else []
     return shlex.join(["leadrope", "report", *(runs if len(runs) == 1 else ()), *state])

@@ -1,7 +1,11 @@
 import asyncio
+import json
 import re
 from pathlib import Path
 
+from aiohttp import web
+
+from tests.proxy.cli.test_run import BODY
 from tests.support.agent import Agent, page
 from tests.support.model import Say
 
@@ -33,6 +37,16 @@ async def test_a_report_shows_agents_changes_and_losses(leadrope, proxy, state):
     assert re.search(r"planner +fetch +correct_observation", done.out)
     assert re.search(r"planner +\[red\]executor\[/x\] +pipeline +cut", done.out)
     assert r"Restarted.\x1b[2J" in done.out
+
+
+async def test_a_report_counts_the_calls_that_failed(leadrope, proxy, model, state):
+    model.default = lambda *_: web.json_response({"error": "no such model"}, status=404)
+    for _ in range(2):
+        await proxy.post("/run/r/v1/chat/completions", json.loads(BODY))
+    await proxy.server.settled()
+    assert (
+        "2 calls failed with status 404." in (await leadrope("report", "r", "--state", state)).out
+    )
 
 
 async def test_a_running_proxy_shows_a_run_only_to_its_key(leadrope, proxy):

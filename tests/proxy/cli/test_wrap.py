@@ -57,8 +57,9 @@ async def test_nothing_is_printed_while_the_agent_runs(leadrope, claude, unused_
     nobody = f"http://127.0.0.1:{unused_tcp_port}"
     had = {"OPENAI_BASE_URL": nobody, "ANTHROPIC_BASE_URL": nobody}
     done = await leadrope("wrap", claude(CALLS), CHAT, given=BODY, **had)
-    _, own, failure, _ = done.err.splitlines()
+    _, own, failure, counted, _ = done.err.splitlines()
     assert (own, "upstream failure" in failure) == ("working", True)
+    assert counted == "leadrope: 1 call failed with status 502"
 
 
 async def test_a_file_for_the_agent_lasts_as_long_as_it_runs(leadrope, claude, model, tmp_path):
@@ -81,7 +82,7 @@ async def test_a_request_that_drops_the_base_urls_path_goes_nowhere(leadrope, mo
     command = sys.executable, "-c", CALLS, "LEADROPE_URL:/v1/chat/completions"
     done = await leadrope("wrap", *command, given=BODY, **had)
     assert model.requests == []
-    assert "1 request, and no answered" in done.err
+    assert "1 request; no prompt was answered" in done.err
 
 
 # Continues the history that it is given until the model is done, and prints it.
@@ -145,3 +146,18 @@ async def test_the_same_task_begun_again_is_decided_afresh(converse, model):
         model.will(Say(calls=[("fetch", {"url": "a"}, "call_1")]))
         await converse("run", TASK, *flags)
         assert (model.last["messages"][-1]["content"] == page()) == is_whole
+
+
+async def test_shadow_mode_says_what_cache_markers_could_add_to_its_saving(leadrope, model):
+    model.will(Say(calls=[("fetch", {})], input_tokens=10_000), Say("Done.", input_tokens=20_000))
+    task = {"role": "user", "content": "Find the revenue. " * 2_500}
+    body = {"model": "claude-sonnet-4-5", "tools": TOOLS, "messages": [task]}
+    given = json.dumps([body, page()]).encode()
+    command = "--mode", "shadow", sys.executable, "-c", RESUMES
+    done = await leadrope("wrap", *command, given=given, OPENAI_BASE_URL=model.url)
+    report = await leadrope("report", done.json[1])
+    worth = re.search(r"would have saved .*, worth (\$[\d.]+)", done.err)[1]
+    # 10,000 tokens at $3 a million, less the tenth that a read costs.
+    caveat = "added cache markers are not counted, and could save up to $0.0270 more"
+    assert caveat in done.err
+    assert f"Shortening would save {worth}; {caveat}." in " ".join(report.out.split())
