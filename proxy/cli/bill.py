@@ -43,9 +43,10 @@ def show_bill(bill: Mapping[str, Any]) -> None:
     )
 
 
-def markers_left_out(unmarked: float) -> str:
-    """What a marker saves shows only in the usage of requests that carry it."""
-    return f"added cache markers are not counted, and could save up to {dollars(unmarked)} more"
+def markers_left_out(bill: Mapping[str, Any]) -> Iterator[str]:
+    """For requests sent unchanged: a marker's saving shows only in the usage of those with it."""
+    if cost := sum(miss["cost"] for miss in bill["misses"] if miss["cause"] == "unmarked"):
+        yield f"added cache markers are not counted, and could save up to {dollars(cost)} more"
 
 
 def failed_calls(statuses: Mapping[int, int]) -> Iterator[str]:

@@ -177,9 +177,8 @@ def _show(run: Run) -> None:
 def _show_unapplied(run: Run) -> None:
     if (worth := run["totals"]["would_save_dollars"]) is None:
         return
-    unmarked = sum(miss["cost"] for miss in run["bill"]["misses"] if miss["cause"] == "unmarked")
-    caveat = f"; {markers_left_out(unmarked)}" if unmarked else ""
-    say(f"Shortening would save {dollars(worth)}{caveat}.")
+    clauses = f"Shortening would save {dollars(worth)}", *markers_left_out(run["bill"])
+    say(f"{'; '.join(clauses)}.")
 
 
 def _agent(name: str, totals: Run) -> list[object]:

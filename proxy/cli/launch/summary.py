@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ...bill.summary import Summary
 from ...seam import Feature
 from ...settings import Settings
 from ...store.records import Exchange
@@ -26,7 +27,7 @@ class Tally(Feature):
     runs: set[str] = field(default_factory=set)
     statuses: Counter[int] = field(default_factory=Counter)
     would_save_dollars: float = 0
-    unmarked: float = 0  # the cost of such misses, in requests that were sent unchanged
+    unchanged: Summary = field(default_factory=Summary)  # the bill of shadow and held-out requests
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
         if not exchange:
@@ -34,9 +35,8 @@ class Tally(Feature):
         self.runs.add(exchange.run)
         self.statuses[exchange.status] += 1
         self.would_save_dollars += exchange.would_save_dollars
-        miss = exchange.split.miss if exchange.split else None
-        if miss and miss.cause == "unmarked" and exchange.mode != "active":
-            self.unmarked += miss.cost
+        if exchange.mode != "active":
+            self.unchanged.add(exchange.split, exchange.cost or 0, exchange.overhead_cost)
 
 
 def lines(metrics: Metrics, tally: Tally, settings: Settings) -> Iterator[str]:
@@ -52,8 +52,7 @@ def lines(metrics: Metrics, tally: Tally, settings: Settings) -> Iterator[str]:
         yield f"{requests}; no prompt was answered, so nothing was saved"
     else:
         yield _spent(totals)
-        if tally.unmarked:
-            yield markers_left_out(tally.unmarked)
+        yield from markers_left_out(tally.unchanged.shown())
         saved = _saved(totals, tally.would_save_dollars)
         yield f"{requests}; {saved}. Details: {_report_command(tally.runs, settings)}"
 
