@@ -33,6 +33,8 @@ class Filter:
     exempt_tools: Sequence[str] = ()
     # Entered around each policy, so that the caller can contain and count its failure.
     guard: Callable[[str], AbstractContextManager[object]] = lambda _: nullcontext()
+    cut_above: int = 10_000  # characters
+    off: Sequence[str] = ()  # names from `BEHAVIOURS`
 
     def decide(self, case: Case) -> tuple[Decision, list[Finding]]:
         """The rules' decision, and every reason that they found to look at the step."""

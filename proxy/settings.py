@@ -25,6 +25,7 @@ from pydantic import (
 )
 from yarl import URL
 
+from leadrope.policies.behaviours import BEHAVIOURS
 from leadrope.policies.history.conventions import Marker
 from leadrope.policies.history.frameworks import MARKERS
 from leadrope.policies.history.messages import parse_json
@@ -51,12 +52,21 @@ def http_url(value: str) -> str:
     raise ValueError("must be an http:// or https:// URL, such as http://127.0.0.1:11434")
 
 
-def _upstream_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+def path_name(name: str) -> str:
+    """The name of an upstream or a team, which must fit in a path and in a metric's label."""
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
         raise ValueError(
-            "a name takes ASCII letters, digits and _, and after the first also - and ."
+            "a name takes up to 64 ASCII letters, digits and _, and after the first also - and ."
         )
     return name
+
+
+def _behaviours(names: tuple[str, ...]) -> tuple[str, ...]:
+    spelled = tuple(name.lower().replace("-", "_") for name in names)
+    for name in spelled:
+        if name not in BEHAVIOURS:
+            raise ValueError(f"{name!r} is none of {', '.join(BEHAVIOURS)}")
+    return spelled
 
 
 def _names(value: Any) -> Any:
@@ -78,8 +88,9 @@ def _default_state() -> str:
 
 
 Url = Annotated[str, AfterValidator(http_url)]
-UpstreamName = Annotated[str, AfterValidator(_upstream_name)]
+PathName = Annotated[str, AfterValidator(path_name)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Behaviours = Annotated[Names, AfterValidator(_behaviours)]
 
 
 class TextMarker(BaseModel, frozen=True, extra="forbid"):
@@ -129,12 +140,23 @@ class Rates(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return self
 
 
+class Team(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """The settings that one team may have of its own."""
+
+    mode: Literal["active", "shadow"] | None = None
+    off: Behaviours | None = None
+    holdout: float | None = Field(default=None, ge=0, le=1)
+    radio: bool | None = None
+    run_token_budget: int | None = Field(default=None, gt=0)
+    run_cost_budget: float | None = Field(default=None, gt=0)
+
+
 class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     upstream: Url = Field(
         default="http://127.0.0.1:11434",
         description="The base URL that the client used before, with or without its /v1.",
     )
-    upstreams: Annotated[dict[UpstreamName, Url], BeforeValidator(_structure)] = Field(
+    upstreams: Annotated[dict[PathName, Url], BeforeValidator(_structure)] = Field(
         default={}, description="More base URLs by name, each reached under /to/NAME/."
     )
     host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
@@ -159,7 +181,18 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         le=1,
         description="The share of runs, 0 to 1, left untouched for comparison.",
     )
+    team: PathName | None = Field(default=None, description="The team of requests that name none.")
+    teams: Annotated[dict[PathName, Team], BeforeValidator(_structure)] = Field(
+        default={}, description="Each team's own mode, off, holdout, radio and run budgets."
+    )
+    aws_signing: bool = Field(
+        default=False, description="Sign requests to Bedrock with Leadrope's own AWS credentials."
+    )
 
+    off: Behaviours = Field(default=(), description="Behaviours to switch off, such as log.")
+    cut_above: int = Field(
+        default=10_000, ge=0, description="Characters in a result above which parts may be cut."
+    )
     recall: bool = Field(
         default=True, description="Give agents a tool that reads back what was cut."
     )
@@ -219,9 +252,13 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     admin_token: SecretStr | None = Field(
         default=None, description="The dashboard's password; required off loopback."
     )
+    keep_text: bool = Field(
+        default=True, description="Keep masked prompt text for the dashboard and the reports."
+    )
     retention_days: float = Field(
         default=7, gt=0, description="Days to keep a record after its last use."
     )
+    ledger_days: float = Field(default=400, gt=0, description="Days to keep the sums of a call.")
     state_max_mb: int = Field(default=1024, gt=0, description="The size cap of the store, in MiB.")
     max_body_mb: int = Field(default=64, gt=0, description="The largest request to accept, in MiB.")
     in_flight_mb: int = Field(
@@ -238,6 +275,19 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         if self.supervisor_key and self.upstreams and not self.supervisor_url:
             raise ValueError("there are several upstreams, so supervisor_key needs supervisor_url")
         return self
+
+    def is_on(self, behaviour: str) -> bool:
+        """Some behaviours also have a setting of their own, which can switch them off too."""
+        own = {
+            "recall": self.recall,
+            "cache_markers": self.cache_markers != "off",
+            "handoffs": self.handoff != "off",
+        }
+        return behaviour not in self.off and own.get(behaviour, True)
+
+    def for_team(self, name: str) -> Settings:
+        team = self.teams.get(name)
+        return self.model_copy(update=team.model_dump(exclude_none=True)) if team else self
 
     @property
     def limits(self) -> Limits:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from propcache import cached_property
 
-from leadrope.policies import recall
+from leadrope.policies import recall, secrets
 from leadrope.policies.actions import Decision, Intervention, Stub
 from leadrope.policies.handoff import outputs
 from leadrope.policies.handoff.outputs import Output
@@ -18,6 +18,7 @@ from leadrope.policies.history.trace import Step, Trace, Turn
 from .dialects import Answer, Outgoing
 from .dialects.prompt import Prompt
 from .dialects.rawjson import Json
+from .settings import Settings
 from .store import keys
 from .store.records import ConversationRecord, Seal, StoredHistory
 from .support import tokens
@@ -32,6 +33,7 @@ CREDENTIAL_HEADERS = ("Authorization", "x-api-key", "api-key", "x-goog-api-key")
 class Caller(Struct, frozen=True):
     """Who is calling, as far as the request's path and headers say."""
 
+    settings: Settings  # those of its team
     scope: str  # a hash of the credential; no state crosses it
     path: str  # without Leadrope's prefixes, still percent-encoded
     query: str = ""
@@ -41,6 +43,8 @@ class Caller(Struct, frozen=True):
     mode: str = ""
     former_scope: str = ""  # where the first release kept its records, if that is elsewhere
     upstream: str | None = None  # the name after /to/
+    team: str = ""
+    credentials: tuple[str, ...] = ()  # only so that they can be masked
 
 
 class Conversation(Struct, frozen=True):
@@ -69,6 +73,11 @@ class Request(Struct, frozen=True, dict=True):
     stored: StoredHistory | None  # the part of the history that the upstream keeps
     size: int  # of the body, in bytes
     started: float
+    overflows: bool = False  # the upstream has just refused it as too long
+
+    @property
+    def settings(self) -> Settings:
+        return self.caller.settings
 
     @property
     def record(self) -> ConversationRecord:
@@ -107,6 +116,15 @@ class Request(Struct, frozen=True, dict=True):
     @property
     def recallable(self) -> bool:
         return recall.TOOL.name in self.hidden
+
+    @cached_property
+    def _secrets(self) -> frozenset[str]:
+        found = (item.secrets for item in self.prompt.items)
+        return frozenset(self.caller.credentials).union(*found)
+
+    def masked(self, text: str) -> str:
+        """Text of this request or its reply, fit to be kept in a log or shown to a person."""
+        return secrets.masked(text, self._secrets) if text else ""
 
     def log(self, kind: str) -> str:
         """The name of one of its run's logs."""

@@ -93,6 +93,7 @@ async def start(model, tmp_path):
 
         async def launch(**settings):
             defaults = {"upstream": model.url, "port": 0, "state": str(tmp_path / "state")}
+            defaults["cut_above"] = 500  # so that a result can be oversized and still brief
             rig = Rig(model, session, defaults | settings)
             await rig.restart()
             stack.push_async_callback(rig.stop)

@@ -17,7 +17,15 @@ from ..support import logs
 Command = Callable[..., None]
 
 # Every user of a machine can read a secret on a command line, and tables do not fit on one.
-_WITHOUT_A_FLAG = ("supervisor_key", "admin_token", "markers", "mcp_servers", "upstreams", "prices")
+_WITHOUT_A_FLAG = (
+    "supervisor_key",
+    "admin_token",
+    "markers",
+    "mcp_servers",
+    "upstreams",
+    "prices",
+    "teams",
+)
 FLAGS = tuple(name for name in Settings.model_fields if name not in _WITHOUT_A_FLAG)
 
 Key = Annotated[

@@ -12,6 +12,7 @@ from msgspec import Raw
 from propcache import cached_property
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128_digest
 
+from leadrope.policies import secrets
 from leadrope.policies.history.conventions import Marker
 from leadrope.policies.history.messages import Tool, digest
 from leadrope.policies.history.reading import Reading, read
@@ -84,6 +85,10 @@ class Item:
         texts += [call.name + call.arguments for call in reading.message.calls]
         return _MESSAGE_FRAME + sum(map(tokens.count, texts))
 
+    @cached_property
+    def secrets(self) -> frozenset[str]:
+        return secrets.found_in("\n".join(self.texts))
+
     @property
     def texts(self) -> list[str]:
         passages = self.reading.message.passages
@@ -117,12 +122,13 @@ class Prompt:
     """A whole conversation: first what the request does not carry in its history, then the rest."""
 
     dialect: Dialect
-    model: str
+    model: str  # that answers, as far as earlier replies have shown
     fields: Fields
     items: list[Item]
     data: list[Raw]  # each item's JSON
     sent_from: int  # the first item that stands in the request's own history
     toolset: Toolset
+    asked_for: str  # the request's own name for the model, which may be an alias
 
     @cached_property
     def as_sent(self) -> Outgoing:
@@ -147,9 +153,14 @@ class PromptReader:
         fields: Fields,
         stored: Sequence[Raw],
         kept: Fields,
+        model: str = "",
     ) -> Prompt:
-        """Read a request. `stored` and `kept` are the items and fields that the upstream holds."""
-        known, model = kept | fields, dialect.model(path, fields)[:200]
+        """Read a request. `stored` and `kept` are the items and fields that the upstream holds.
+
+        `model` is the one that is known to answer under the request's name for it.
+        """
+        known, asked_for = kept | fields, dialect.model(path, fields)[:200]
+        model = model or asked_for
         data = list(stored)
         if instructions := dialect.instructions(known):
             data.insert(0, instructions)
@@ -161,7 +172,7 @@ class PromptReader:
         toolset = reduce(
             or_, [item.toolset for item in items if item.toolset][:_MOST_TOOLSETS], toolset
         )
-        return Prompt(dialect, model, fields, items, data, sent_from, toolset)
+        return Prompt(dialect, model, fields, items, data, sent_from, toolset, asked_for)
 
     def read(self, dialect: Dialect, model: str, data: Raw) -> Item:
         if not isinstance(item := rawjson.decode(data), dict):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 from functools import partial
 from typing import NamedTuple
 
@@ -33,7 +34,10 @@ class Decider:
     """One request's walk over its steps, oldest first, since each builds on those before it."""
 
     def __init__(self, services: Services, hooks: Hooks, request: Request) -> None:
-        self._store, self._rules = services.store, services.rules
+        settings, self._store = request.settings, services.store
+        self._rules = dataclasses.replace(
+            services.rules, cut_above=settings.cut_above, off=settings.off
+        )
         self._hooks = hooks
         self._request = request
         self._steps = request.trace.steps

@@ -11,6 +11,7 @@ from multidict import MultiDict
 
 from leadrope.policies.history.messages import digest
 
+from ..settings import Settings
 from ..support.errors import Refusal
 from ..values import CREDENTIAL_HEADERS, SHARED_SCOPE, Caller
 
@@ -25,7 +26,7 @@ _NO_CREDENTIAL = re.compile(
 _DOT_SEGMENT = re.compile(r"/(?:\.|%2e){1,2}(?:/|$)", re.I)
 
 
-def identify(request: web.Request, shared: bool) -> Caller:
+def identify(request: web.Request, settings: Settings) -> Caller:
     named = _UPSTREAM.fullmatch(request.rel_url.raw_path)
     parts = _IDENTITY.fullmatch(f"{named[1]}/{named[3]}" if named else request.rel_url.raw_path)
     if not parts or _DOT_SEGMENT.search(parts[3]):
@@ -39,8 +40,9 @@ def identify(request: web.Request, shared: bool) -> Caller:
     mode = headers.get("X-Leadrope-Mode", "").lower()
     if mode not in ("", "active", "shadow", "off"):
         raise Refusal(400, "bad_mode", "X-Leadrope-Mode must be off or shadow.")
-    scope, former_scope = _scopes(request, shared)
+    scope, former_scope = _scopes(request, settings.scope == "shared")
     return Caller(
+        settings,
         scope,
         parts[3],
         request.rel_url.raw_query_string,

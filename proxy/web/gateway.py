@@ -71,7 +71,7 @@ class Gateway:
     async def _forward(
         self, request: web.Request, dialect: Dialect | None, flow: Flow, share: Share
     ) -> web.StreamResponse:
-        caller = identify(request, self.settings.scope == "shared")
+        caller = identify(request, self.settings)
         upstream, limit = self.route(caller), self.settings.max_body_mb << 20
         if request.headers.get("Upgrade", "").lower() == "websocket":
             raise Refusal(426, "websocket_unsupported", "Leadrope speaks HTTP, not WebSocket.")

@@ -43,7 +43,7 @@ class Replayer:
             Flow(self._pipeline, "POST", recording.path, dialect),
             msgspec.json.encode(fields),
         )
-        caller = Caller(SHARED_SCOPE, recording.path)
+        caller = Caller(self._pipeline.services.settings, SHARED_SCOPE, recording.path)
         rewritten = await flow.prepare(caller, self._upstream, dialect, body, recording.at or 0)
         plan, marked = flow.reply.plan, False
         if direct := recording.usage:
