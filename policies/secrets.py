@@ -46,7 +46,8 @@ def masked(text: str, known: Iterable[str] = ()) -> str:
         *(found.span() for found in _LONG_WORD.finditer(text) if _IS_RANDOM(found[0])),
         *((start, start + len(value)) for value in known for start in _places(value, text)),
     ]
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end in sorted(spans):
         if start >= done and end > start:
             pieces += text[done:start], MASK

@@ -44,7 +44,7 @@ def test_a_config_file_works_however_it_was_saved(file, encoding, line_end):
         ("retention_days = inf", "retention_days: should be a finite number"),
         ('upstream = "http://me:secret@host:port"', "upstream: must be an http://[^@]*$"),
         ("[mcp_servers.docs]\nargs = []", "mcp_servers.docs: needs either a command or a url"),
-        ('[upstreams]\n"a/b" = "http://127.0.0.1:1"', "upstreams.a/b: a name takes ASCII letters"),
+        ('[upstreams]\n"a/b" = "http://127.0.0.1:1"', "upstreams.a/b: a name takes up to 64"),
         ('[upstreams]\nb = "api.example"', "upstreams.b: must be an http://"),
         ('supervisor_key = "k"\nupstreams.b = "http://127.0.0.1:1"', "needs supervisor_url"),
         ('supervisor_url = "http://127.0.0.1:1"', "supervisor_model must name a model"),

@@ -26,7 +26,7 @@ async def converse(tmp_path):
             for _ in range(2):
                 body = json.dumps({"model": "gpt-5", "messages": messages} | fields).encode()
                 flow = Flow(pipeline, "POST", PATH, dialect := dialect_of(PATH))
-                caller = Caller("", PATH, headers=headers)
+                caller = Caller(pipeline.services.settings, "", PATH, headers=headers)
                 sent.append(json.loads(await flow.prepare(caller, upstream, dialect, body) or body))
                 await flow.take({"choices": [{"message": ANSWER}]})
                 flow.end(200)
