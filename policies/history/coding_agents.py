@@ -84,7 +84,6 @@ CODING_AGENTS = (
             Marker(
                 r"\AI ran this command:\n\n(?P<command>(?s:.{1,2000}?))"
                 r"\n\nAnd got this output:\n\n",
-                once_words=True,
             ),
         ),
         notices=(

@@ -26,8 +26,6 @@ class Marker:
     named: bool = False  # only in a message that carries its speaker's name
     merged: bool = False  # holds the results of all the turn's calls, with no border between them
     hint: str = ""  # where given, `start` is searched for in texts that hold it, not just matched
-    # Earlier releases took this text for a person's words. What they sent must stay as it was.
-    once_words: bool = False
 
     @cached_property
     def _start(self) -> re.Pattern[str]:

@@ -32,7 +32,6 @@ class Observation:
     result: Result
     peer: str = ""  # set for a named speaker, who may be a person: such words are not purified
     merged: bool = False  # see `Marker.merged`
-    once_words: bool = False  # see `Marker.once_words`
     call: Call | None = None  # set where the client ran a command by itself
     # A result may come in several blocks. The last one stands for the whole.
     continued: bool = False
@@ -73,8 +72,8 @@ class Reading:
 
     @property
     def as_task(self) -> str:
-        """The words that count where the message opens a conversation. Lineages depend on them."""
-        if any(observation.once_words for observation in self.observations):
+        """The message as a task, which includes the output of a command that the person ran."""
+        if any(observation.call for observation in self.observations):
             return "\n".join(filter(None, (passage.text for passage in self.message.passages)))
         return self.words
 
@@ -126,7 +125,6 @@ def _marked_observation(
         opening.end(),
         Result(failed=marker.failed),
         merged=marker.merged,
-        once_words=marker.once_words,
         call=next(_calls({"command": command})) if command else None,
     )
 

@@ -45,8 +45,11 @@ class Step:
 
     @property
     def ref(self) -> str:
-        """The handle by which the model can recall the original."""
-        return self.observation.digest[:6]
+        """The handle by which the model can recall the original.
+
+        It opens with a letter, because some servers parse a value such as 4172e3 as a number.
+        """
+        return f"r{self.observation.digest[:6]}"
 
     @property
     def summary(self) -> str:

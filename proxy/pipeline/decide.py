@@ -65,7 +65,7 @@ class Decider:
         self._recorded = await self._store.get(self._keys, Decision)
         in_view = {step.key for step in trace.steps}
         in_view.update(r.key for r in trace.readings if r.message.role == "assistant")
-        bound, answered = _bound_before(self._request), _answered_before(self._request)
+        bound = _bound_before(self._request)
         for index, step in enumerate(self._steps):
             decision = self._recorded.get(self._keys[index])
             if decision and decision.thread:
@@ -73,8 +73,7 @@ class Decider:
             if decision and decision.needs and not in_view.issuperset(decision.needs):
                 decision = await self._standing_alone(index, decision)
             elif decision is None and step.message >= bound:
-                was_sent_as_words = step.observation.once_words and step.message < answered
-                decision = None if was_sent_as_words else await self._first_sight(index)
+                decision = await self._first_sight(index)
             _apply(self._standing, step, decision or UNTOUCHED)
 
     async def _own_version(self, index: int, decision: Decision) -> Decision | None:
@@ -185,9 +184,3 @@ def _bound_before(request: Request) -> int:
         if turn.signature and not was_rewritten:
             return max(turn.last, request.prompt.sent_from)
     return request.prompt.sent_from
-
-
-def _answered_before(request: Request) -> int:
-    """The first message of the latest reply that passed through the proxy."""
-    known = request.conversation.turns
-    return next((turn.first for turn in reversed(request.trace.turns) if turn.key in known), 0)

@@ -50,7 +50,7 @@ def recalling(*beside):
     """A reply that asks for the secret, by the reference in the page's marker."""
 
     def reply(_, body):
-        ref = re.search(r"ref=(\w{6})", json.dumps(body))[1]
+        ref = re.search(r"ref=(\w{7})", json.dumps(body))[1]
         calls = [call for say in beside for call in say.calls]
         return Say("Looking closer.", [(RECALL, {"ref": ref, "query": "secret"}), *calls])
 

@@ -24,7 +24,7 @@ def recalling(text="", beside=(), **arguments):
     """A model that recalls the latest cut, and makes the calls `beside` it."""
 
     def reply(_, body):
-        refs = re.findall(r"ref=([0-9a-f]{6})", json.dumps(body))
+        refs = re.findall(r"ref=(r[0-9a-f]{6})", json.dumps(body))
         return Say(text, [("leadrope_recall", {"ref": refs[-1]} | arguments), *beside])
 
     return reply

@@ -35,7 +35,7 @@ class Attempt:
         self.recalls = self.random.choice([0] * 9 + [1] * 7 + [2] * 3 + [MOST_ROUNDS + 2])
 
     def next_reply(self, body, thinks):
-        random, refs = self.random, re.findall(r"ref=(\w{6})", json.dumps(body))
+        random, refs = self.random, re.findall(r"ref=(\w{6,7})", json.dumps(body))
         calls = random.choices(CALLS, k=random.choice([0, 1, 1, 2]))
         is_hidden = len(self.said) < self.recalls
         if RECALL in json.dumps(body.get("tools")) and (is_hidden or random.random() < 0.2):

@@ -6,7 +6,6 @@ import pytest
 
 from leadrope.policies.history import frameworks, reading, status, trace
 from leadrope.policies.history.messages import Message, Passage
-from leadrope.proxy import settings
 from tests.support.agent import Agent, page, passing_log
 from tests.support.model import Say
 from tests.support.traces import bash, notes
@@ -100,22 +99,6 @@ async def test_aiders_second_copy_is_no_repeat_but_a_third_edit_without_effect_i
         await edit_and_test(agent, number, f"Error: 3 != 4\nRan 1 test in 0.{number}s")
         counts.append(json.dumps(model.last).count("[leadrope] "))
     assert counts == [0, 0, 0, 1]
-
-
-async def test_output_that_was_sent_as_words_stays_as_it_was(start, model, monkeypatch):
-    with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(settings, "MARKERS", ())
-        proxy = await start()
-        agent = Agent(proxy, tools=None)
-        await edit_and_test(agent, 1, passing_log())
-        await edit_and_test(agent, 2, passing_log(failure_at=7))
-    sent = model.last["messages"]
-    assert sent == agent.messages[: len(sent)]
-    await proxy.restart()
-    for _ in range(2):
-        await agent.ask()
-        assert model.last["messages"][: len(sent)] == sent
-        assert len(json.dumps(model.last["messages"][len(sent) :])) < 5_000
 
 
 def test_output_that_opens_a_conversation_is_still_its_task():
