@@ -13,8 +13,9 @@ from leadrope.policies.history.messages import Call, Passage, Result, Tool
 from ..support.usage import Usage
 from . import rawjson
 from .base import Answer, Dialect, Fields, Located, by_script, located, option, texts, without, word
+from .framing import NamedEvents
 from .rawjson import Json, Path, mapping, objects
-from .stream import NamedStream, Stream, fold
+from .stream import Stream, fold
 
 _THINKING = ("thinking", "redacted_thinking")
 _STREAMED = (
@@ -148,7 +149,7 @@ class Anthropic(Dialect):
         return reply
 
     def stream(self, hidden: Collection[str]) -> Stream:
-        return AnthropicStream(hidden)
+        return AnthropicStream(hidden, NamedEvents())
 
     def error(self, status: int, code: str, message: str) -> Json:
         kind = _ERRORS.get(status, "api_error")
@@ -201,7 +202,7 @@ class Anthropic(Dialect):
         return [rawjson.raw(message) for message in messages if message["content"]]
 
 
-class AnthropicStream(NamedStream):
+class AnthropicStream(Stream):
     _blocks_shown = 0
     _container: Json | None = None
 

@@ -11,6 +11,7 @@ from ..support.usage import Usage
 from . import rawjson
 from .base import Answer, Fields, Located, by_script, located, option, texts, without, word
 from .caching import is_claude
+from .framing import ServerSentEvents
 from .openai import OpenAI, well_formed
 from .rawjson import Json, mapping, objects
 from .stream import Stream, fold
@@ -152,7 +153,7 @@ class Chat(OpenAI):
         return rounds[-1] | {"choices": [choice]}
 
     def stream(self, hidden: Collection[str]) -> Stream:
-        return ChatStream(hidden)
+        return ChatStream(hidden, ServerSentEvents())
 
     def resent(self, items: list[Json], request: Fields) -> list[Json]:
         return [*map(_resent, items)]

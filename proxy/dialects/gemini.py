@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,6 +19,7 @@ from leadrope.policies.history.messages import Call, Passage, Tool
 from ..support.usage import Usage
 from . import rawjson
 from .base import Answer, Dialect, Fields, Located, Outgoing, Streaming, located, option, word
+from .framing import JsonArray
 from .gemini_parts import (
     SILENCE,
     Hider,
@@ -31,7 +33,7 @@ from .gemini_parts import (
     spoken,
     with_parts,
 )
-from .gemini_stream import GeminiArray, GeminiStream
+from .gemini_stream import GeminiEvents, GeminiStream
 from .rawjson import Json, Path, mapping, objects
 from .stream import Stream
 
@@ -169,14 +171,14 @@ class Gemini(Dialect):
         return with_parts(rounds[-1], [p for i in items for p in Hider(hidden).shown(i["parts"])])
 
     def stream(self, hidden: Collection[str]) -> Stream:
-        return GeminiStream(hidden)
+        return GeminiStream(hidden, GeminiEvents())
 
     def streaming(self, path: str, query: str, request: Fields, kind: str) -> Streaming | None:
         if not path.endswith(_STREAMED):
             return None
         if kind != "application/json":
-            return GeminiStream
-        return None if "alt=sse" in query else GeminiArray
+            return self.stream
+        return None if "alt=sse" in query else partial(GeminiStream, framing=JsonArray())
 
     def error(self, status: int, code: str, message: str) -> Json:
         name = _STATUSES.get(status, "UNAVAILABLE" if status >= 500 else "INVALID_ARGUMENT")

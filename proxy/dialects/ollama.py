@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
 
 from leadrope.policies.history.messages import Result, digest
@@ -11,6 +10,7 @@ from ..support.usage import Usage
 from . import rawjson
 from .base import Answer, Fields, Located, located, option, texts, word
 from .chat import Chat, call_name, joined_message, read_call
+from .framing import JsonLines
 from .rawjson import Json, mapping, objects
 from .stream import Stream, fold
 
@@ -46,7 +46,7 @@ class Ollama(Chat):
         return rounds[-1] | {"message": joined_message(messages, hidden)}
 
     def stream(self, hidden: Collection[str]) -> Stream:
-        return OllamaStream(hidden)
+        return OllamaStream(hidden, JsonLines(silence={"message": _SILENCE, "done": False}))
 
     def error(self, status: int, code: str, message: str) -> Json:
         return {"error": message}
@@ -56,10 +56,6 @@ class Ollama(Chat):
 
 
 class OllamaStream(Stream):
-    boundary = re.compile(rb"\n")
-    # A blank line or a comment would crash Ollama's client.
-    keep_alive = rawjson.encode({"message": _SILENCE, "done": False}) + b"\n"
-
     def next_round(self) -> None:
         super().next_round()
         self._events: list[Json] = []
@@ -90,9 +86,3 @@ class OllamaStream(Stream):
     def reply(self) -> Json:
         message = fold(mapping(event.get("message")) for event in self._events)
         return self._events[-1] | {"message": message} if self._events else {}
-
-    def encode(self, event: Json) -> bytes:
-        return rawjson.encode(event) + b"\n"
-
-    def payload(self, frame: bytes) -> bytes:
-        return frame

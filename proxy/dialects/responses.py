@@ -24,6 +24,7 @@ from .base import (
     word,
 )
 from .caching import is_claude
+from .framing import NamedEvents
 from .openai import OpenAI, well_formed
 from .rawjson import Json, Path, mapping, objects
 from .responses_stream import ResponsesStream, as_shown, lists_hidden_tools
@@ -188,7 +189,7 @@ class Responses(OpenAI):
         return as_shown(rounds[-1], items, hidden)
 
     def stream(self, hidden: Collection[str]) -> Stream:
-        return ResponsesStream(hidden)
+        return ResponsesStream(hidden, NamedEvents())
 
     def resent(self, items: list[Json], request: Fields) -> list[Json]:
         items = [*map(_resent, items)]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from .framing import Framing
 from .rawjson import Json, mapping, objects
-from .stream import NamedStream
+from .stream import Stream
 
 _IDENTITY = ("id", "created_at", "previous_response_id")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -26,15 +27,15 @@ def as_shown(response: Json, items: Sequence[Json], hidden: Collection[str]) -> 
     return shown
 
 
-class ResponsesStream(NamedStream):
-    def __init__(self, hidden: Collection[str]) -> None:
+class ResponsesStream(Stream):
+    def __init__(self, hidden: Collection[str], framing: Framing) -> None:
         self._earlier: list[Json] = []  # the output of the rounds before
         self._response: Json = {}
         self._identity: Json = {}  # of the first round: OpenAI's SDK raises if it changes
         self._done: list[Json] = []
         self._items_shown = 0
         self._sequence = self._sequence_held = 0
-        super().__init__(hidden)
+        super().__init__(hidden, framing)
 
     def next_round(self) -> None:
         self._earlier += self.reply()["output"]
@@ -85,7 +86,7 @@ class ResponsesStream(NamedStream):
     def failure(self, error: Json) -> bytes:
         cause = mapping(error.get("error"))
         event = {"type": "error", "code": cause.get("code"), "message": cause.get("message")}
-        return self.encode(event | {"param": None, "sequence_number": self._sequence})
+        return super().failure(event | {"param": None, "sequence_number": self._sequence})
 
     def _admit(self, place: object, item: Json) -> None:
         if _is_hidden(item, self.hidden):

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any
 
 from . import rawjson
+from .framing import Framing
 from .rawjson import Json
 
 _LABELS = frozenset({"role", "id", "type", "name", "format"})  # repeated, never continued
-_DATA = re.compile(rb"^data: ?(.*)", re.M)
 
 
 class Stream(ABC):
     """Frames that need no change go out as the bytes that came in."""
 
-    boundary = re.compile(rb"\n\r?\n")
-    keep_alive = b": keep-alive\n\n"
-    is_json = False  # its content type is that of a whole reply
-
-    def __init__(self, hidden: Collection[str]) -> None:
+    def __init__(self, hidden: Collection[str], framing: Framing) -> None:
         self.hidden = hidden
+        self.framing = framing
+        self.keep_alive, self.is_json = framing.keep_alive, framing.is_json
+        self._opened = False  # the client has had a frame
         self.round = -1
         self._spoke = False  # the upstream has sent more than comments
         self.next_round()
@@ -51,18 +49,14 @@ class Stream(ABC):
         """Take the upstream's next bytes; return those that the client can have now."""
         buffer, start = self._partial, 0
         buffer += data
-        if ends := self.frame_ends(buffer, len(data)):
+        if ends := self.framing.ends(buffer, len(data)):
             whole, self._partial = bytes(buffer[: ends[-1]]), buffer[ends[-1] :]
             for end in ends:
                 self._frame(whole[start:end])
                 start = end
         ready, self._ready = self._ready, []
+        self._opened |= bool(ready)
         return b"".join(ready)
-
-    def frame_ends(self, buffer: bytearray, new: int) -> list[int]:
-        """The buffer starts with a frame, and only its last `new` bytes have not been searched."""
-        resume = max(0, len(buffer) - new - 2)
-        return [match.end() for match in self.boundary.finditer(buffer, resume)]
 
     def close(self) -> bytes:
         """The upstream has no more to send: take a last frame that lacks its boundary."""
@@ -77,7 +71,7 @@ class Stream(ABC):
         return b"".join(held) + self.close()
 
     def failure(self, error: Json) -> bytes:
-        return self.encode(error)
+        return self._placed(self.framing.failure(error))
 
     @property
     def cut_short(self) -> bool:
@@ -90,7 +84,7 @@ class Stream(ABC):
         return self.hid > 0 and not self.showed
 
     def send(self, frame: bytes) -> None:
-        (self._ready if self._held is None else self._held).append(frame)
+        (self._ready if self._held is None else self._held).append(self._placed(frame))
 
     def hold(self) -> None:
         """Keep back all that follows: it ends the reply, and another round may yet come."""
@@ -102,32 +96,23 @@ class Stream(ABC):
         self._held = None
 
     def encode(self, event: Json) -> bytes:
-        return b"data: %b\n\n" % rawjson.encode(event)
-
-    def payload(self, frame: bytes) -> bytes:
-        if frame.startswith(b"data:") and frame.count(b"\n") == 2:
-            return frame[5:]
-        return b"\n".join(_DATA.findall(frame))
+        return self.framing.frame(event)
 
     def other(self, payload: bytes, frame: bytes) -> None:
         """Pass on a frame that holds no event, such as a comment."""
         self.send(frame)
 
+    def _placed(self, frame: bytes) -> bytes:
+        return self.framing.placed(frame, not (self._opened or self._ready or self._held))
+
     def _frame(self, frame: bytes) -> None:
-        payload = self.payload(frame)
+        payload = self.framing.payload(frame)
         self._spoke = self._spoke or bool(payload.strip())
         try:
             event = rawjson.decode(payload)
             self.take(event, frame)
         except (ValueError, TypeError, LookupError, AttributeError):
             self.other(payload, frame)  # what is not understood is still the client's
-
-
-class NamedStream(Stream):
-    """Server-sent events that carry their type on an `event:` line."""
-
-    def encode(self, event: Json) -> bytes:
-        return b"event: %b\n%b" % (event["type"].encode(), super().encode(event))
 
 
 def fold(pieces: Iterable[Json]) -> Json:
