@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from leadrope.policies.caching import BRIEF, LONG, UNCACHED
 
 from ...dialects import Outgoing, caching, markers, rawjson
-from ...dialects.markers import Marking
 from ...seam import Factory, Feature, Meter, Note, Services
 from ...store.records import Exchange
 from ...values import Outcome, Plan, Reply, Request
 from .adding import Choice, Past
+from .marking import Marking
 from .refusals import Refusals
 
 _SHORTEST_BODY = 1_500  # bytes; nothing in a shorter one is long enough to be cached

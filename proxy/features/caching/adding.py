@@ -9,10 +9,11 @@ from itertools import chain
 from leadrope.policies.caching import BRIEF, LONG, UNCACHED, Habit, Report, Trail, Use
 from leadrope.policies.history.trace import Turn
 
-from ...dialects.markers import MOST, Marking
+from ...dialects.markers import MOST
 from ...store import keys
 from ...store.cached import CachedStore
 from ...values import Plan, Reply, Request
+from .marking import Marking
 from .prefixes import Prefix, prefixes
 
 _TTLS = {BRIEF: "5m", LONG: "1h"}
