@@ -26,7 +26,7 @@ class _Listing(msgspec.Struct):
 
 
 class Windows:
-    """What `/api/ps` says. `asked` is a request's `num_ctx`, for which Ollama loads a model anew."""
+    """What `/api/ps` says. `asked` is a request's `num_ctx`, for which a model is loaded anew."""
 
     def __init__(self, list_loaded: Callable[[], Awaitable[aiohttp.ClientResponse]]) -> None:
         self.are_listed = True  # until the server shows that it is no Ollama
