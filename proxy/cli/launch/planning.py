@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from urllib.parse import urlsplit
 
 from ...settings import SettingsError, http_url
 from . import providers
 from .agents import Agent
 from .plan import Plan, Unsupervised
-from .providers import PROVIDERS, Provider, server
+from .providers import ANTHROPIC, GEMINI, OLLAMA, OPENAI, PROVIDERS, Provider, server
 
 # Each variable that `run` sets, and what its clients expect at the end of a base URL.
 _RUN_SETS = {
@@ -26,17 +27,42 @@ def for_run(plan: Plan, agent: Agent | None) -> Plan:
     """One upstream: the one that was given, or else the first that a variable names."""
     had = {} if plan.upstream_is_given else _base_urls(plan)
     plan.upstream = next(iter(had.values()), plan.upstream)
-    # A key that is meant for one provider must not be sent to another.
-    elsewhere = [name for name, url in had.items() if server(url) != server(plan.upstream)]
-    plan.variables = {n: plan.base + end for n, end in _RUN_SETS.items() if n not in elsewhere}
+    served = [name for provider in _served(plan) for name in provider.variables]
+    plan.variables = {
+        name: plan.base + end
+        for name, end in _RUN_SETS.items()
+        if name in served and server(had.get(name, plan.upstream)) == server(plan.upstream)
+    }
     if agent:
         plan = _attempt(plan, agent.redirect, agent.name)
     plan.warnings[:0] = [
         f"{name} names another server, so its requests do not pass through Leadrope"
-        for name in elsewhere
-        if name not in plan.variables
+        for name in _RUN_SETS
+        if plan.variable(name) and name not in plan.variables
     ]
     return plan
+
+
+def _served(plan: Plan) -> Sequence[Provider]:
+    """The providers whose clients, and so whose keys, `run` may send to its upstream.
+
+    An upstream belongs to the providers whose clients already use it. One that belongs to none,
+    such as a gateway that was given by name or the local Ollama, stands in for all of them.
+    """
+    host = server(plan.upstream)
+    owners = [provider for provider in PROVIDERS if host in _servers(plan, provider)]
+    if owners == [OLLAMA] and (plan.upstream_is_given or host == server(OLLAMA.url)):
+        return PROVIDERS
+    # Under a path of their own hosts, Anthropic and Google also serve OpenAI's clients.
+    has_path = urlsplit(plan.upstream).path.strip("/")
+    if plan.upstream_is_given and has_path and host in map(server, (ANTHROPIC.url, GEMINI.url)):
+        return [*owners, OPENAI]
+    return owners or PROVIDERS
+
+
+def _servers(plan: Plan, provider: Provider) -> set[str]:
+    urls = (providers.as_url(name, plan.variable(name)) for name in provider.names)
+    return {server(url) for url in (provider.url, *urls)}
 
 
 def for_wrap(plan: Plan, agent: Agent | None) -> Plan:

@@ -75,6 +75,36 @@ def test_run_redirects_nothing_new_for_another_command(run):
     assert (planned.variables.keys(), planned.command) == (RELEASED, ["python", "codex"])
 
 
+OPENAI = {"OPENAI_BASE_URL", "OPENAI_API_BASE"}
+ANTHROPIC = {"ANTHROPIC_BASE_URL"}
+
+
+@pytest.mark.parametrize(
+    ("upstream", "had", "redirected"),
+    [
+        ("", {"OPENAI_BASE_URL": "https://a.test/v1"}, OPENAI),
+        ("", {"OPENAI_API_BASE": "https://a.test/v1"}, OPENAI),
+        ("", {"ANTHROPIC_BASE_URL": "https://a.test"}, ANTHROPIC),
+        ("", {"ANTHROPIC_BASE_URL": "https://api.anthropic.com/v1"}, ANTHROPIC),
+        ("", {"OLLAMA_HOST": "a.test"}, {"OLLAMA_HOST"}),
+        ("", {"OLLAMA_HOST": "0.0.0.0"}, RELEASED),
+        ("https://api.openai.com/v1", {}, OPENAI),
+        ("https://api.anthropic.com", {}, ANTHROPIC),
+        ("https://api.anthropic.com/v1/", {}, ANTHROPIC | OPENAI),
+        ("https://generativelanguage.googleapis.com/v1beta/openai", {}, OPENAI),
+        ("https://a.test", {"OPENAI_BASE_URL": "https://a.test/v1"}, OPENAI),
+        ("http://localhost:11434", {}, RELEASED),
+    ],
+)
+def test_run_sends_no_key_to_another_providers_host(run, upstream, had, redirected):
+    assert run("app", upstream=upstream, **had).variables.keys() == redirected
+
+
+def test_run_takes_an_agent_to_its_own_provider_and_not_to_anothers_gateway(run):
+    planned = run("claude", OPENAI_BASE_URL="https://a.test/v1")
+    assert planned.variables["ANTHROPIC_BASE_URL"] == "<https://api.anthropic.com/v1>"
+
+
 @pytest.mark.parametrize(
     ("command", "at"),
     [(["/opt/bin/codex"], 1), (["codex.cmd"], 1), (["npx", "-y", "@openai/codex@latest"], 3)],
