@@ -5,8 +5,11 @@ from __future__ import annotations
 import asyncio
 import io
 import re
+import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -22,6 +25,9 @@ LONGEST_HEADER = 1 << 17
 _TRUSTED = 60  # seconds; a model can be loaded again with another window
 _RETRY = 2
 _SOCKS_FAILURES = ProxyError, ProxyConnectionError, ProxyTimeoutError
+_FAILURES = aiohttp.ClientError, TimeoutError, *_SOCKS_FAILURES
+# Probe after a minute of silence, and give up after two more. macOS has its own name for the first.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 30, "TCP_KEEPCNT": 4}
 _LITELLM = ("x-litellm-call-id", "x-litellm-version")
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
@@ -67,6 +73,28 @@ def _proxy_for(url: URL) -> URL | None:
     return URL(proxy if "://" in proxy else f"http://{proxy}")
 
 
+class _KeptAlive(aiohttp.TCPConnector):
+    """A model can think in silence for longer than a NAT remembers an idle connection."""
+
+    async def connect(self, *args: Any, **options: Any) -> aiohttp.connector.Connection:
+        connection = await super().connect(*args, **options)
+        tcp = connection.transport and connection.transport.get_extra_info("socket")
+        with suppress(OSError):  # it has closed already, which the request will find out
+            if tcp and not tcp.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE):
+                tcp.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+                for name in _KEEP_ALIVE.keys() & vars(socket):
+                    tcp.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _KEEP_ALIVE[name])
+        return connection
+
+
+class _KeptAliveOverSocks(_KeptAlive, ProxyConnector):
+    pass
+
+
+class _NoSocket(Exception):
+    """The upstream has answered a WebSocket handshake with an ordinary reply."""
+
+
 class Upstream:
     def __init__(self, base: str) -> None:
         url = URL(base)
@@ -74,6 +102,7 @@ class Upstream:
         self.host = url.host or ""
         self.is_litellm = False  # until a reply shows it
         self._origin = str(url.origin())
+        self.root = f"{self._origin}/"  # with which each of its addresses begins
         self._base = url.raw_path.rstrip("/")
         self._query = url.raw_query_string.split("&")
         self._windows: dict[str, int] = {}
@@ -85,11 +114,12 @@ class Upstream:
         if proxy and proxy.scheme.startswith("socks"):
             # Names are resolved by the proxy, whether or not its scheme says so with an a or an h.
             socks = str(proxy.with_scheme(proxy.scheme.rstrip("ah")))
-            connector: aiohttp.TCPConnector = ProxyConnector.from_url(socks, rdns=True, **pool)
+            connector: aiohttp.TCPConnector = _KeptAliveOverSocks.from_url(socks, rdns=True, **pool)
             proxy = None
         else:
-            connector = aiohttp.TCPConnector(**pool)
-        self._session = aiohttp.ClientSession(
+            connector = _KeptAlive(**pool)
+        self._new_session = partial(
+            aiohttp.ClientSession,
             connector=connector,
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -98,6 +128,7 @@ class Upstream:
             max_line_size=LONGEST_HEADER,
             proxy=proxy,
         )
+        self._session = self._new_session()
 
     def url(self, path: str, query: str = "") -> URL:
         """Join a client's path to the base, which may or may not end in `/v1`."""
@@ -114,6 +145,17 @@ class Upstream:
         defaults = [pair for pair in self._query if pair.partition("=")[0] not in given]
         query = "&".join(filter(None, (*defaults, query)))
         return URL(f"{self._origin}{base}{path}{'?' if query else ''}{query}", encoded=True)
+
+    def path_to(self, target: URL) -> str | None:
+        """The path and query for which `url` gives the target. None if it lies outside the base."""
+        # The base's own query can hold the operator's key, and `url` adds it again anyway.
+        pairs = [pair for pair in target.raw_query_string.split("&") if pair not in self._query]
+        query, whole = "&".join(pairs), target.raw_path
+        for start in (self._base.removesuffix("/v1"), self._base, ""):
+            path = whole.removeprefix(start)
+            if path.startswith("/") and self.url(path).raw_path == whole:
+                return f"{path}?{query}" if query else path
+        return None
 
     async def send(
         self,
@@ -135,10 +177,38 @@ class Upstream:
                 allow_redirects=False,
                 auto_decompress=decode,
             )
-        except (aiohttp.ClientError, TimeoutError, *_SOCKS_FAILURES) as error:
+        except _FAILURES as error:
             raise self.unreachable(error) from error
         self.is_litellm = self.is_litellm or any(name in reply.headers for name in _LITELLM)
         return reply
+
+    async def open_socket(
+        self, url: URL, headers: CIMultiDict[str], protocols: Sequence[str], limit: int
+    ) -> tuple[aiohttp.ClientResponse, aiohttp.ClientWebSocketResponse | None]:
+        """The reply to a WebSocket handshake and, if the upstream agreed, the socket."""
+        replies = []
+
+        async def once(
+            request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+        ) -> aiohttp.ClientResponse:
+            # Left alone, aiohttp would follow a redirect with the key, and drop a refusal's body.
+            replies.append(reply := await send(request))
+            if reply.status != 101:
+                raise _NoSocket
+            return reply
+
+        if self._login:
+            headers.setdefault("Authorization", self._login.encode())
+        async with self._new_session(middlewares=[once], connector_owner=False) as session:
+            try:
+                opened = await session.ws_connect(
+                    url, headers=headers, protocols=protocols, max_msg_size=limit
+                )
+            except _NoSocket:
+                opened = None
+            except _FAILURES as error:
+                raise self.unreachable(error) from error
+        return replies[-1], opened
 
     def window(self, model: str) -> int | None:
         """The context window with which the model was last seen loaded."""

@@ -3,11 +3,14 @@
 import asyncio
 import json
 import os
+import socket
 
 import pytest
 from aiohttp import web
+from multidict import CIMultiDict
 from yarl import URL
 
+from leadrope.proxy.upstream import Upstream
 from tests.support.clients import Chat
 
 CHAT = "/chat/completions"
@@ -140,3 +143,18 @@ async def test_a_header_keeps_its_text(proxy, model, encoding):
     await reader.read()
     writer.close()
     assert model.requests[-1].headers["X-Title"] == "café"
+
+
+async def test_a_connection_that_waits_sends_keep_alives(model):
+    async def endless(request, _):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await asyncio.Event().wait()
+
+    model.will(endless)
+    async with Upstream(model.url) as upstream:
+        url = upstream.url("/v1/models")
+        async with await upstream.send("GET", url, CIMultiDict(), b"", decode=True) as reply:
+            tcp = reply.connection.transport.get_extra_info("socket")
+            assert tcp.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+            assert tcp.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL) == 30
