@@ -20,6 +20,7 @@ from yarl import URL
 
 from .dialects import rawjson
 from .support.errors import Refusal
+from .support.windows import Windows
 
 LONGEST_HEADER = 1 << 17
 _TRUSTED = 60  # seconds; a model can be loaded again with another window
@@ -108,6 +109,9 @@ class Upstream:
         self._windows: dict[str, int] = {}
         self._windows_asked = -float(_TRUSTED)
         self.reports_windows = True  # until it shows that it is no Ollama
+        self.windows = Windows(
+            lambda: self.send("GET", self.url("/api/ps"), CIMultiDict(), b"", decode=True)
+        )
         self._login = aiohttp.BasicAuth.from_url(url)
         proxy = _proxy_for(url)
         pool: dict[str, Any] = {"limit": 0, "keepalive_timeout": 4}
