@@ -38,7 +38,8 @@ def answer(trace: Trace, arguments: dict[str, Any], room: int = PAGE) -> str:
     ref = ref.rpartition("ref=")[2].strip(" \"'`[].").lower()  # models copy what stands around it
     if not ref:
         return "ref is required: it is the value after ref= in a [leadrope] marker."
-    step = next((step for step in reversed(trace.steps) if step.ref == ref), None)
+    # Older markers have the ref without the letter that opens it.
+    step = next((step for step in reversed(trace.steps) if step.ref in (ref, f"r{ref}")), None)
     if step is None:
         return (
             f"Nothing in this conversation has ref={clip(ref, 40)}, and retrying will not find it. "

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from msgspec import Raw, structs
+from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
@@ -14,6 +14,7 @@ from ..support.usage import Usage
 from . import rawjson
 from .base import Answer, Dialect, Fields, Located, by_script, located, option, texts, without, word
 from .framing import NamedEvents
+from .markers import CacheControl, Markers
 from .rawjson import Json, Path, mapping, objects
 from .stream import Stream, fold
 
@@ -59,23 +60,14 @@ def _container(rounds: Sequence[Json]) -> Json:
     return {"container": named[-1]} if named else {}
 
 
-def _usage(counts: Json, tier: object) -> Usage:
-    names = ("input", "output", "cache_read_input", "cache_creation_input")
-    given = Usage.of(
-        *(counts.get(f"{name}_tokens") for name in names),
-        cache_write_1h=mapping(counts.get("cache_creation")).get("ephemeral_1h_input_tokens"),
-        searches=mapping(counts.get("server_tool_use")).get("web_search_requests"),
-        tier=tier,
-    )
-    return structs.replace(given, input=given.input + given.cached + given.cache_write)
-
-
 class Anthropic(Dialect):
     name = "anthropic"
     suffix = "/messages"
     previews = ("/messages/count_tokens",)
     system = "system"
     inherited = ("system", "tools")
+    usage_format = "anthropic", "default"
+    markers: Markers | None = CacheControl()
 
     def read(self, item: Json) -> Located:
         blocks = objects(item.get("content"))
@@ -127,16 +119,25 @@ class Anthropic(Dialect):
     def was_stopped(self, reply: Json) -> bool:
         return reply.get("stop_reason") in ("refusal", "model_context_window_exceeded")
 
-    def usage(self, reply: Json) -> Usage:
-        usage = mapping(reply.get("usage"))
-        return _usage(usage, "fast" if usage.get("speed") == "fast" else usage.get("service_tier"))
+    def ran_tools(self, reply: Json) -> bool:
+        return any(word(b.get("type")).endswith("_tool_use") for b in objects(reply.get("content")))
 
     def side_usage(self, reply: Json) -> list[tuple[str, Usage]]:
-        iterations = objects(mapping(reply.get("usage")).get("iterations"))
+        """The usual counts leave out compactions, advisors, and attempts before a fallback."""
+        usage = mapping(reply.get("usage"))
+        passes = objects(usage.get("iterations"))
+        fallbacks = [each.get("model") for each in passes if each.get("type") == "fallback_message"]
+
+        def is_extra(each: Json) -> bool:
+            if each.get("type") in ("compaction", "advisor_message"):
+                return True
+            was_declined = bool(fallbacks) and each.get("model") != fallbacks[-1]
+            return was_declined and bool(each.get("output_tokens"))  # an outright refusal is free
+
+        terms = {key: usage.get(key) for key in ("speed", "service_tier", "inference_geo")}
         return [
-            (word(each.get("model"))[:200], _usage(each, self.usage(reply).tier))
-            for each in iterations
-            if each.get("type") in ("compaction", "advisor_message")
+            (word(each.get("model"))[:200], self.usage({"usage": terms | each}))
+            for each in filter(is_extra, passes)
         ]
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, structs
 
 from leadrope.policies.history.messages import Call, Message, Passage, Result, Role, Tool, digest
 
-from ..support.usage import Usage
-from . import rawjson
+from ..support.usage import MEDIA, Usage
+from . import billing, failures, media, rawjson
+from .markers import Markers
 from .rawjson import Json, Path
 from .stream import Stream
 
@@ -22,6 +23,8 @@ Streaming = Callable[[Collection[str]], Stream]  # from the names of the hidden 
 
 _TOOL_LIMITS = 128, 200, 512  # OpenAI's, xAI's and Google's; a gateway may lead to any of them
 _STREAMS = ("text/event-stream", "application/x-ndjson")
+_NO_HEADERS: Mapping[str, str] = {}
+_UNITS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "cache_write_12h")
 
 
 class Answer(Struct, frozen=True):
@@ -51,6 +54,8 @@ class Dialect(ABC):
     system = ""  # the field that holds the instructions, where they stand outside the history
     inherited: tuple[str, ...] = ()  # fields that a stored history keeps for later requests
     most_tools = math.inf  # that some servers take
+    usage_format = billing.CHAT
+    markers: Markers | None = None  # how it spells a cache marker, if it takes any
 
     # Requests
 
@@ -84,6 +89,17 @@ class Dialect(ABC):
         """The item, with other text for the passage that `read` found at `path`."""
         return rawjson.replace(item, path, after)
 
+    def without_media(self, item: Raw) -> Raw:
+        """An item that reads the same, with its pictures and files emptied. It is never sent."""
+        if len(item) < media.LARGE:
+            return item
+        whole = rawjson.decode(item)
+        message = media.restored(whole, self.read(whole)[0])
+        small = media.removed(whole, message)
+        reads_alike = media.restored(small, self.read(small)[0]) == message
+        is_signed_alike = self.signature(small, "") == self.signature(whole, "")
+        return rawjson.raw(small) if reads_alike and is_signed_alike else item
+
     def window(self, request: Fields) -> int | None:
         """The context length that the request itself asks for."""
         return None
@@ -114,6 +130,10 @@ class Dialect(ABC):
     def tools(self, request: Fields) -> Raw | None:
         """The list of the client's tools."""
         return request.get("tools")
+
+    def replacing_tools(self, request: Fields, tools: Raw) -> Fields:
+        """The request, with another list in the place of the one that `tools` finds."""
+        return request | {"tools": tools}
 
     def with_tools(self, outgoing: Outgoing, tools: Sequence[Tool]) -> Outgoing:
         fields = outgoing.fields
@@ -172,8 +192,42 @@ class Dialect(ABC):
         """Whether the provider has ended a reply for a reason that another round cannot mend."""
         return False
 
-    @abstractmethod
-    def usage(self, reply: Json) -> Usage: ...
+    def error_in(self, reply: Any) -> int | None:
+        """The status that an error under status 200 stands for, in a reply or a stream's event."""
+        return failures.status_of(reply)
+
+    def usage(self, reply: Json, headers: Mapping[str, str] = _NO_HEADERS, ttl: str = "") -> Usage:
+        """`ttl` is that of the request's cache markers, for a reply that does not name one."""
+        given, counts = billing.usage_in(reply), self.counts(reply)
+        if ttl == "1h" and "cache_write_5m" not in counts:
+            counts.setdefault("cache_write_1h", counts.get("cache_write", 0))
+        searches, tier = counts.get("web_searches"), self.tier(reply)
+        return structs.replace(
+            Usage.of(*map(counts.get, _UNITS), searches, tier=tier).adding_up_to(
+                counts.get("total")
+            ),
+            region="us" if given.get("inference_geo") == "us" else "",
+            media={unit: int(n) for unit, n in counts.items() if n and _is_media(unit)},
+            cache_known="cache_read" in counts or "cache_write" in counts,
+            billed=billing.dollars(given, headers),
+        )
+
+    def prompt_size(self, reply: Json) -> int:
+        """The prompt's tokens. Unknown, so 0, where `usage` adds up the passes of a hosted tool."""
+        usage = self.usage(reply)
+        return 0 if usage.searches or self.ran_tools(reply) else usage.input
+
+    def ran_tools(self, reply: Json) -> bool:
+        """Whether the upstream has run tools of its own for a reply."""
+        return False
+
+    def counts(self, reply: Json) -> billing.Counts:
+        return billing.counts(billing.usage_in(reply), self.usage_format)
+
+    def tier(self, reply: Json) -> str:
+        usage = rawjson.mapping(reply.get("usage"))
+        tier = usage.get("service_tier") or reply.get("service_tier")
+        return "fast" if usage.get("speed") == "fast" else word(tier)
 
     def side_usage(self, reply: Json) -> list[tuple[str, Usage]]:
         """Work that is billed beyond `usage`, each with its model if that is another."""
@@ -245,6 +299,10 @@ class Dialect(ABC):
     def after(self, rounds: Sequence[Raw], later: list[Raw]) -> list[Raw]:
         """What follows a turn, without any part of the same reply."""
         return later
+
+
+def _is_media(unit: str) -> bool:
+    return not set(unit.split("_")).isdisjoint(MEDIA)
 
 
 def texts(content: Any, path: Path, result: Result | None = None) -> Iterator[tuple[Passage, Path]]:

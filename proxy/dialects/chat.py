@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from leadrope.policies.history.messages import Call, Result, Tool, parse_json
 
-from ..support.usage import Usage
-from . import rawjson
+from . import billing, rawjson
 from .base import Answer, Fields, Located, by_script, located, option, texts, without, word
 from .caching import is_claude
 from .framing import ServerSentEvents
+from .markers import CacheControl, Markers
 from .openai import OpenAI, well_formed
 from .rawjson import Json, mapping, objects
 from .stream import Stream, fold
@@ -73,6 +73,7 @@ def joined_message(messages: Sequence[Json], hidden: Collection[str]) -> Json:
 class Chat(OpenAI):
     name = "chat"
     suffix = "/chat/completions"
+    markers: Markers | None = CacheControl()
 
     def read(self, item: Json) -> Located:
         role, name = item.get("role"), word(item.get("name"))
@@ -128,20 +129,6 @@ class Chat(OpenAI):
     def was_stopped(self, reply: Json) -> bool:
         choices = objects(reply.get("choices"))
         return any(choice.get("finish_reason") == "content_filter" for choice in choices)
-
-    def usage(self, reply: Json) -> Usage:
-        usage = mapping(reply.get("usage"))
-        details = mapping(usage.get("prompt_tokens_details"))
-        # LiteLLM has names of its own for Claude's writes.
-        lifetimes = mapping(details.get("cache_creation_token_details"))
-        return Usage.of(
-            usage.get("prompt_tokens"),
-            usage.get("completion_tokens"),
-            details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"),
-            details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"),
-            cache_write_1h=lifetimes.get("ephemeral_1h_input_tokens"),
-            tier=reply.get("service_tier"),
-        ).adding_up_to(usage.get("total_tokens"))
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         if not self.reply_items(rounds[-1]):
@@ -205,11 +192,12 @@ class ChatStream(Stream):
         self._billing: Json = {"usage": None}
 
     def take(self, event: Json, frame: bytes) -> None:
-        for key in ("usage", "model", "service_tier"):
+        for key in ("model", "service_tier"):
             if event.get(key):
                 self._billing[key] = event[key]
-        if event.get("error"):
-            self.failed = True
+        if usage := billing.usage_in(event):
+            self._billing["usage"] = usage
+        self.failed |= bool(event.get("error"))
         self._id = self._id or event.get("id")
         if self.round and event.get("id"):
             event["id"] = self._id
@@ -228,6 +216,7 @@ class ChatStream(Stream):
         self.begun = True
         if finish := choice.get("finish_reason"):
             self.complete, self._finish = True, finish
+            self.failed |= finish == "error"
         if not (self.hid or self.round):
             self.send(frame)
             return

@@ -16,8 +16,7 @@ from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Tool
 
-from ..support.usage import Usage
-from . import rawjson
+from . import billing, rawjson
 from .base import Answer, Dialect, Fields, Located, Outgoing, Streaming, located, option, word
 from .framing import JsonArray
 from .gemini_parts import (
@@ -62,6 +61,7 @@ class Gemini(Dialect):
     history = "contents"
     system = "systemInstruction"
     most_tools = 512
+    usage_format = "google", "default"
 
     def matches(self, path: str) -> bool:
         return path.endswith((self.suffix, _STREAMED))
@@ -154,12 +154,18 @@ class Gemini(Dialect):
     def was_stopped(self, reply: Json) -> bool:
         return candidate_of(reply).get("finishReason") not in (None, "STOP", "MAX_TOKENS")
 
-    def usage(self, reply: Json) -> Usage:
+    def counts(self, reply: Json) -> billing.Counts:
+        grounding = mapping(candidate_of(reply).get("groundingMetadata"))
+        searches = len({*filter(word, grounding.get("webSearchQueries") or ())})
+        if self.answered_by(reply).startswith("gemini-2"):  # these bill a grounded prompt once
+            searches = min(searches, 1)
+        counts = billing.counts(mapping(reply.get("usageMetadata")), self.usage_format)
+        # Google's JSON leaves out a count that is zero.
+        return {"cache_read": 0, "web_searches": searches} | counts
+
+    def tier(self, reply: Json) -> str:
         usage = mapping(reply.get("usageMetadata"))
-        names = ("prompt", "candidates", "cachedContent", "toolUsePrompt", "thoughts")
-        counts = [usage.get(f"{name}TokenCount") for name in names]
-        tier = _TIER_PREFIX.sub("", word(usage.get("serviceTier") or usage.get("trafficType")))
-        return Usage.of(*counts[:3], tier=tier) + Usage.of(*counts[3:])
+        return _TIER_PREFIX.sub("", word(usage.get("serviceTier") or usage.get("trafficType")))
 
     def answered_by(self, reply: Json) -> str:
         return word(reply.get("modelVersion"))[:200]

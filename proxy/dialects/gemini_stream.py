@@ -34,7 +34,9 @@ class GeminiStream(Stream):
         if parts:  # some servers give a finish reason with every chunk
             self.release()
         self._parts += parts
-        self._reply |= event
+        # What is billed, such as a search, may be reported in any chunk.
+        candidates = [candidate_of(self._reply) | candidate]
+        self._reply |= event | ({"candidates": candidates} if candidate else {})
         self.hid += len(parts) - len(shown)
         self.showed += sum(bool(call_name(part)) for part in shown)
         finishes = candidate.get("finishReason") or get(event.get("promptFeedback"), "blockReason")

@@ -6,8 +6,7 @@ from collections.abc import Collection, Sequence
 
 from leadrope.policies.history.messages import Result, digest
 
-from ..support.usage import Usage
-from . import rawjson
+from . import billing, rawjson
 from .base import Answer, Fields, Located, located, option, texts, word
 from .chat import Chat, call_name, joined_message, read_call
 from .framing import JsonLines
@@ -20,6 +19,7 @@ _SILENCE = {"role": "assistant", "content": ""}
 class Ollama(Chat):
     name = "ollama"
     suffix = "/api/chat"
+    markers = None
 
     def read(self, item: Json) -> Located:
         # The server may send call ids, but its client drops them, so they identify nothing.
@@ -38,8 +38,9 @@ class Ollama(Chat):
     def reply_items(self, reply: Json) -> list[Json]:
         return [{"role": "assistant"} | mapping(reply["message"])] if "message" in reply else []
 
-    def usage(self, reply: Json) -> Usage:
-        return Usage.of(reply.get("prompt_eval_count"), reply.get("eval_count"))
+    def counts(self, reply: Json) -> billing.Counts:
+        usage = {"prompt_tokens": "prompt_eval_count", "completion_tokens": "eval_count"}
+        return billing.counts({name: reply.get(own) for name, own in usage.items()}, billing.CHAT)
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         messages = [message for reply in rounds for message in self.reply_items(reply)]

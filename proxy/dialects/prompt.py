@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
@@ -20,9 +20,10 @@ from leadrope.policies.history.reading import Reading, read
 from ..support import tokens
 from ..support.cache import Cache
 from ..support.errors import Unreadable
-from . import rawjson
+from ..support.usage import Usage
+from . import media, rawjson
 from .base import Dialect, Fields, Outgoing
-from .markers import ttls
+from .markers import at_top, ttls
 from .rawjson import Json, Path
 
 _MOST_TOOLSETS = 50  # items of one history whose tools are read
@@ -138,6 +139,14 @@ class Prompt:
     def tokens(self) -> int:
         return self.toolset.tokens + sum(item.tokens for item in self.items)
 
+    def usage(self, reply: Json, headers: Mapping[str, str]) -> Usage:
+        """What a reply to this prompt has used. Markers for an hour come before any others."""
+        usage = self.dialect.usage(reply, headers)
+        if not usage.cache_write:
+            return usage
+        marked = [*self.toolset.ttls, *(ttl for item in self.items for ttl in item.ttls)]
+        return self.dialect.usage(reply, headers, at_top(self.fields) or "".join(marked[-1:]))
+
 
 class PromptReader:
     def __init__(self, markers: Sequence[Marker], capacity: int = 96 << 20) -> None:
@@ -178,6 +187,7 @@ class PromptReader:
         if not isinstance(item := rawjson.decode(data), dict):
             raise Unreadable("an item of the history is not an object")
         message, paths = dialect.read(item)
+        message = media.restored(item, message)
         if message.role == "assistant" and (signature := dialect.signature(item, model)):
             message = replace(message, signature=digest(signature))
         specs = dialect.tools_in(item)

@@ -9,8 +9,7 @@ from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
-from ..support.usage import Usage
-from . import rawjson
+from . import billing, rawjson
 from .base import (
     Answer,
     Fields,
@@ -64,6 +63,7 @@ class Responses(OpenAI):
     previews = ("/responses/compact", "/responses/input_tokens")
     history = "input"
     system = "instructions"
+    usage_format = billing.RESPONSES
 
     def items(self, request: Fields) -> list[Raw]:
         given = request.get("input", Raw(b"[]"))
@@ -170,19 +170,15 @@ class Responses(OpenAI):
     def was_stopped(self, reply: Json) -> bool:
         return mapping(reply.get("incomplete_details")).get("reason") == "content_filter"
 
-    def usage(self, reply: Json) -> Usage:
-        usage = mapping(reply.get("usage"))
-        details = mapping(usage.get("input_tokens_details"))
-        lifetimes = mapping(details.get("cache_write_tokens_details"))
-        return Usage.of(
-            usage.get("input_tokens"),
-            usage.get("output_tokens"),
-            details.get("cached_tokens"),
-            details.get("cache_write_tokens"),
-            cache_write_12h=lifetimes.get("ttl_12h_tokens"),
-            searches=sum(map(_is_search, self.reply_items(reply))),
-            tier=reply.get("service_tier"),
-        ).adding_up_to(usage.get("total_tokens"))
+    def ran_tools(self, reply: Json) -> bool:
+        calls = (
+            item for item in self.reply_items(reply) if word(item.get("type")).endswith("_call")
+        )
+        return any("call_id" not in call for call in calls)
+
+    def counts(self, reply: Json) -> billing.Counts:
+        searches = sum(map(_is_search, self.reply_items(reply)))
+        return {"web_searches": searches} | super().counts(reply)
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         items = [item for reply in rounds for item in self.reply_items(reply)]

@@ -32,6 +32,7 @@ class Stream(ABC):
         self.complete = False  # the model has said all that it will
         self.ended = False  # the terminator has arrived
         self.failed = False  # the upstream has reported an error in the stream
+        self.error: Json = {}  # the event that did so
         self.hid = self.showed = 0  # calls
         self._partial = bytearray()
         self._held: list[bytes] | None = None
@@ -43,7 +44,7 @@ class Stream(ABC):
 
     @abstractmethod
     def reply(self) -> Json:
-        """This round, as it would have come without streaming."""
+        """This round, as it would have come without streaming, or as much of it as has come."""
 
     def feed(self, data: bytes) -> bytes:
         """Take the upstream's next bytes; return those that the client can have now."""
@@ -111,6 +112,8 @@ class Stream(ABC):
         try:
             event = rawjson.decode(payload)
             self.take(event, frame)
+            if self.failed and not self.error:
+                self.error = event
         except (ValueError, TypeError, LookupError, AttributeError):
             self.other(payload, frame)  # what is not understood is still the client's
 

@@ -21,6 +21,17 @@ def plain_name(model: str) -> str:
     return _SUFFIXES.sub("", model.lower()).rpartition("/")[2]
 
 
+def is_local(model: str) -> bool:
+    """Whether the name is that of a model on somebody's own server, by its prefix or its file."""
+    return model.lower().startswith(_LOCAL) or model.lower().endswith(".gguf")
+
+
+def elaborates(model: str, answered_by: str) -> bool:
+    """Whether a request's name is the reply's, with a host, region or variant that has a price."""
+    asked, answered = plain_name(model), plain_name(answered_by)
+    return asked == answered or bool(_BEDROCK.match(asked) and answered in asked)
+
+
 @lru_cache(1024)
 def listed(model: str, upstream: str = "") -> ModelInfo | None:
     """`upstream` is an address. A host that the table knows has prices of its own."""
@@ -34,7 +45,7 @@ def listed(model: str, upstream: str = "") -> ModelInfo | None:
 
 def _readings(model: str, upstream: str) -> Iterator[tuple[str, str | None, str | None]]:
     """What the name may mean, the most exact first: a model, with its provider or its host."""
-    if model.startswith(_LOCAL):
+    if is_local(model):
         return
     whole, name = _SUFFIXES.sub("", model), plain_name(model)
     prefix, _, rest = whole.partition("/")

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 
 from genai_prices.types import ModelPrice, TieredPrices, calc_unit_price
 
 from . import catalog
-from .usage import Usage
+from .usage import MEDIA, Usage
 
 _MILLION = 1_000_000
 _PERIOD = 1_800  # seconds; list prices change by date, and DeepSeek's on the half hour
 # Times the input price, for the lifetimes that the table leaves out.
 _WRITE_1H, _WRITE_12H = 2, 2.5
+# The table also lacks Claude's surcharge for a region, and the tiers of some Gemini models.
+_REGIONS = {"us": 1.1}
+_GEMINI_TIERS = {"flex": 0.5, "priority": 1.8}
+_CLAUDE_ID = re.compile(r"(^|[./])claude-", re.I)
 _NO_USAGE = Usage()
 
 
@@ -31,9 +36,12 @@ class Price:
     window: int | None = None
     cache_write_1h: float | None = None
     search: float = 0  # for one search
+    media: Mapping[str, float] = field(default_factory=dict)  # on top of the price of text
 
     def of(self, usage: Usage) -> float:
-        return self.of_input(usage) + usage.output * self.output + usage.searches * self.search
+        text = self.of_input(usage) + usage.output * self.output
+        media = sum(count * self.media.get(unit, 0) for unit, count in usage.media.items())
+        return text + media + usage.searches * self.search
 
     def of_input(self, usage: Usage) -> float:
         fresh = max(0, usage.input - usage.cached - usage.cache_write)
@@ -64,10 +72,7 @@ _CLAUDE, _NO_CACHE = Price(1, 5, 0.1, 1.25), Price(1, 1, 1, 1)  # only their rat
 class Prices:
     def __init__(self, own: Mapping[str, str | Mapping[str, float]] | None = None) -> None:
         """`own` gives a model the name of a listed one, or dollars for a million tokens."""
-        self._own = {
-            model.lower(): given if isinstance(given, str) else _own_price(model, given)
-            for model, given in (own or {}).items()
-        }
+        self._own = {model.lower(): given for model, given in (own or {}).items()}
 
     def of(
         self,
@@ -76,24 +81,36 @@ class Prices:
         *,
         upstream: str = "",
         answered_by: str = "",
+        dialect: str = "",
+        local: bool = False,
         at: float | None = None,
     ) -> Price | None:
-        """The price that applies to a request of this size and tier, at a time or else now.
+        """The price that applies to a request of this size, tier and region, at a time or else now.
 
-        `answered_by` is the reply's name for the model, which sees through an alias.
+        `model` is the request's name, and `answered_by` the reply's, which sees through an alias.
+        A `local` server's models have only the prices that the operator gives them.
         """
-        is_alias = answered_by.lower() not in model.lower() and not self._given(model)
-        for name in (answered_by, model) if is_alias else (model,):
-            given = self._given(name) or name
-            if isinstance(given, Price):
-                return given
-            period = int((time.time() if at is None else at) // _PERIOD)
-            for start, price in _by_length(given, upstream, usage.tier, period):
-                if usage.input > start:
-                    return price
-        return None
+        period = int((time.time() if at is None else at) // _PERIOD)
 
-    def _given(self, model: str) -> Price | str | None:
+        def listed(name: str) -> Price | None:
+            by_length = _by_length(name, upstream, usage.tier, usage.region, period)
+            return next((price for start, price in by_length if usage.input > start), None)
+
+        names = [answered_by, model] if answered_by else [model]
+        if catalog.elaborates(model, answered_by):
+            names.reverse()
+        given = self._given(model) or self._given(answered_by)
+        if isinstance(given, str):
+            return listed(given)
+        if given:
+            is_claude = dialect == "anthropic" or _CLAUDE_ID.search(answered_by or model)
+            like = next((price for price in map(price_of, names) if price and price.input), None)
+            return _own_price(given, like or (_CLAUDE if is_claude else _NO_CACHE))
+        if local or any(map(catalog.is_local, names)):
+            return None
+        return next(filter(None, map(listed, names)), None)
+
+    def _given(self, model: str) -> Mapping[str, float] | str | None:
         if not self._own:
             return None
         return self._own.get(model.lower()) or self._own.get(catalog.plain_name(model))
@@ -104,23 +121,23 @@ def price_of(model: str) -> Price | None:
     return Prices().of(model)
 
 
-def _own_price(model: str, given: Mapping[str, float]) -> Price:
+def _own_price(given: Mapping[str, float], like: Price) -> Price:
     """Cache prices that are not given keep their usual ratio to the input price."""
-    like = price_of(model)
-    if not (like and like.input):
-        like = _CLAUDE if "claude" in model.lower() else _NO_CACHE
     scale = given["input"] / _MILLION / like.input
     usual = replace(
         like,
         cache_read=like.cache_read * scale,
         cache_write=like.cache_write * scale,
         cache_write_1h=None,
+        media={},
     )
     return replace(usual, **{name: rate / _MILLION for name, rate in given.items()})  # type: ignore[arg-type]
 
 
 @lru_cache(1024)
-def _by_length(model: str, upstream: str, tier: str, period: int) -> list[tuple[int, Price]]:
+def _by_length(
+    model: str, upstream: str, tier: str, region: str, period: int
+) -> list[tuple[int, Price]]:
     """Each price with the length of prompt above which it applies, the longest first.
 
     genai-prices takes most of a millisecond to price one request, so its rates are kept.
@@ -128,26 +145,30 @@ def _by_length(model: str, upstream: str, tier: str, period: int) -> list[tuple[
     if not (found := catalog.listed(model, upstream)):
         return []
     context = dict.fromkeys(("service_tier", "speed", "processing"), tier)
-    rates = found.get_prices(datetime.fromtimestamp(period * _PERIOD, UTC), context)
+    when = datetime.fromtimestamp(period * _PERIOD, UTC)
+    rates, factor = found.get_prices(when, context), _REGIONS.get(region, 1)
+    if "gemini" in found.id and rates == found.get_prices(when):
+        factor *= _GEMINI_TIERS.get(tier, 1)
     if rates.input_mtok is None and not model.endswith(":free"):
         return []  # a router, or a model that is billed by something else than tokens
     tiered = (rate for rate in vars(rates).values() if isinstance(rate, TieredPrices))
     starts = sorted({-1, *(each.start for rate in tiered for each in rate.tiers)}, reverse=True)
-    return [(start, _price(rates, start + 1, found.context_window)) for start in starts]
+    return [(start, _price(rates, start + 1, factor, found.context_window)) for start in starts]
 
 
-def _price(rates: ModelPrice, length: int, window: int | None) -> Price:
-    def rate(name: str, per: int = _MILLION, default: float = 0) -> float:
-        given = getattr(rates, name)
-        return default if given is None else float(calc_unit_price(given, 1, length, per))
+def _price(rates: ModelPrice, length: int, factor: float, window: int | None) -> Price:
+    def rate(unit: str, default: float = 0) -> float:
+        if (given := vars(rates).get(f"{unit}_mtok")) is None:
+            return default
+        return factor * float(calc_unit_price(given, 1, length, _MILLION))
 
-    fresh = rate("input_mtok")
-    return Price(
-        fresh,
-        rate("output_mtok"),
-        rate("cache_read_mtok", default=fresh),
-        rate("cache_write_mtok", default=fresh),
-        window,
-        rate("cache_write_1h_mtok") or None,
-        rate("web_searches_kcount", 1_000),
-    )
+    fresh, output = rate("input"), rate("output")
+    read, write = rate("cache_read", fresh), rate("cache_write", fresh)
+    media = {}
+    for kind in MEDIA:
+        media[f"input_{kind}"] = extra = rate(f"input_{kind}", fresh) - fresh
+        media[f"output_{kind}"] = rate(f"output_{kind}", output) - output
+        # Cached tokens are part of the input, so they have been charged its extra already.
+        media[f"cache_{kind}_read"] = rate(f"cache_{kind}_read", read + extra) - read - extra
+    search = float(calc_unit_price(rates.web_searches_kcount, 1, length, 1_000))
+    return Price(fresh, output, read, write, window, rate("cache_write_1h") or None, search, media)

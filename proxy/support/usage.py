@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Raw, Struct, structs
 
 TOKEN_KINDS = ("input", "output", "cached", "cache_write")
+MEDIA = ("audio", "image", "video")
 _COUNTS = (*TOKEN_KINDS, "cache_write_1h", "cache_write_12h", "searches")
 _STANDARD_TIERS = ("standard", "default", "auto")
 
@@ -22,24 +24,39 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cache_write_12h: int = 0
     searches: int = 0  # of the web, by the provider's own tool
     tier: str = ""  # of service or of speed, such as flex or fast; empty for the standard one
+    region: str = ""  # to which inference was confined
+    media: dict[str, int] = {}  # the tokens among these that are not text, as in `input_audio`
+    cache_known: bool = True  # if not, `cached` is zero only because the reply had no such count
+    billed: float | None = None  # dollars, where the provider or gateway has named them
 
     @classmethod
     def of(cls, *counts: Any, tier: Any = "", **named: Any) -> Usage:
         """From a reply's values, whatever they turn out to be."""
         tier = tier[:20].lower() if isinstance(tier, str) else ""
         given = (*zip(_COUNTS, counts, strict=False), *named.items())
-        valid = {name: n for name, n in given if n and _is_count(n)}
+        valid: dict[str, Any] = {name: int(number(value) or 0) for name, value in given if value}
         return cls(**valid, tier="" if tier in _STANDARD_TIERS else tier)
 
     def adding_up_to(self, total: Any) -> Usage:
         """xAI and Google leave reasoning out of the output, as their total shows."""
-        output = total - self.input if _is_count(total) else 0
+        output = int(number(total) or 0) - self.input
         return structs.replace(self, output=output) if self.input and output > self.output else self
 
     def __add__(self, other: Usage) -> Usage:
-        sums = {name: getattr(self, name) + getattr(other, name) for name in _COUNTS}
-        return Usage(**sums, tier=self.tier or other.tier)
+        """A sum has no `billed`, since its parts may have been priced in different ways."""
+        return Usage(
+            **{name: getattr(self, name) + getattr(other, name) for name in _COUNTS},
+            tier=self.tier or other.tier,
+            region=self.region or other.region,
+            media=dict(Counter(self.media) + Counter(other.media)),
+            cache_known=self.cache_known and other.cache_known,
+        )
 
 
-def _is_count(value: Any) -> bool:
-    return isinstance(value, int) and 0 < value < 1 << 40
+def number(value: Any) -> float | None:
+    """A count or an amount, whether it is written 12, 12.0, 1.2e1 or "12"."""
+    try:
+        found = float(bytes(value) if isinstance(value, Raw) else value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return found if 0 <= found < 1 << 40 and not isinstance(value, bool) else None
