@@ -14,9 +14,9 @@ pytestmark = pytest.mark.skipif(not URL, reason="OLLAMA_TEST_URL is not set")
     "steps",
     [
         [("search", "No results.", "harbor")] * 3,
-        [("search", f"Page {n} of 20: rows {n}0 to {n}9.", f"page {n}") for n in range(8)],
+        [("search", f"Page {n} of 20: rows {n}0 to {n}9.", f"page {n}") for n in range(16)],
     ],
-    ids=["a loop", "the eighth step"],
+    ids=["a loop", "a long run"],
 )
 async def test_a_real_supervisor_returns_a_valid_ruling(start, model_name, steps):
     proxy = await start(supervisor_model=model_name, supervisor_url=URL, supervisor_timeout=240)

@@ -1,6 +1,7 @@
 """Things for a scripted supervisor to say and to be asked about."""
 
 import json
+import random
 
 from tests.support.model import Say
 
@@ -12,12 +13,11 @@ def ruling(action, text=""):
     return Say(json.dumps({"reason": "scripted", "action": action, "text": text}))
 
 
-def essay(opening="Revenue was 48,200 EUR."):
-    """Long prose that the rules leave alone."""
-    sentences = (
-        f"The {a} shaped the {b} more than anyone had thought." for a in _WORDS for b in _WORDS
-    )
-    return f"{opening}\n{' '.join(sentences)}"
+def essay(opening="Revenue was 48,200 EUR.", lines=80):
+    """Long prose that the rules leave alone, a sentence to a line."""
+    chance = random.Random(1)
+    sentences = (f"The {' '.join(chance.choices(_WORDS, k=10))} mattered." for _ in range(lines))
+    return f"{opening}\n" + "\n".join(sentences)
 
 
 def asked(judge):

@@ -4,48 +4,33 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
-from functools import cache, partial
-from typing import Any, Literal
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
 
 from msgspec.structs import replace
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from leadrope.policies import supervision
-from leadrope.policies.actions import EXEMPT, Action, Decision, Intervention, Trigger, signed
+from leadrope.policies.actions import EXEMPT, Decision, Intervention, Trigger, signed
 from leadrope.policies.case import Case, Finding
-from leadrope.policies.history import frameworks
 from leadrope.policies.history.messages import clip
-from leadrope.policies.purify import Context
-from leadrope.policies.supervision import Prices, Team
+from leadrope.policies.history.trace import Step
+from leadrope.policies.supervision import advice, selection
+from leadrope.policies.supervision.advice import Team
+from leadrope.policies.supervision.quoting import plain_note
+from leadrope.policies.supervision.selection import Rates, Selection
 
-from ...seam import Draft, Factory, Feature, Meter, Services
-from ...state import runs, totals
+from ...seam import Draft, Factory, Feature, Meter, Note, Services
+from ...state import runs
 from ...store.records import Original
 from ...support import tokens
-from ...support.errors import Explained, Refusal
+from ...support.errors import Explained
 from ...values import Request
 from .mcp_tools import McpTools
-from .model import Endpoint, OverBudget, Session, answer_in
+from .model import Endpoint, NotAsked, Session
 from .verifier import verify
 
 _LONGEST_ORIGINAL = 200_000
 _ORIGINALS = 100
 _TEAM_EVENTS = 50
-
-
-class Ruling(BaseModel):
-    model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
-
-    reason: str  # first, so that the model thinks before it chooses
-    action: Action
-    text: str
-
-
-@cache
-def _ruling_for(kind: Trigger) -> type[Ruling]:
-    allowed: Any = Literal[supervision.ALLOWED[kind]]
-    return create_model("Ruling", __base__=Ruling, action=(allowed, ...))
 
 
 @contextlib.asynccontextmanager
@@ -54,7 +39,7 @@ async def start(services: Services) -> AsyncIterator[Factory | None]:
         yield None
         return
     mcp = McpTools(services.settings.mcp_servers, services.metrics)
-    endpoint = Endpoint(services.settings)
+    endpoint = Endpoint(services.settings, services.store)
     async with contextlib.aclosing(mcp), endpoint.own or contextlib.nullcontext():
         yield partial(Supervisor, services, endpoint, mcp)
 
@@ -70,71 +55,80 @@ class Supervisor(Feature):
 
     async def refine(self, request: Request, draft: Draft) -> Decision:
         case, findings, _, decision = draft
-        step = case.step
-        if decision.kind == EXEMPT:
+        if decision.kind == EXEMPT or not request.settings.is_on("supervisor"):
             return decision
-        original = Original(
-            f"{request.record.agent}, {step.label}", step.observation.text[:_LONGEST_ORIGINAL]
-        )
-        self._store.append(request.log("originals"), original)
+        self._store.append(request.log("originals"), _original(request, case.step))
         self._session = session = self._session or Session(self._endpoint, request, self._meter)
-        if session.is_late:
-            return decision
-        if any(found.step == step.key for found in await self._services.handoffs.received(request)):
-            findings = [*findings, Finding("report")]
-        if kind := supervision.trigger(
-            case, decision, findings, self._may_rewrite(request, case, decision)
-        ):
-            with self._services.metrics.contain("supervisor"), contextlib.suppress(OverBudget):
-                try:
-                    return await self._consult(session, case, decision, kind)
-                except Refusal as error:
-                    raise Explained(str(error)) from error
+        received = await self._services.handoffs.received(request)
+        is_report = Finding("report") in findings or any(r.step == case.step.key for r in received)
+        if selection.applies(case, decision, is_report):
+            with self._contained():
+                decision = await self._shorten(session, case, decision, is_report)
+        if kind := advice.trigger(case, findings):
+            with self._contained():
+                decision = await self._advise(session, case, decision, kind)
         return decision
 
-    def _may_rewrite(self, request: Request, case: Case, decision: Decision) -> bool:
-        text = case.step.observation.text
-        if not supervision.may_rewrite(case, decision):
-            return False
+    @contextlib.contextmanager
+    def _contained(self) -> Iterator[None]:
+        with self._services.metrics.contain("supervisor"), contextlib.suppress(NotAsked):
+            yield
+
+    async def _shorten(
+        self, session: Session, case: Case, decision: Decision, is_report: bool
+    ) -> Decision:
+        lines = Selection(case, decision)
+        questions = {part: lines.question(part) for part in lines.parts()}
+        size = sum(tokens.count(selection.INSTRUCTIONS + each) for each in questions.values())
+        at_stake = tokens.saving(lines.shown, lines.keeping(set()))
+        if not self._rates(session.request).pay_for(at_stake, size, len(case.trace.turns)):
+            return decision
+        chosen = await asyncio.gather(*(self._choose(session, *each) for each in questions.items()))
+        text = lines.keeping(set().union(*chosen))
+        if (saved := tokens.saving(lines.shown, text)) <= 0:
+            return decision
+        trigger: Trigger = "report" if is_report else "excessive_observation"
+        why = Intervention.of(trigger, "correct_observation", selection.KIND)
+        decision = replace(decision, text=text, lossy=True, kind=selection.KIND).having(why)
+        return replace(decision, saved=decision.saved + saved)
+
+    async def _choose(self, session: Session, part: range, question: str) -> set[int]:
+        """A part that gets no valid answer stays whole."""
+        with self._contained():
+            answer = await session.answer(selection.INSTRUCTIONS, question)
+            if (chosen := selection.chosen_in(answer, part)) is None:
+                raise Explained("the answer was not a list of the lines that were shown")
+            return chosen
+        return set(part)
+
+    def _rates(self, request: Request) -> Rates:
         models = request.prompt.model, self._settings.supervisor_model or ""
         agent, own = map(self._services.prices.of, models)
-        prices = (
-            Prices(agent.cache_write, agent.cache_read, own.input, own.output)
-            if agent and own
-            else Prices()
-        )
-        return supervision.rewrite_pays(
-            tokens.count(decision.text or text), len(request.trace.turns), prices
-        )
+        if not (agent and own):
+            return Rates()
+        return Rates(agent.cache_write, agent.cache_read, own.input, own.output)
 
-    async def _consult(
+    async def _advise(
         self, session: Session, case: Case, decision: Decision, kind: Trigger
     ) -> Decision:
         request = session.request
-        session.spent_before = (await totals.of_run(self._store, request)).supervisor_tokens
-        shown = case.step.observation.text if decision.text is None else decision.text
-        context = supervision.context(kind, case, decision, await self._team(request))
-        longest = tokens.count(shown) // 2 + 100 if kind in supervision.REWRITES else 250
-        ruling = await _rule(session, kind, context, longest)
-        why = Intervention.of(kind, ruling.action, f"supervisor: {clip(ruling.reason, 200)}")
-        if kind in supervision.REWRITES:
-            return _rewritten(kind, case, decision, shown, ruling.text, why)
-        decision = _without_notes(decision)
+        question = advice.question(kind, case, decision, await self._team(request))
+        form = advice.response_format(kind)
+        answer = await session.answer(advice.instructions(kind), question, response_format=form)
+        if not (ruling := advice.ruling_in(answer, kind)):
+            raise Explained("the answer was not a ruling with an allowed action and its text")
+        reason = f"supervisor: {clip(request.masked(ruling.reason), 200)}"
+        why = Intervention.of(kind, ruling.action, reason)
         if ruling.action == "approve":
-            return decision.having(why)
+            return _without_notes(decision).having(why)
+        said = plain_note(ruling.text, 400)
+        note = signed(f"A supervisor model notes: {said}")
         if ruling.action == "run_verification":
-            finding = await self._verify(
-                session, f"{context}\nCheck this: {clip(ruling.text, 400)}"
-            )
-            question = supervision.plain_note(ruling.text, 200)
-            note = f"A verifier model checked: {question}\nFinding: {finding}"
-        elif ruling.action == "correct_observation":  # of an error, whose own text must stay
-            if objection := supervision.objection(kind, ruling.text, context):
-                raise Explained(f"a rewrite was rejected: {objection}")
-            note = f"A supervisor model reads this as: {supervision.plain_note(ruling.text, 600)}"
-        else:
-            note = f"A supervisor model notes: {supervision.plain_note(ruling.text, 400)}"
-        return decision.with_note(signed(note), tokens.count(signed(note)), why)
+            finding = await self._verify(session, f"{question}\nCheck this: {said}")
+            note = signed(f"A verifier model checked: {said}\nFinding: {finding}")
+        if advice.was_said(note, case):
+            return decision
+        return Note(note, why).added_to(_without_notes(decision))
 
     async def _team(self, request: Request) -> Team:
         latest = await runs.exchanges(self._store, request, _TEAM_EVENTS)
@@ -147,34 +141,13 @@ class Supervisor(Feature):
             await asyncio.wait_for(self._mcp.start(), self._settings.supervisor_timeout)
         request = session.request
         stored = await self._store.tail(request.log("originals"), _ORIGINALS, Original)
-        own = [
-            Original(f"{request.record.agent}, {s.label}", s.observation.text)
-            for s in request.trace.steps
-        ]
+        own = [_original(request, step) for step in request.trace.steps]
         return await verify(session, self._mcp, list(dict.fromkeys([*stored, *own])), question)
 
 
-async def _rule(session: Session, kind: Trigger, context: str, longest: int) -> Ruling:
-    shape = _ruling_for(kind)
-    schema = {"name": "ruling", "strict": True, "schema": shape.model_json_schema()}
-    messages = [
-        {"role": "system", "content": supervision.instructions(kind)},
-        {"role": "user", "content": context},
-    ]
-    reply = await session.ask(
-        messages, longest, response_format={"type": "json_schema", "json_schema": schema}
-    )
-    if not (text := answer_in(reply).strip()):
-        raise Explained("the answer was empty")
-    try:
-        ruling = shape.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
-    except ValidationError as error:
-        field = "".join(map(str, error.errors()[0]["loc"]))
-        fault = f"its {field} was missing or not allowed" if field else "it was not a JSON object"
-        raise Explained(f"the answer was not a valid ruling: {fault}") from None
-    if ruling.action != "approve" and not ruling.text.strip():
-        raise Explained("the ruling had no text")
-    return ruling
+def _original(request: Request, step: Step) -> Original:
+    text = request.masked(step.observation.text)[:_LONGEST_ORIGINAL]
+    return Original(request.masked(f"{request.record.agent}, {step.label}"), text)
 
 
 def _without_notes(decision: Decision) -> Decision:
@@ -185,19 +158,3 @@ def _without_notes(decision: Decision) -> Decision:
         saved=decision.saved + sum(map(tokens.count, decision.notes)),
         interventions=tuple(i for i in decision.interventions if i.action != "provide_guidance"),
     )
-
-
-def _rewritten(
-    kind: Trigger, case: Case, decision: Decision, shown: str, text: str, why: Intervention
-) -> Decision:
-    step = case.step
-    if objection := supervision.objection(kind, text, step.observation.text):
-        raise Explained(f"a rewrite was rejected: {objection}")
-    head, _, tail = frameworks.unwrap(step.observation.text)  # exit codes survive
-    marker = Context(ref=step.ref, recallable=case.recallable).cut(
-        "shortened by a supervisor model"
-    )
-    rewrite = f"{head}{text.strip()}\n{marker}{tail}"
-    if (saved := tokens.saving(shown, rewrite)) <= 0:
-        return decision
-    return replace(decision, text=rewrite, saved=decision.saved + saved, lossy=True).having(why)

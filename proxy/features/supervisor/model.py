@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import parse_qsl
@@ -17,25 +18,30 @@ from ...dialects import CHAT, rawjson
 from ...dialects.rawjson import Json
 from ...seam import Meter
 from ...settings import Settings
+from ...state import totals
+from ...store.cached import CachedStore
 from ...support import tokens
-from ...support.errors import Explained
+from ...support.errors import Explained, Refusal
 from ...support.usage import Usage
 from ...upstream import Upstream
 from ...values import CREDENTIAL_HEADERS, Request
 
+_REST = 300  # seconds without a question after a timeout, so that agents are not held up again
+_ANSWER = 300  # tokens
 _THINKING = 4_000  # tokens; reasoning models count their thoughts against the answer's cap
 _THOUGHTS = "</think>"  # ends them, where a server leaves them in the answer
 
 
-class OverBudget(Exception):
-    """The run has no supervision tokens left for this call."""
+class NotAsked(Exception):
+    """The model is resting after a timeout, or the run has no tokens left for this call."""
 
 
 class Endpoint:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, store: CachedStore) -> None:
+        self.settings, self.store = settings, store
         self.own = Upstream(settings.supervisor_url) if settings.supervisor_url else None
         self.fallbacks = 0  # how far down `_variants` this server had to go
+        self.resting_until: dict[Upstream, float] = {}
 
     def host(self, request: Request) -> Upstream:
         return self.own or request.upstream
@@ -83,39 +89,42 @@ class Session:
     endpoint: Endpoint
     request: Request
     meter: Meter
-    spent_before: int = 0  # tokens, by the run's earlier requests
-    spent: int = 0
+    spent: int = 0  # tokens, with the questions that are under way
     calls: int = 0
-    is_late: bool = False  # so that the request's other steps do not wait for it too
 
-    async def ask(self, messages: Sequence[Json], longest: int, **options: object) -> Json:
-        """The model's message. `longest` is the room for its answer, in tokens."""
-        settings = self.endpoint.settings
+    async def answer(self, instructions: str, question: str, **options: object) -> str:
+        return answer_in(await self.ask(opening(instructions, question), **options))
+
+    async def ask(self, messages: Sequence[Json], **options: object) -> Json:
+        """The model's message."""
+        settings, host = self.endpoint.settings, self.endpoint.host(self.request)
+        model = settings.supervisor_model or ""
         size = tokens.count(rawjson.text([messages, options]))
-        left = settings.supervisor_budget - self.spent_before - self.spent - size
-        if left < 0:
-            raise OverBudget
-        cap = longest + min(_THINKING, left)
-        question = {"model": settings.supervisor_model, "messages": messages, **options}
+        before = await totals.of_run(self.endpoint.store, self.request)
+        left = settings.supervisor_budget - before.supervisor_tokens - self.spent - size
+        if left < 0 or time.monotonic() < self.endpoint.resting_until.get(host, 0):
+            raise NotAsked
+        question = {"model": model, "messages": messages, **options}
         usage = Usage()
+        self.spent += size
         try:
             async with asyncio.timeout(settings.supervisor_timeout):
-                reply = await self._post(question, cap)
+                reply = await self._post(question, _ANSWER + min(_THINKING, left))
             usage = CHAT.usage(reply)
             if not usage.input:
                 usage = Usage(size, tokens.count(rawjson.text(CHAT.reply_items(reply))))
         except TimeoutError:
-            self.is_late, usage = True, Usage(size)  # it is still billed
+            usage = Usage(size)  # it is still billed
+            self.endpoint.resting_until[host] = time.monotonic() + _REST
             raise Explained(f"no answer within {settings.supervisor_timeout:g} seconds") from None
+        except Refusal as error:
+            raise Explained(str(error)) from error
         finally:
-            self._charge(usage)
+            self.calls += 1
+            self.spent += usage.input + usage.output - size
+            self.meter.spend(model, usage)
+            self.meter.record(supervised=self.calls, supervisor_tokens=self.spent)
         return _message(reply, usage)
-
-    def _charge(self, usage: Usage) -> None:
-        self.calls += 1
-        self.spent += usage.input + usage.output
-        self.meter.spend(self.endpoint.settings.supervisor_model or "", usage)
-        self.meter.record(supervised=self.calls, supervisor_tokens=self.spent)
 
     async def _post(self, question: Json, longest: int) -> Json:
         endpoint = self.endpoint
@@ -134,6 +143,10 @@ class Session:
         raise Explained(f"the supervisor model answered with status {status}{error}")
 
 
+def opening(instructions: str, question: str) -> list[Json]:
+    return [{"role": "system", "content": instructions}, {"role": "user", "content": question}]
+
+
 def _message(reply: Json, usage: Usage) -> Json:
     if not (messages := CHAT.reply_items(reply)):
         raise Explained("the reply was not in the form of Chat Completions")
@@ -144,7 +157,7 @@ def _message(reply: Json, usage: Usage) -> Json:
 
 def answer_in(message: Json) -> str:
     text = "".join(passage.text for passage in CHAT.read(message)[0].passages)
-    return text.partition(_THOUGHTS)[2] or text
+    return (text.partition(_THOUGHTS)[2] or text).strip()
 
 
 def _error_code(body: bytes) -> str:

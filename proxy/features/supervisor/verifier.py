@@ -5,15 +5,15 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 
-from leadrope.policies import recall, supervision
+from leadrope.policies import recall
 from leadrope.policies.history.messages import Call, Tool, clip
+from leadrope.policies.supervision.quoting import data, plain_note
 
 from ...dialects import CHAT, Answer
-from ...dialects.rawjson import Json
 from ...store.records import Original
 from ...support.errors import Explained
 from .mcp_tools import McpTools
-from .model import Session, answer_in
+from .model import Session, answer_in, opening
 
 _ROUNDS = 4
 _CALLS = 4  # in one round
@@ -34,16 +34,13 @@ async def verify(
 ) -> str:
     """The finding, followed by the evidence as the tools returned it."""
     tools = [CHAT.write_tool(tool) for tool in (_SEARCH, *mcp.tools)]
-    messages: list[Json] = [
-        {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": question},
-    ]
+    messages = opening(_INSTRUCTIONS, question)
     evidence: list[str] = []
     for _ in range(_ROUNDS):
-        reply = await session.ask(messages, 300, tools=tools)
+        reply = await session.ask(messages, tools=tools)
         message = CHAT.read(reply)[0]
         if not message.calls:
-            finding = supervision.plain_note(answer_in(reply), 500)
+            finding = plain_note(answer_in(reply), 500)
             if not (finding and evidence):
                 raise Explained("the verifier answered without evidence")
             return "\n".join([finding, *evidence[-3:]])
@@ -55,7 +52,7 @@ async def verify(
                     call, mcp, originals, session.endpoint.settings.supervisor_timeout
                 )
                 evidence.append(f"Evidence from {call.label}: {clip(result, 300)}")
-            answer = Answer(position, call, supervision.data(result[:_LONGEST_RESULT]))
+            answer = Answer(position, call, data(result[:_LONGEST_RESULT]))
             messages.append(CHAT.write_result(answer))
     raise Explained("the verifier reached no finding")
 

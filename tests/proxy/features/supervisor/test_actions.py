@@ -24,11 +24,6 @@ async def test_steps_that_the_filter_passes_never_reach_the_model(supervised, ju
     [
         ("approve", "", ""),
         ("provide_guidance", "Listing the tables may help.", "notes: Listing the tables may help."),
-        (
-            "correct_observation",
-            "No table is named revenue.",
-            "reads this as: No table is named revenue.",
-        ),
     ],
 )
 async def test_an_error_is_judged_and_keeps_its_own_text(supervised, judge, action, text, note):
@@ -66,26 +61,27 @@ async def test_a_loop_is_judged_once(supervised, judge, action, noted):
     assert len(judge.requests) == 1
 
 
-async def test_every_eighth_step_is_judged_with_the_whole_teams_trace(supervised, judge):
+async def test_a_long_run_is_judged_with_the_whole_teams_trace(supervised, judge):
     judge.default = ruling("approve")
     proxy = await supervised()
     lead = Agent(
         proxy, "Close the books.", headers={"X-Leadrope-Run": "r", "X-Leadrope-Agent": "lead"}
     )
     await lead.step("search", "The ledger is L-7731.", q="ledger")
-    await lead.ask()
     clerk = Agent(
         proxy, "Add up the rows.", headers={"X-Leadrope-Run": "r", "X-Leadrope-Agent": "clerk"}
     )
-    for n in range(9):
+    for n in range(17):
         await clerk.step("fetch", f"row {n}", url=str(n))
+        if n == 10:
+            await lead.ask()
     await clerk.ask()
     assert len(judge.requests) == 1
     for part in (
         "Global task: Close the books.",
         "Local task: Add up the rows.",
         "lead: search(ledger)",
-        "row 7",
+        "row 15",
     ):
         assert part in asked(judge)
 
@@ -96,11 +92,58 @@ async def test_the_runs_task_is_known_however_long_ago_it_was_set(supervised, ju
     proxy, run = await supervised(), {"X-Leadrope-Run": "r"}
     await Agent(proxy, "Close the books.", headers=run).ask()
     clerk = Agent(proxy, "Add up the rows.", headers=run)
-    for n in range(2):
-        await clerk.step("fetch", f"Error: no row {n}", url=str(n))
+    for fault in ("no such row", "access denied"):
+        await clerk.step("fetch", f"Error: {fault}", url=fault)
     await clerk.ask()
     assert len(judge.requests) == 2
     assert "Global task: Close the books." in asked(judge)
+
+
+async def test_a_long_run_is_judged_less_and_less_often(supervised, judge):
+    judge.default = ruling("approve")
+    agent, asked_at = Agent(await supervised()), []
+    for n in range(70):
+        await agent.step("fetch", f"row {n}", url=str(n))
+        asked_at += [n] * (len(judge.requests) - len(asked_at))
+    assert asked_at == [16, 32, 64]
+
+
+@pytest.mark.parametrize(
+    ("errors", "kinds"),
+    [
+        ([FAILURE] * 7, 1),
+        (["Error: no file 'a' at line 3", "Error: no file 'b' at line 14"], 1),
+        (["Error: cannot open /srv/a.db", "Error: cannot open /tmp/other.db"], 1),
+        (["Error: disk full", FAILURE, "Error: disk full"], 2),
+        (["Error: 第3行缺少括号", "Error: 第4行缺少括号", "Error: 第4行变量未定义"], 2),
+    ],
+)
+async def test_each_kind_of_error_is_judged_once(supervised, judge, errors, kinds):
+    judge.default = ruling("approve")
+    agent = Agent(await supervised())
+    for n, error in enumerate(errors):
+        await agent.step("bash", error, command=f"try {n}")
+    await agent.ask()
+    assert len(judge.requests) == kinds
+
+
+async def test_the_same_advice_is_not_given_twice_even_after_a_restart(supervised, judge):
+    advice = "The tests import the installed copy of the package, and not the checkout."
+    judge.will(ruling("provide_guidance", advice), ruling("provide_guidance", f"{advice[:-1]}!"))
+    agent = Agent(proxy := await supervised())
+    await agent.step("bash", FAILURE, command="query")
+    await agent.step("bash", "Error: disk full", command="save")
+    await proxy.restart()
+    first, second = await agent.shown()
+    assert (advice in first, second, len(judge.requests)) == (True, "Error: disk full", 2)
+
+
+async def test_the_name_supervisor_switches_it_off(supervised, judge):
+    agent = Agent(await supervised(off=["supervisor"]))
+    await agent.step("bash", FAILURE, command="query")
+    await agent.step("fetch", essay(), url="a")
+    assert await agent.shown() == [FAILURE, essay()]
+    assert judge.requests == []
 
 
 async def test_a_memory_read_is_judged_against_newer_observations(supervised, judge):
@@ -114,80 +157,39 @@ async def test_a_memory_read_is_judged_against_newer_observations(supervised, ju
     assert len(judge.requests) == 1
 
 
-async def test_what_stays_large_is_rewritten_without_sight_of_the_task(supervised, judge, model):
-    judge.will(
-        ruling("correct_observation", "Revenue was 48,200 EUR. The rest is about the market.")
-    )
-    agent = Agent(await supervised())
-    await agent.step("fetch", essay(), url="a")
-    [shown] = await agent.shown()
-    assert shown.startswith(
-        "Revenue was 48,200 EUR. The rest is about the market.\n[leadrope: shortened"
-    )
-    assert "Find the revenue" not in judge.requests[0].body.decode()
-
-    agent.messages.append({"role": "user", "content": "And the ships?"})
-    await agent.ask(calling("leadrope_recall", ref=shown.split("ref=")[1][:-1], query="ships"))
-    assert "The ships shaped the" in model.last["messages"][-1]["content"]
-
-
-async def test_a_rewrite_that_would_cost_more_than_it_saves_is_not_asked_for(start, judge):
-    agent = Agent(await start(supervisor_model="gpt-5", supervisor_url=judge.url))
-    await agent.step("fetch", essay(), url="a")
-    assert await agent.shown() == [essay()]
-    assert judge.requests == []
-
-
-@pytest.mark.parametrize(
-    "invented", ["Revenue was 48,900 EUR.", "Revenue was 48 EUR.", "It was Smith."]
-)
-async def test_a_rewrite_with_a_value_of_its_own_is_rejected(supervised, judge, invented):
-    judge.will(ruling("correct_observation", invented))
-    proxy = await supervised()
-    agent = Agent(proxy)
-    await agent.step("fetch", essay(), url="a")
-    assert await agent.shown() == [essay()]
-    assert proxy.metric("failures_total", part="supervisor") == 1
-
-
-@pytest.mark.parametrize(
-    ("synthesis", "accepted"), [("Revenue: 48,200 EUR.", True), ("The market was busy.", False)]
-)
-async def test_a_report_is_synthesised_unless_its_answer_is_lost(
-    supervised, judge, synthesis, accepted
-):
-    judge.will(ruling("correct_observation", synthesis))
-    proxy = await supervised()
-    manager, task = Agent(proxy), "Check the harbor figure against the ledger."
-    await manager.ask(calling("auditor", task=task))
-    await Agent(proxy, task, system="You are an auditor.").ask(Say(essay()))
-    manager.observe(essay())
-    [shown] = await manager.shown()
-    assert shown.startswith(synthesis) if accepted else shown == essay()
-    assert "Local task: Find the revenue." in asked(judge)
-    assert (
-        proxy.metric("interventions_total", trigger="report", action="correct_observation")
-        == accepted
-    )
-
-
 async def test_verification_searches_the_originals_of_the_whole_run(supervised, judge):
     proxy = await supervised()
     scout = Agent(proxy, headers={"X-Leadrope-Run": "r", "X-Leadrope-Agent": "scout"})
     await scout.step("fetch", page(), url="a")
     await scout.ask()
     judge.will(
-        ruling("run_verification", "What is the secret?"),
-        calling("search_run", query="secret"),
-        Say("The secret is kumquat-harbor."),
+        ruling("run_verification", "What is the pixel called?"),
+        calling("search_run", query="harbor399"),
+        Say("It is harbor399."),
     )
     agent = Agent(proxy, headers={"X-Leadrope-Run": "r", "X-Leadrope-Agent": "analyst"})
-    await agent.step("retrieve_notes", "The secret is plum.", q="secret")
+    await agent.step("retrieve_notes", "It is plum.", q="pixel")
     [shown] = await agent.shown()
-    assert shown.startswith("The secret is plum.\n\n[leadrope] A verifier model checked")
-    assert "Finding: The secret is kumquat-harbor." in shown
-    assert "secret: kumquat-harbor" in judge.last["messages"][-1]["content"]
-    assert "Evidence from search_run(secret)" in shown
+    assert shown.startswith("It is plum.\n\n[leadrope] A verifier model checked")
+    assert "Finding: It is harbor399." in shown
+    assert "harbor399 = track(399" in judge.last["messages"][-1]["content"]
+    assert "Evidence from search_run(harbor399)" in shown
+
+
+async def test_the_originals_are_stored_without_their_secrets(supervised, judge):
+    proxy, key = await supervised(), "a-key-that-a-tool-printed"
+    headers = {"X-Leadrope-Run": "r"}
+    scout = Agent(proxy, "Look around.", headers=headers)
+    await scout.step("bash", f"the gateway wants password={key}", command="env")
+    await scout.ask()
+    judge.will(
+        ruling("run_verification", "Why?"), calling("search_run", query="gateway"), Say("So.")
+    )
+    agent = Agent(proxy, headers=headers)
+    await agent.step("bash", FAILURE, command="query")
+    [shown] = await agent.shown()
+    assert "the gateway wants" in shown
+    assert key not in shown
 
 
 async def test_verification_calls_a_real_mcp_server_over_stdio(supervised, judge):

@@ -47,9 +47,9 @@ async def test_thoughts_inside_the_answer_are_passed_over(supervised, judge):
     [
         (lambda *_: web.json_response(CUT_OFF), "cut off after 4250 tokens, thinking included"),
         (lambda *_: web.json_response({"content": []}), "not in the form of Chat Completions"),
-        (Say(" "), "the answer was empty"),
-        (Say("All is well."), "it was not a JSON object"),
-        (ruling("restart", "now"), "its action was missing or not allowed"),
+        (Say(" "), "not a ruling"),
+        (Say("All is well."), "not a ruling"),
+        (ruling("restart", "now"), "not a ruling with an allowed action"),
         (
             lambda *_: web.json_response(
                 {"error": {"code": "invalid_api_key", "message": "Bad key sk-secret"}}, status=401

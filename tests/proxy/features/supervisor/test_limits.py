@@ -10,6 +10,7 @@ from tests.support.model import Say
 from tests.support.rulings import FAILURE, asked, ruling
 
 KEY = {"Authorization": "Bearer callers-key"}
+ERRORS = [f"Error: no {what}" for what in ("disk", "table", "user", "route", "lock")]
 
 
 async def too_late(*_):
@@ -43,7 +44,7 @@ async def test_a_failure_falls_back_to_the_rules_for_good(supervised, judge, ans
 
 
 async def test_an_action_that_the_trigger_does_not_allow_is_refused(supervised, judge):
-    judge.will(ruling("correct_observation", "Nothing."))
+    judge.will(ruling("run_verification", "Is it so?"))
     agent = Agent(await supervised())
     for _ in range(3):
         await agent.step("search", "Nothing was found.", q="a")
@@ -78,8 +79,8 @@ async def test_a_run_has_a_budget_for_supervision_which_counts_against_the_savin
     judge.default.input_tokens = 1000
     proxy = await supervised(supervisor_budget=2100)
     agent = Agent(proxy)
-    for n in range(5):
-        await agent.step("bash", f"Error: number {n}", command=str(n))
+    for error in ERRORS:
+        await agent.step("bash", error, command=error)
     assert len(judge.requests) == 2
     assert proxy.metric("overhead_tokens_total") == 2020
     assert proxy.metric("tokens_saved") < -2020
@@ -117,8 +118,8 @@ async def test_a_server_that_refuses_the_options_is_asked_plainly(supervised, ju
 
     judge.default = strict
     agent = Agent(await supervised())
-    for n in range(2):
-        await agent.step("bash", f"Error: number {n}", command=str(n))
+    for error in ERRORS[:2]:
+        await agent.step("bash", error, command=error)
     assert (await agent.ask()).actions == "approve"
     assert len(judge.requests) == 4
 
@@ -146,9 +147,24 @@ async def test_parallel_results_wait_for_one_time_out_between_them(supervised, j
     judge.default = too_late
     agent = Agent(await supervised(supervisor_timeout=0.5))
     await agent.ask(Say(calls=[("bash", {"command": str(n)}) for n in range(5)]))
-    agent.observe(*[FAILURE] * 5)
-    assert await agent.shown() == [FAILURE] * 5
+    agent.observe(*ERRORS)
+    assert await agent.shown() == ERRORS
     assert len(judge.requests) == 1
+
+
+@pytest.mark.parametrize(("rest", "questions"), [(300, 1), (0, 2)])
+async def test_after_a_time_out_no_agent_waits_until_the_rest_is_over(
+    supervised, judge, monkeypatch, rest, questions
+):
+    monkeypatch.setattr("leadrope.proxy.features.supervisor.model._REST", rest)
+    judge.will(too_late, ruling("approve"))
+    proxy = await supervised(supervisor_timeout=0.5)
+    for error in ERRORS[:2]:
+        agent = Agent(proxy, f"Provoke this: {error}")
+        await agent.step("bash", error, command="try")
+        assert await agent.shown() == [error]
+    assert len(judge.requests) == questions
+    assert proxy.metric("failures_total", part="supervisor") == 1
 
 
 async def test_a_priced_supervisor_costs_money_beside_a_local_agent(start, judge):

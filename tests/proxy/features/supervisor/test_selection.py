@@ -1,0 +1,213 @@
+"""The supervisor chooses lines of a long result, and the agent sees them word for word."""
+
+import asyncio
+import json
+import random
+import re
+
+import pytest
+
+from tests.support.agent import Agent, page
+from tests.support.model import Say, calling
+from tests.support.rulings import asked, essay
+
+GAP = re.compile(r"\[leadrope: lines (\d+)-(\d+) omitted; [^\]]*ref=(\w+)\]")
+FILLER = essay().split("\n")[1:]
+
+
+def numbered(body):
+    result = body["messages"][1]["content"].partition("Result:\n")[2]
+    return {int(number): line for number, line in re.findall(r"(?m)^(\d+) (.*)", result)}
+
+
+def keeping(word):
+    """A supervisor that chooses the lines which hold a word."""
+    return lambda _, body: Say(
+        ", ".join(str(n) for n, line in numbered(body).items() if word in line) or "none"
+    )
+
+
+def among_filler(*lines):
+    return "\n".join([*FILLER[:40], *lines, *FILLER[40:]])
+
+
+def refilled(shown, original):
+    lines = original.split("\n")
+    return GAP.sub(lambda gap: "\n".join(lines[int(gap[1]) - 1 : int(gap[2])]), shown)
+
+
+async def fetched(proxy, text, **fields):
+    agent = Agent(proxy, **fields)
+    await agent.step("fetch", text, url="annual-report")
+    return (await agent.shown())[-1]
+
+
+async def test_chosen_lines_arrive_word_for_word_and_the_rest_can_be_recalled(
+    supervised, judge, model
+):
+    judge.will(Say("20-21"))
+    agent, lines = Agent(proxy := await supervised(cut_above=10_000)), essay().split("\n")
+    await agent.step("fetch", essay(), url="annual-report")
+    [shown] = await agent.shown()
+    ref = GAP.search(shown)[3]
+    assert shown.split("\n") == [
+        lines[0],
+        f"[leadrope: lines 2-19 omitted; leadrope_recall has the original, ref={ref}]",
+        *lines[19:21],
+        f"[leadrope: lines 22-80 omitted; ref={ref}]",
+        lines[80],
+    ]
+    assert "Find the revenue." in asked(judge)
+    assert "annual-report" in asked(judge)
+    assert proxy.metric("tokens_saved") > 0
+
+    await proxy.restart()
+    agent.messages.append({"role": "user", "content": "And what came after it?"})
+    await agent.ask(calling("leadrope_recall", ref=ref, lines="22-80"))
+    assert f"\n22:{lines[21]}\n" in model.last["messages"][-1]["content"]
+    assert model.last["messages"][2]["content"] == shown
+    assert len(judge.requests) == 1
+
+
+async def test_whatever_is_chosen_the_markers_name_exactly_what_is_missing(supervised, judge):
+    chance, proxy = random.Random(7), await supervised()
+    judge.default = lambda _, body: Say(", ".join(map(str, chance.sample([*numbered(body)], 6))))
+    for n in range(12):
+        lines = [chance.choice(["", "  ", "\n", "# "]) + line for line in FILLER]
+        text = "\n".join(lines)
+        if n % 2:
+            text = f"<returncode>0</returncode>\n<output>\n{text}\n</output>"
+        shown = await fetched(proxy, text)
+        assert len(shown) < len(text)
+        assert refilled(shown, text) == text
+
+
+async def test_lines_of_a_page_that_the_rules_rewrote_are_counted_and_not_numbered(
+    supervised, judge
+):
+    judge.default = keeping("48,200")
+    paragraphs = "".join(f"<p>{line}</p>" for line in among_filler("It was 48,200.").split("\n"))
+    html = page().replace("<p>", f"{paragraphs}<p>")
+    shown = await fetched(await supervised(), html)
+    assert "It was 48,200." in shown
+    assert re.search(r"\[leadrope: \d+ lines omitted; ", shown)
+    assert not GAP.search(shown)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["## Third quarter", *FILLER[:5], "It was 48,200."],
+        ["7. Annual report https://example.com/2024", *FILLER[:5], "It was 48,200."],
+        ["table Revenue", *(f"  {line}" for line in FILLER[:5]), "  It was 48,200."],
+        ["TimeoutError: the second page did not load", *FILLER[:5], "It was 48,200."],
+        ["Total: 212 rows", *FILLER[:5], "It was 48,200."],
+    ],
+    ids=["heading", "address", "parent", "failure", "total"],
+)
+async def test_some_lines_stay_although_they_were_not_chosen(supervised, judge, lines):
+    judge.default = keeping("48,200")
+    shown = await fetched(await supervised(), among_filler(*lines))
+    assert f"]\n{lines[0]}\n[leadrope: " in shown
+    assert lines[-1] in shown
+
+
+@pytest.mark.parametrize(
+    "answer", ["Revenue was 48,900 EUR.", "all but 3-9", "0-4", "70-9000", "9-3", "", "none, 4"]
+)
+async def test_an_answer_that_is_not_ranges_of_the_lines_cuts_nothing(supervised, judge, answer):
+    judge.will(Say(answer))
+    assert await fetched(proxy := await supervised(), essay()) == essay()
+    assert proxy.metric("failures_total", part="supervisor") == 1
+
+
+@pytest.mark.parametrize("answer", ['"20-21"', "```\n20 – 21\n```", "[20, 21]", "21,20."])
+async def test_punctuation_around_the_ranges_does_no_harm(supervised, judge, answer):
+    judge.will(Say(answer))
+    gaps = GAP.findall(await fetched(await supervised(), essay()))
+    assert [gap[:2] for gap in gaps] == [("2", "19"), ("22", "80")]
+
+
+async def test_parts_are_asked_at_once_and_one_that_fails_stays_whole(supervised, judge):
+    text, together = essay(lines=800), asyncio.Barrier(3)
+
+    async def answer(_, body):
+        await together.wait()
+        return Say("Sorry." if 400 in numbered(body) else "none")
+
+    judge.default = answer
+    shown = await fetched(await supervised(cut_above=100_000), text)
+    parts = sorted([*numbered(each.json)] for each in judge.requests)
+    assert [number for part in parts for number in part] == [*range(1, 802)]
+    gaps = [(int(first), int(last)) for first, last, _ in GAP.findall(shown)]
+    assert gaps == [(2, parts[0][-1]), (parts[2][0], 800)]
+
+
+async def test_parts_asked_at_once_share_the_budget(supervised, judge):
+    judge.default = Say("none", input_tokens=5_000)
+    proxy = await supervised(cut_above=100_000, supervisor_budget=8_000)
+    await fetched(proxy, essay(lines=800))
+    assert len(judge.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "text"),
+    [
+        ("bash", {"command": "cat notes.txt"}, essay()),
+        ("bash", {"command": "grep -r harbor ."}, essay()),
+        ("bash", {"command": "python3 report.py"}, essay()),
+        ("fetch", {"url": "a"}, essay()[:3_000]),
+        ("fetch", {"url": "a"}, essay().replace("\n", " ")),
+    ],
+    ids=["a file", "lines of files", "printed data", "a short text", "one line"],
+)
+async def test_some_results_are_not_asked_about(supervised, judge, tool, arguments, text):
+    agent = Agent(await supervised(cut_above=10_000))
+    await agent.step(tool, text, **arguments)
+    assert await agent.shown() == [text]
+    assert judge.requests == []
+
+
+async def test_a_failure_stays_whole(supervised, judge):
+    judge.default = Say(json.dumps({"action": "approve"}))
+    text = essay("Error: the export failed")
+    assert await fetched(await supervised(), text) == text
+    assert len(judge.requests) == 1
+
+
+async def test_a_repeated_call_gets_everything(supervised, judge):
+    judge.default = Say("none")
+    agent = Agent(await supervised())
+    for _ in range(2):
+        await agent.step("fetch", essay(), url="a")
+    first, second = await agent.shown()
+    assert (bool(GAP.search(first)), second) == (True, essay())
+
+
+@pytest.mark.parametrize(("name", "pays"), [("gpt-5", False), ("gpt-5-mini", True)])
+async def test_it_is_asked_only_where_the_prices_say_that_it_pays(start, judge, name, pays):
+    judge.default = Say("none")
+    shown = await fetched(await start(supervisor_model=name, supervisor_url=judge.url), essay())
+    assert (shown != essay()) == len(judge.requests) == pays
+
+
+async def test_it_is_told_what_the_person_asked_last(supervised, judge):
+    judge.default = Say("none")
+    agent = Agent(await supervised())
+    await agent.ask(Say("It was 48,200 EUR."))
+    agent.messages.append({"role": "user", "content": "Now count the ships."})
+    await agent.step("fetch", essay(), url="a")
+    await agent.ask()
+    assert "Now count the ships." in asked(judge)
+
+
+async def test_a_report_keeps_its_answer(supervised, judge):
+    judge.will(Say("none"))
+    proxy, report = await supervised(), among_filler("**Conclusion:** the figure is right.")
+    manager, task = Agent(proxy), "Check the harbor figure against the ledger."
+    await manager.ask(calling("auditor", task=task))
+    await Agent(proxy, task, system="You are an auditor.").ask(Say(report))
+    manager.observe(report)
+    [shown] = await manager.shown()
+    assert "]\n**Conclusion:** the figure is right.\n[leadrope: " in shown
+    assert proxy.metric("interventions_total", trigger="report", action="correct_observation") == 1
