@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-from .settings import Settings
+from .settings import Settings, SettingsError
+from .support.aws_signing import BEDROCK_HOST, Signer
 from .support.errors import Refusal
-from .upstream import Upstream
+from .upstream import Upstream, is_loopback
 from .values import Caller
 
 
@@ -41,4 +42,32 @@ async def open_routes(settings: Settings, *, named_only: bool = False) -> AsyncI
             name: await stack.enter_async_context(Upstream(url))
             for name, url in settings.upstreams.items()
         }
-        yield Routes(default, named, named_only)
+        routes = Routes(default, named, named_only)
+        if settings.aws_signing:
+            signer = await stack.enter_async_context(_signer(settings))
+            for upstream in _bedrock_among(routes):
+                upstream.signer = signer
+        yield routes
+
+
+def _signer(settings: Settings) -> Signer:
+    if not is_loopback(settings.host):
+        raise SettingsError(
+            f"aws_signing is refused on {settings.host}, since whoever reaches Leadrope would "
+            "spend its AWS credentials. Listen on 127.0.0.1, or give clients Bedrock API keys."
+        )
+    try:
+        return Signer(settings.max_body_mb << 20)
+    except ImportError:
+        raise SettingsError("aws_signing needs botocore: install leadrope[aws]") from None
+
+
+def _bedrock_among(routes: Routes) -> list[Upstream]:
+    """Only these get a signature, since a session token travels with it."""
+    known = [
+        upstream
+        for name, upstream in {"": routes.default, **routes.named}.items()
+        if name.startswith("bedrock") or BEDROCK_HOST.search(upstream.host)
+    ]
+    is_tunnel = not known and is_loopback(routes.default.host)
+    return [routes.default] if is_tunnel else known

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import io
+import os
 import re
 import socket
+import ssl
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from ipaddress import ip_address
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -19,8 +22,11 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from .dialects import rawjson
+from .support import aws_signing
 from .support.errors import Refusal
 from .support.windows import Windows
+
+Body = bytes | aiohttp.StreamReader
 
 LONGEST_HEADER = 1 << 17
 _TRUSTED = 60  # seconds; a model can be loaded again with another window
@@ -59,6 +65,13 @@ def end_to_end(headers: Mapping[str, str], *, keep_length: bool = False) -> CIMu
 def _legible(value: str) -> str:
     """aiohttp writes only UTF-8, and would drop other bytes. HTTP's older encoding is Latin-1."""
     return _NOT_UTF8.sub(lambda byte: chr(ord(byte[0]) - 0xDC00), value)
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
 
 
 def _proxy_for(url: URL) -> URL | None:
@@ -112,9 +125,12 @@ class Upstream:
         self.windows = Windows(
             lambda: self.send("GET", self.url("/api/ps"), CIMultiDict(), b"", decode=True)
         )
+        self.signer: aws_signing.Signer | None = None  # only if this is Bedrock
         self._login = aiohttp.BasicAuth.from_url(url)
         proxy = _proxy_for(url)
         pool: dict[str, Any] = {"limit": 0, "keepalive_timeout": 4}
+        if os.environ.keys() & {"SSL_CERT_FILE", "SSL_CERT_DIR"}:
+            pool["ssl"] = ssl.create_default_context()  # aiohttp reads these only once, at import
         if proxy and proxy.scheme.startswith("socks"):
             # Names are resolved by the proxy, whether or not its scheme says so with an a or an h.
             socks = str(proxy.with_scheme(proxy.scheme.rstrip("ah")))
@@ -166,12 +182,11 @@ class Upstream:
         method: str,
         url: URL,
         headers: CIMultiDict[str],
-        body: bytes | aiohttp.StreamReader,
+        body: Body,
         *,
         decode: bool,
     ) -> aiohttp.ClientResponse:
-        if self._login:
-            headers.setdefault("Authorization", self._login.encode())
+        headers, body = await self._authorized(method, url, headers, body)
         try:
             reply = await self._session.request(
                 method,
@@ -201,8 +216,7 @@ class Upstream:
                 raise _NoSocket
             return reply
 
-        if self._login:
-            headers.setdefault("Authorization", self._login.encode())
+        headers, _ = await self._authorized("GET", url, headers, b"")
         async with self._new_session(middlewares=[once], connector_owner=False) as session:
             try:
                 opened = await session.ws_connect(
@@ -213,6 +227,23 @@ class Upstream:
             except _FAILURES as error:
                 raise self.unreachable(error) from error
         return replies[-1], opened
+
+    async def _authorized(
+        self, method: str, url: URL, headers: CIMultiDict[str], body: Body
+    ) -> tuple[CIMultiDict[str], Body]:
+        """The last change to a request, since a signature covers all of it."""
+        if self._login:
+            headers.setdefault("Authorization", self._login.encode())
+        if self.signer and aws_signing.needs_signature(url, headers):
+            return await self.signer.signed(method, url, headers, body)
+        if aws_signing.is_signed(headers):
+            message = (
+                "An AWS signature cannot pass through a proxy. Use a Bedrock API key, or switch on "
+                "Leadrope's setting aws_signing. It then signs for Bedrock's own hosts, and for an "
+                "upstream that is named bedrock."
+            )
+            raise Refusal(400, "aws_signing_off", message)
+        return headers, body
 
     def window(self, model: str) -> int | None:
         """The context window with which the model was last seen loaded."""
@@ -260,6 +291,6 @@ class Upstream:
         await self._session.close()
 
 
-def _payload(body: bytes | aiohttp.StreamReader) -> object:
+def _payload(body: Body) -> object:
     # aiohttp writes bytes in one piece, which would stall other streams on a very large body.
     return io.BytesIO(body) if isinstance(body, bytes) and len(body) > 1 << 20 else body or None

@@ -30,6 +30,7 @@ def reply_headers(
     keep_length: bool = False,
 ) -> CIMultiDict[str]:
     """The headers for the client, whose path to Leadrope began with `prefix`."""
+    prefix = f"{request.get('prefix', '')}{prefix}"  # `wrap` has taken its own off the path
 
     def rerouted(address: str, header: str) -> str:
         try:

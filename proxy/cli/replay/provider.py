@@ -53,13 +53,21 @@ def reply(dialect: Dialect, items: Sequence[Json], usage: Usage) -> Json:
     """The reply that a history shows as `items`, with as much usage as the pipeline learns from."""
     details = {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_write}
     match dialect.name:
-        case "anthropic":
+        case "anthropic" | "bedrock" | "vertex":
             counts = {
                 "input_tokens": usage.input - usage.cached - usage.cache_write,
                 "cache_read_input_tokens": usage.cached,
                 "cache_creation_input_tokens": usage.cache_write,
             }
             return {"content": [b for item in items for b in _blocks(item)], "usage": counts}
+        case "converse":
+            counts = {
+                "inputTokens": usage.input - usage.cached - usage.cache_write,
+                "cacheReadInputTokens": usage.cached,
+                "cacheWriteInputTokens": usage.cache_write,
+            }
+            message = {"content": [block for item in items for block in _blocks(item)]}
+            return {"output": {"message": message}, "usage": counts}
         case "responses":
             used = {"input_tokens": usage.input, "input_tokens_details": details}
             return {"output": list(items), "usage": used}

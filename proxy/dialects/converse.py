@@ -1,0 +1,233 @@
+"""Bedrock's Converse, which is one format for every vendor's models.
+
+A block is an object with one key, which names its kind.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Raw
+
+from leadrope.policies.history.messages import Call, Passage, Result, Tool
+
+from . import rawjson
+from .aws_events import AwsEvents
+from .base import Answer, Fields, Located, Outgoing, located, option, texts, word
+from .envelopes import OnBedrock
+from .markers import CachePoint
+from .rawjson import Json, Path, mapping, objects
+from .stream import Stream, fold
+
+_THINKING = "reasoningContent"
+
+
+def _call_in(block: Json) -> Json:
+    """The call, unless it is to a tool that Bedrock runs itself."""
+    call = mapping(block.get("toolUse"))
+    return {} if call.get("type") == "server_tool_use" else call
+
+
+def _is_hidden(block: Json, hidden: Collection[str]) -> bool:
+    return _call_in(block).get("name") in hidden
+
+
+def _blocks(reply: Json) -> list[Json]:
+    return objects(mapping(mapping(reply.get("output")).get("message")).get("content"))
+
+
+def _passages(item: Json) -> Iterator[tuple[Passage, Path]]:
+    blocks = item["content"] if objects(item.get("content")) else []
+    for index, block in enumerate(map(mapping, blocks)):
+        if item.get("role") == "user" and (given := mapping(block.get("toolResult"))):
+            failed = given["status"] == "error" if "status" in given else None
+            parts = given["content"] if objects(given.get("content")) else []
+            parts = [
+                {"text": rawjson.text(p["json"])} if "json" in mapping(p) else p for p in parts
+            ]
+            result = Result(word(given.get("toolUseId")), failed=failed)
+            yield from texts(parts, ("content", index, "toolResult", "content"), result)
+    yield from texts(blocks, ("content",))
+
+
+class Converse(OnBedrock):
+    name = "converse"
+    operations = "/converse", "/converse-stream"
+    counted = "input", "converse"
+    system = "system"
+    markers = CachePoint()
+    usage_format = "aws", "default"
+
+    def read(self, item: Json) -> Located:
+        calls = tuple(
+            Call(
+                word(call.get("name")), rawjson.text(call.get("input")), word(call.get("toolUseId"))
+            )
+            for call in map(_call_in, objects(item.get("content")))
+            if call
+        )
+        return located(item.get("role"), list(_passages(item)), calls=calls)
+
+    def rewritten(self, item: Raw, path: Path, before: str, after: str) -> Raw:
+        """The whole part is replaced, since a result that was given as `json` is now text."""
+        return rawjson.replace(item, path[:-1], {"text": after})
+
+    def signature(self, item: Json, model: str) -> str:
+        thoughts = [mapping(b[_THINKING]) for b in objects(item.get("content")) if _THINKING in b]
+        last = thoughts[-1] if thoughts else {}
+        return word(
+            mapping(last.get("reasoningText")).get("signature") or last.get("redactedContent")
+        )
+
+    def without_thinking(self, item: Json) -> Json | None:
+        blocks = [block for block in objects(item.get("content")) if _THINKING not in block]
+        return item | {"content": blocks} if blocks else None
+
+    def tools(self, request: Fields) -> Raw | None:
+        return (
+            rawjson.fields(request["toolConfig"]).get("tools") if "toolConfig" in request else None
+        )
+
+    def replacing_tools(self, request: Fields, tools: Raw) -> Fields:
+        return request | {"toolConfig": rawjson.replace(request["toolConfig"], ["tools"], tools)}
+
+    def with_tools(self, outgoing: Outgoing, tools: Sequence[Tool]) -> Outgoing:
+        if not (own := self.tools(outgoing.fields)):
+            return outgoing
+        listed = rawjson.extend(own, (), map(self.write_tool, tools))
+        return outgoing._replace(fields=self.replacing_tools(outgoing.fields, listed))
+
+    def read_tools(self, specs: Sequence[Json]) -> Iterator[Tool]:
+        return (self.read_tool(spec) for spec in specs if "toolSpec" in spec)
+
+    def read_tool(self, spec: Json) -> Tool:
+        spec = mapping(spec.get("toolSpec"))
+        schema = mapping(spec.get("inputSchema")).get("json")
+        return Tool(word(spec.get("name")), parameters=mapping(schema))
+
+    def write_tool(self, tool: Tool) -> Json:
+        schema = {"inputSchema": {"json": tool.parameters}}
+        return {"toolSpec": {"name": tool.name, "description": tool.description} | schema}
+
+    def takes_tools(self, request: Fields) -> bool:
+        return "auto" in mapping(
+            mapping(option(request, "toolConfig")).get("toolChoice", {"auto": 1})
+        )
+
+    def reply_items(self, reply: Json) -> list[Json]:
+        return [{"role": "assistant", "content": _blocks(reply)}] if "output" in reply else []
+
+    def was_stopped(self, reply: Json) -> bool:
+        return reply.get("stopReason") not in ("tool_use", "end_turn", "max_tokens")
+
+    def tier(self, reply: Json) -> str:
+        return word(mapping(reply.get("serviceTier")).get("type"))
+
+    def answered_by(self, reply: Json) -> str:
+        """A reply names its model only if a router has chosen it."""
+        router = mapping(mapping(reply.get("trace")).get("promptRouter"))
+        return word(router.get("invokedModelId"))[:200]
+
+    def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
+        shown = [b for reply in rounds for b in _blocks(reply) if not _is_hidden(b, hidden)]
+        reply = rounds[-1] | {"output": {"message": {"role": "assistant", "content": shown}}}
+        if reply.get("stopReason") == "tool_use" and not any(map(_call_in, shown)):
+            reply["stopReason"] = "end_turn"
+        return reply
+
+    def stream(self, hidden: Collection[str]) -> Stream:
+        return ConverseStream(hidden, AwsEvents())
+
+    def resent(self, items: list[Json], request: Fields) -> list[Json]:
+        """Models write blank text, which the API refuses to read."""
+        return [
+            item | {"content": [b for b in item["content"] if b.get("text", "?").strip()]}
+            for item in items
+        ]
+
+    def write_result(self, answer: Answer) -> Json:
+        return {"toolResult": {"toolUseId": answer.call.id, "content": [{"text": answer.text}]}}
+
+    def answered(self, following: Sequence[Raw], answers: Sequence[Answer]) -> list[Raw]:
+        """All the results of a turn must open one user message."""
+
+        def merged(content: Raw) -> list[Any]:
+            blocks: list[Any] = rawjson.elements(content)
+            results = sum("toolResult" in block for block in objects(rawjson.decode(content)))
+            for added, answer in enumerate(answers):
+                blocks.insert(min(answer.position, results + added), self.write_result(answer))
+            return blocks
+
+        if not following or rawjson.decode(following[0]).get("role") != "user":
+            following = [rawjson.raw({"role": "user", "content": []}), *following]
+        return [rawjson.edit(following[0], ["content"], merged), *following[1:]]
+
+    def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
+        """A cache point that the client put in its own copy of the reply goes to the end."""
+        points = [b for b in objects(rawjson.decode(seen[-1]).get("content")) if "cachePoint" in b]
+        kept = [item for item in rounds if rawjson.decode(item)["content"]]
+        return [*kept[:-1], *(rawjson.extend(last, ["content"], points[-1:]) for last in kept[-1:])]
+
+
+class ConverseStream(Stream):
+    _blocks_shown = 0
+
+    def next_round(self) -> None:
+        super().next_round()
+        self._ending: Json = {}
+        self._blocks: dict[int, tuple[list[Json], int | None]] = {}
+
+    def take(self, event: Json, frame: bytes) -> None:
+        kind, said = next(iter(event.items()))
+        if event.get("type") == "error":
+            self.failed = True
+        elif kind == "messageStart":
+            self.begun = True
+            if self.round:
+                return
+        elif kind.startswith("contentBlock"):
+            if (index := self._track(said)) is None:
+                return
+            if index != said["contentBlockIndex"] and (self.hid or self.round):
+                frame = self.encode({kind: said | {"contentBlockIndex": index}})
+        elif kind in ("messageStop", "metadata"):
+            self.hold()
+            self._ending |= said
+            self.complete = "stopReason" in self._ending
+            self.ended = self.complete and "usage" in self._ending
+            if self.only_hidden and said.get("stopReason") == "tool_use":
+                frame = self.encode({kind: said | {"stopReason": "end_turn"}})
+        self.send(frame)
+
+    def reply(self) -> Json:
+        blocks = [block for pieces, _ in self._blocks.values() if (block := _whole(pieces))]
+        return self._ending | {"output": {"message": {"role": "assistant", "content": blocks}}}
+
+    def _track(self, said: Json) -> int | None:
+        """File an event under its block; return the block's index for the client, if it has one."""
+        piece = mapping(said.get("start") or said.get("delta"))
+        if said["contentBlockIndex"] not in self._blocks:  # Text and thinking have no start event.
+            hidden = _is_hidden(piece, self.hidden)
+            self._blocks[said["contentBlockIndex"]] = [], None if hidden else self._blocks_shown
+            self._blocks_shown += not hidden
+            self.hid += hidden
+            self.showed += bool(_call_in(piece)) and not hidden
+        pieces, index = self._blocks[said["contentBlockIndex"]]
+        pieces.append(piece)
+        return index
+
+
+def _whole(pieces: list[Json]) -> Json:
+    """The block that these pieces make. Empty for the kinds that only Bedrock's own tools write."""
+    block = fold(pieces)
+    if call := mapping(block.get("toolUse")):
+        arguments = {}
+        with suppress(ValueError):  # There are none, or the model ran out of tokens.
+            arguments = rawjson.decode(word(call.get("input")).encode())
+        return {"toolUse": call | {"input": arguments}}
+    if thought := mapping(block.get(_THINKING)):
+        is_redacted = "redactedContent" in thought
+        return {_THINKING: thought if is_redacted else {"reasoningText": {"text": ""} | thought}}
+    return {"text": block["text"]} if "text" in block else {}
