@@ -12,6 +12,8 @@ import pytest
 from tests.proxy.cli.conftest import LEADROPE, PATIENCE
 from tests.support.agent import TOOLS, page
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+
 AGENT = """
 import json, os, sys, urllib.request
 request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions")
@@ -70,32 +72,68 @@ async def test_signals_are_passed_on_and_death_by_one_is_reported(spawn, finish,
     assert "no request arrived" in done.err
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-async def test_ctrl_c_in_a_terminal_reaches_the_command_once(model, state):
-    script = (
-        "import signal, time\n"
+@pytest.fixture
+def in_a_shell(model, state, tmp_path):
+    """Type a line into bash, in which `agent` runs the code behind a proxy."""
+    shell, terminal = pty.fork()
+    if not shell:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.chdir(tmp_path)
+        clean = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "TERM": "dumb"}
+        os.execvpe("bash", ["bash", "--norc", "-i"], clean)
+    seen = ""
+
+    def press(keys, until):
+        nonlocal seen
+        os.write(terminal, keys.encode())
+        while not (found := re.search(until, seen)):
+            assert select.select([terminal], [], [], PATIENCE)[0], seen
+            seen += os.read(terminal, 1_000).decode()
+        seen = seen[found.end() :]
+        return found[0]
+
+    def start(line, code):
+        (tmp_path / "agent.py").write_text(f"import os, signal, time\n{code}")
+        agent = f"{LEADROPE} run --upstream {model.url} --state {state} {sys.executable} agent.py"
+        press(line.format(agent=agent) + "\n", until="ready")
+        return press
+
+    yield start
+    os.close(terminal)  # a hang-up, which bash passes on to its jobs
+    os.waitpid(shell, 0)
+
+
+async def test_ctrl_c_in_a_terminal_reaches_the_command_once(in_a_shell):
+    code = (
         "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])\n"
         "time.sleep(0.3); print('ready', flush=True); signal.sigwait([signal.SIGINT])\n"
         "time.sleep(0.5); print('again:', signal.SIGINT in signal.sigpending())"
     )
-    arguments = "run", "--upstream", model.url, "--state", state, sys.executable, "-c", script
-    pid, terminal = pty.fork()
-    if not pid:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        os.execv(LEADROPE, [LEADROPE, *arguments])
+    press = in_a_shell("{agent}; echo code $?", code)
+    assert press("\x03", until="again: (True|False)") == "again: False"
+    assert press("", until=r"code \d+") == "code 0"
 
-    def read_until(pattern):
-        text = ""
-        while not (found := re.search(pattern, text)):
-            assert select.select([terminal], [], [], PATIENCE)[0], text
-            text += os.read(terminal, 1_000).decode()
-        return found[0]
 
-    read_until("ready")
-    os.write(terminal, b"\x03")
-    assert read_until("again: (True|False)") == "again: False"
-    assert os.waitpid(pid, 0)[1] == 0
-    os.close(terminal)
+async def test_ctrl_c_stops_the_script_that_runs_the_command(in_a_shell):
+    press = in_a_shell("bash -c '{agent}; exit 5'", "print('ready'); time.sleep(60)")
+    press("\x03", until="no request arrived")
+    assert press("echo code $?\n", until=r"code \d+") == "code 130"
+
+
+@pytest.mark.parametrize(
+    ("code", "keys"),
+    [
+        ("os.kill(os.getpid(), signal.SIGSTOP)", ""),
+        ("os.kill(0, signal.SIGSTOP)", ""),
+        ("os.kill(0, signal.SIGTSTP)", ""),
+        ("", "\x1a"),
+    ],
+)
+async def test_a_command_is_suspended_and_brought_back(in_a_shell, code, keys):
+    press = in_a_shell("{agent}", f"print('ready'); {code}\nprint('got', input())")
+    press(keys, until="Stopped")
+    press("fg\n", until="agent.py(?s:.*)agent.py")
+    assert press("more\n", until="got more|Stopped") == "got more"
 
 
 async def test_a_command_that_is_not_found_gets_one_line(leadrope, model, state):

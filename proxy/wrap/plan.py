@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from ...settings import http_url
+from ..settings import http_url
 from .arguments import Arguments
 
 # Plans are made before the proxy has a port, and these two stand in for what is not yet known.
 PROXY = "http://leadrope.invalid"
-SCRATCH = "/leadrope.invalid"
+FILES = "/leadrope.invalid"
 _ANTHROPIC = "https://api.anthropic.com"
 
 
@@ -30,7 +30,7 @@ class Plan:
     upstream_is_given: bool = False
     variables: dict[str, str] = field(default_factory=dict)  # to add to the environment
     upstreams: dict[str, str] = field(default_factory=dict)  # by name
-    files: dict[str, str] = field(default_factory=dict)  # to write into SCRATCH
+    files: dict[str, str] = field(default_factory=dict)  # to write into FILES
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import configs, providers
 from ..configs import Config
-from ..plan import SCRATCH, Plan, Unsupervised
+from ..plan import FILES, Plan, Unsupervised
 from ..providers import ANTHROPIC
 
 _VARIABLE = "ANTHROPIC_BASE_URL"
@@ -31,7 +31,7 @@ def redirect(plan: Plan) -> None:
         # Only the last --settings counts. The user's may hold a key, so this goes into a file.
         settings = configs.merged([flag, {"env": {_VARIABLE: url}}])
         plan.files["settings.json"] = json.dumps(settings)
-        plan.command.replace("--settings", value=f"{SCRATCH}/settings.json")
+        plan.command.replace("--settings", value=f"{FILES}/settings.json")
     elif plan.variable(_VARIABLE):
         providers.follow(plan, _VARIABLE)
     else:

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from leadrope.proxy.cli.launch import agents, planning
-from leadrope.proxy.cli.launch.plan import PROXY, Plan
+from leadrope.proxy.wrap import agents, planning
+from leadrope.proxy.wrap.plan import PROXY, Plan
 
 
 class Planned:

@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ...bill.summary import Summary
-from ...seam import Feature
-from ...settings import Settings
-from ...store.records import Exchange
-from ...support.metrics import Metrics
-from ...values import Outcome
-from .. import stored
-from ..bill import failed_calls, markers_left_out
-from ..terminal import counted, dollars, percent
+from ..bill.summary import Summary
+from ..seam import Feature
+from ..settings import Settings
+from ..store.records import Exchange
+from ..support.metrics import Metrics
+from ..values import Outcome
+from . import stored
+from .bill import failed_calls, markers_left_out
+from .terminal import counted, dollars, percent
 
 _NO_PRICE = "the cost is unknown: the model has no list price, and the `prices` setting gives none"
 

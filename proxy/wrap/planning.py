@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from urllib.parse import urlsplit
 
-from ...settings import SettingsError, http_url
+from ..settings import SettingsError, http_url
 from . import providers
 from .agents import Agent
 from .plan import Plan, Unsupervised
