@@ -10,11 +10,13 @@ from .history.messages import Tool, clip
 from .history.trace import Trace
 
 _TEXT = {"type": "string"}
+# Some models give null for what they leave out, and some servers check a call against its schema.
+_OPTIONAL = {"type": ["string", "null"]}
 # Every request pays for these words, so they are few.
 TOOL = Tool(
     "leadrope_recall",
     "Read what [leadrope] cut.",
-    {"type": "object", "properties": {"ref": _TEXT, "query": _TEXT, "lines": _TEXT}},
+    {"type": "object", "properties": {"ref": _TEXT, "query": _OPTIONAL, "lines": _OPTIONAL}},
 )
 PAGE = 8_000  # characters
 _PIECE = 500  # a longer line is numbered in pieces: 7, 7.1, 7.2
@@ -36,6 +38,8 @@ def answer(trace: Trace, arguments: dict[str, Any], room: int = PAGE) -> str:
     """`room` is the window's free tokens. A page of that many characters takes about a third."""
     ref, query, lines = (str(arguments.get(name) or "") for name in ("ref", "query", "lines"))
     ref = ref.rpartition("ref=")[2].strip(" \"'`[].").lower()  # models copy what stands around it
+    if lines.strip().lower() in ("null", "none"):  # a server's parser has made text of it
+        lines = ""
     if not ref:
         return "ref is required: it is the value after ref= in a [leadrope] marker."
     # Older markers have the ref without the letter that opens it.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from msgspec import Raw
@@ -11,12 +12,12 @@ from msgspec import Raw
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from ..support.usage import Usage
-from . import rawjson
+from . import rawjson, safety
 from .base import Answer, Dialect, Fields, Located, by_script, located, option, texts, without, word
 from .framing import NamedEvents
 from .markers import CacheControl, Markers
 from .rawjson import Json, Path, mapping, objects
-from .stream import Stream, fold
+from .stream import Stream, fold, hidden_as
 
 _THINKING = ("thinking", "redacted_thinking")
 _STREAMED = (
@@ -32,7 +33,7 @@ _ERRORS = {400: "invalid_request_error", 403: "permission_error", 413: "request_
 
 
 def _is_hidden(block: Json, hidden: Collection[str]) -> bool:
-    return block.get("type") == "tool_use" and block.get("name") in hidden
+    return block.get("type") == "tool_use" and bool(hidden_as(block.get("name"), hidden))
 
 
 def _passages(content: Any) -> Iterator[tuple[Passage, Path]]:
@@ -54,6 +55,21 @@ def _resent(blocks: list[Json]) -> Iterator[Json]:
             yield without(block, "cache_control") | ({"citations": cited} if cited else {})
 
 
+def _has_reminder(request: Fields) -> bool:
+    """Whether the history ends with instructions that the next tool result would clear."""
+    if b'"clear_at"' not in bytes(request["messages"]):
+        return False
+    messages = map(rawjson.decode, reversed(rawjson.elements(request["messages"])))
+    return any(m.get("clear_at") for m in takewhile(lambda m: m.get("role") != "user", messages))
+
+
+def _without_tokens(ending: Json) -> Json:
+    """A stop's token is redeemed with the request that stopped, and the client never had that."""
+    details = mapping(ending.get("stop_details"))
+    tokens = {key: None for key in details if key.endswith(("_token", "_claim"))}
+    return ending | {"stop_details": details | tokens} if tokens else ending
+
+
 def _container(rounds: Sequence[Json]) -> Json:
     """The client must name the latest container, even if only a hidden round reported it."""
     named = [each["container"] for each in rounds if each.get("container")]
@@ -67,6 +83,7 @@ class Anthropic(Dialect):
     system = "system"
     inherited = ("system", "tools")
     usage_format = "anthropic", "default"
+    safe = safety.ANTHROPIC
     markers: Markers | None = CacheControl()
 
     def read(self, item: Json) -> Located:
@@ -98,8 +115,8 @@ class Anthropic(Dialect):
 
     def takes_tools(self, request: Fields) -> bool:
         # A thread that began without the proxy may hold thinking that is bound to its tools.
-        free = mapping(option(request, "tool_choice")).get("type") in (None, "auto")
-        return free and not self.continues(request)
+        is_free = super().takes_tools(request) and not self.continues(request)
+        return is_free and not _has_reminder(request)
 
     def continues(self, request: Fields) -> str:
         return word(mapping(option(request, "thread")).get("previous_message_id"))
@@ -143,7 +160,8 @@ class Anthropic(Dialect):
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         blocks = [block for reply in rounds for block in objects(reply.get("content"))]
         shown = [block for block in blocks if not _is_hidden(block, hidden)]
-        reply = rounds[-1] | _container(rounds) | {"content": shown}
+        last = _without_tokens(rounds[-1]) if len(rounds) > 1 else rounds[-1]
+        reply = last | _container(rounds) | {"content": shown}
         calls = any(block.get("type") == "tool_use" for block in shown)
         if reply.get("stop_reason") == "tool_use" and not calls:
             reply["stop_reason"] = "end_turn"
@@ -196,7 +214,7 @@ class Anthropic(Dialect):
         """Move the client's cache markers onto the blocks that take the place of its own."""
         own = objects(rawjson.decode(seen[-1]).get("content"))
         markers = [block["cache_control"] for block in own if block.get("cache_control")]
-        messages = [rawjson.decode(item) for item in rounds]
+        messages = [rawjson.decode(item) for item in super().standing_for(rounds, seen)]
         blocks = [b for m in messages for b in objects(m["content"]) if b["type"] not in _THINKING]
         for block, marker in zip(reversed(blocks), reversed(markers), strict=False):
             block["cache_control"] = marker
@@ -229,6 +247,10 @@ class AnthropicStream(Stream):
                 usage = mapping(self._message.get("usage")) | counts
                 self._message = self._message | event["delta"] | {"usage": usage}
                 self._container = self._message.get("container") or self._container
+                # Some gateways send nothing after the stop reason.
+                self.complete |= bool(event["delta"].get("stop_reason"))
+                if self.round:
+                    event["delta"] = _without_tokens(event["delta"])
                 if self._container:
                     event["delta"]["container"] = self._container
                 if self.only_hidden:

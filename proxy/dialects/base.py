@@ -12,10 +12,10 @@ from msgspec import Raw, Struct, structs
 from leadrope.policies.history.messages import Call, Message, Passage, Result, Role, Tool, digest
 
 from ..support.usage import MEDIA, Usage
-from . import billing, failures, media, rawjson
+from . import billing, failures, media, rawjson, safety
 from .markers import Markers
 from .rawjson import Json, Path
-from .stream import Stream
+from .stream import Stream, hidden_as
 
 Fields = dict[str, Raw]  # a request's top level
 Located = tuple[Message, tuple[Path, ...]]  # a message, and where each passage stands in its JSON
@@ -55,6 +55,7 @@ class Dialect(ABC):
     inherited: tuple[str, ...] = ()  # fields that a stored history keeps for later requests
     most_tools = math.inf  # that some servers take
     usage_format = billing.CHAT
+    safe: safety.Rules  # the fields that allow a hidden round
     markers: Markers | None = None  # how it spells a cache marker, if it takes any
 
     # Requests
@@ -156,13 +157,14 @@ class Dialect(ABC):
     def write_tool(self, tool: Tool) -> Json: ...
 
     def takes_tools(self, request: Fields) -> bool:
-        """Whether the model is free to call a tool that the proxy adds and answers."""
-        return option(request, "tool_choice") in (None, "auto")
+        """Whether the model is free to call a tool of the proxy's, and a hidden round is safe."""
+        return safety.allows(self.safe, request)
 
     def fitted(self, tools: Sequence[Tool], own: Collection[Tool]) -> Sequence[Tool]:
         """The tools in a form that can stand beside the client's `own`."""
         is_full = any(len(own) <= most < len(own) + len(tools) for most in _TOOL_LIMITS)
-        return () if is_full else tools
+        names = [tool.name for tool in tools]
+        return () if is_full or any(hidden_as(tool.name, names) for tool in own) else tools
 
     # Histories that the upstream keeps
 
@@ -183,6 +185,10 @@ class Dialect(ABC):
     @abstractmethod
     def reply_items(self, reply: Json) -> list[Json]:
         """A reply as it would stand in a history."""
+
+    def gathered(self, reply: Json, hidden: Collection[str]) -> Json:
+        """A reply with all its calls in the place where the other methods look for them."""
+        return reply
 
     def open_calls(self, reply: Json) -> list[Call]:
         """The calls that a reply leaves for someone to answer."""
@@ -289,8 +295,17 @@ class Dialect(ABC):
         return len(turn) - 1
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
-        """The upstream's own rounds, fit to take the place of the reply as the client has it."""
-        return rounds
+        """The upstream's own rounds, fit to take the place of the reply as the client has it.
+
+        A client may give the calls ids of its own, which its results then use.
+        """
+        own = [call for item in seen for call in self.read(rawjson.decode(item))[0].calls]
+        items = [*map(rawjson.decode, rounds)]
+        for holder in (each for item in items for each in _call_holders(item)):
+            name = rawjson.mapping(holder.get("function", holder)).get("name")
+            if own and name == own[0].name and (call_id := own.pop(0).id):
+                holder["call_id" if "call_id" in holder else "id"] = call_id
+        return [*map(rawjson.raw, items)]
 
     def is_among(self, rounds: Sequence[Raw], earlier: Raw) -> bool:
         """Whether an item just before a turn came with its reply."""
@@ -299,6 +314,13 @@ class Dialect(ABC):
     def after(self, rounds: Sequence[Raw], later: list[Raw]) -> list[Raw]:
         """What follows a turn, without any part of the same reply."""
         return later
+
+
+def _call_holders(item: Json) -> list[Json]:
+    """The objects that may be calls: an item itself, or the entries of one of its lists."""
+    if "role" not in item:
+        return [item]
+    return rawjson.objects(item.get("tool_calls")) + rawjson.objects(item.get("content"))
 
 
 def _is_media(unit: str) -> bool:

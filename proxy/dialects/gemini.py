@@ -16,7 +16,7 @@ from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Tool
 
-from . import billing, rawjson
+from . import billing, rawjson, safety
 from .base import Answer, Dialect, Fields, Located, Outgoing, Streaming, located, option, word
 from .framing import JsonArray
 from .gemini_parts import (
@@ -48,6 +48,12 @@ def _option(request: Fields, name: str) -> Any:
     return option(request, spelled(request, name))
 
 
+def _nullable(schema: Json) -> Json:
+    """Gemini's schemas have one type for each value, and a flag in the place of null."""
+    kinds = schema.get("type")
+    return schema | {"type": kinds[0], "nullable": True} if isinstance(kinds, list) else schema
+
+
 def _letters(entries: Sequence[Raw]) -> str:
     """What the model said, however a client has divided or trimmed it."""
     parts = (part for entry in entries for part in parts_of(rawjson.decode(entry)))
@@ -62,6 +68,7 @@ class Gemini(Dialect):
     system = "systemInstruction"
     most_tools = 512
     usage_format = "google", "default"
+    safe = safety.GEMINI
 
     def matches(self, path: str) -> bool:
         return path.endswith((self.suffix, _STREAMED))
@@ -131,18 +138,11 @@ class Gemini(Dialect):
 
     def write_tool(self, tool: Tool) -> Json:
         # The API refuses an object that has no properties.
-        schema = {"parameters": tool.parameters} if tool.parameters.get("properties") else {}
+        named = {
+            key: _nullable(each) for key, each in tool.parameters.get("properties", {}).items()
+        }
+        schema = {"parameters": tool.parameters | {"properties": named}} if named else {}
         return {_FUNCTIONS: [{"name": tool.name, "description": tool.description} | schema]}
-
-    def takes_tools(self, request: Fields) -> bool:
-        calling = get(_option(request, "toolConfig"), "functionCallingConfig")
-        return not (
-            word(get(calling, "mode")).upper() in ("ANY", "NONE")
-            or get(calling, "allowedFunctionNames")
-            or get(calling, "streamFunctionCallArguments")
-            or get(_option(request, "generationConfig"), "candidateCount") not in (None, 1)
-            or _option(request, "cachedContent")  # the cache holds the tools
-        )
 
     def reply_items(self, reply: Json) -> list[Json]:
         parts = parts_of(candidate_of(reply).get("content"))

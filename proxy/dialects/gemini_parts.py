@@ -12,6 +12,7 @@ from leadrope.policies.history.messages import Call, Passage, Result, digest
 from . import rawjson
 from .base import word
 from .rawjson import Json, Path, mapping, objects
+from .stream import hidden_as
 
 SILENCE = {"text": ""}  # SDKs drop a reply that has a content with no parts
 SIGNATURE = "thoughtSignature"
@@ -74,7 +75,7 @@ class Hider:
         for part in parts:
             if not (name := call_name(part)):
                 yield part
-            elif name not in self._hidden:
+            elif not hidden_as(name, self._hidden):
                 yield self._signature | part
                 self._signature = {}
             elif SIGNATURE in part:

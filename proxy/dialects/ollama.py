@@ -6,12 +6,13 @@ from collections.abc import Collection, Sequence
 
 from leadrope.policies.history.messages import Result, digest
 
-from . import billing, rawjson
+from . import billing, rawjson, safety
 from .base import Answer, Fields, Located, located, option, texts, word
-from .chat import Chat, call_name, joined_message, read_call
+from .chat import Chat, joined_message, read_call
+from .chat_stream import call_name
 from .framing import JsonLines
 from .rawjson import Json, mapping, objects
-from .stream import Stream, fold
+from .stream import Stream, fold, hidden_as
 
 _SILENCE = {"role": "assistant", "content": ""}
 
@@ -20,6 +21,7 @@ class Ollama(Chat):
     name = "ollama"
     suffix = "/api/chat"
     markers = None
+    safe = safety.OLLAMA
 
     def read(self, item: Json) -> Located:
         # The server may send call ids, but its client drops them, so they identify nothing.
@@ -65,7 +67,7 @@ class OllamaStream(Stream):
         self.failed |= "error" in event
         message = event.get("message") or {}
         calls = objects(message.get("tool_calls"))
-        shown = [call for call in calls if call_name(call) not in self.hidden]
+        shown = [call for call in calls if not hidden_as(call_name(call), self.hidden)]
         self._events.append(event)
         self.begun |= "message" in event
         self.showed += len(shown)

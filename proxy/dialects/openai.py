@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from leadrope.policies.history.messages import Tool, parse_json
 
-from .base import Dialect
+from .base import Dialect, word
 from .rawjson import Json
 
 
@@ -27,6 +27,8 @@ class OpenAI(Dialect, ABC):
 
 def well_formed(call: Json) -> Json:
     """Servers that parse a history's arguments refuse any but an object."""
+    if "<|" in word(call.get("name")):  # a server has left a token of its template in the name
+        call = call | {"name": call["name"].partition("<|")[0]}
     arguments = call.get("arguments")
     is_broken = isinstance(arguments, str) and not isinstance(parse_json(arguments), dict)
     return call | {"arguments": "{}"} if is_broken else call

@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
-from . import billing, rawjson
+from . import billing, rawjson, safety
 from .base import (
     Answer,
     Fields,
@@ -31,13 +31,18 @@ from .stream import Stream
 
 _ARGUMENTS = ("arguments", "input", "action", "operation")  # by the type of call
 _HOSTED = ("web_search", "x_search", "file_search", "code_interpreter", "image_generation")
-_BY_MODEL = ("item_reference", "mcp_list_tools", "mcp_approval_request", "program")
+_BY_MODEL = ("mcp_list_tools", "mcp_approval_request", "program")
 
 
 def _is_search(item: Json) -> bool:
     """Opening a page, or looking within one, is free."""
     action = mapping(item.get("action")).get("type", "search")
     return item.get("type") == "web_search_call" and action == "search"
+
+
+def _is_reference(item: Json) -> bool:
+    """Whether an item only names one that the upstream has stored."""
+    return item.get("type") == "item_reference" and "id" in item
 
 
 def _resent(item: Json) -> Json:
@@ -64,6 +69,7 @@ class Responses(OpenAI):
     history = "input"
     system = "instructions"
     usage_format = billing.RESPONSES
+    safe = safety.RESPONSES
 
     def items(self, request: Fields) -> list[Raw]:
         given = request.get("input", Raw(b"[]"))
@@ -83,9 +89,9 @@ class Responses(OpenAI):
             arguments = next((item[key] for key in _ARGUMENTS if key in item), "")
             call = Call(name, rawjson.text(arguments), word(item["call_id"]))
             return located("assistant", [], calls=(call,), scripted=scripted)
-        if kind == "reasoning":
+        if kind == "reasoning" or (_is_reference(item) and word(item["id"]).startswith("rs_")):
             return located("assistant", [], reasoning=word(item.get("id")))
-        by_model = kind in _BY_MODEL or kind.endswith("_call")
+        by_model = _is_reference(item) or kind in _BY_MODEL or kind.endswith("_call")
         return located("assistant" if by_model else "system", [])
 
     def may_clear(self, request: Fields) -> bool:
@@ -139,9 +145,6 @@ class Responses(OpenAI):
         """Some models, such as those for research, take hosted tools and no function."""
         is_hosted = (tool.name.startswith(_HOSTED) and not tool.parameters for tool in own)
         return () if all(is_hosted) else super().fitted(tools, own)
-
-    def takes_tools(self, request: Fields) -> bool:
-        return super().takes_tools(request) and not option(request, "background")
 
     def continues(self, request: Fields) -> str:
         return _conversation(request) or word(option(request, "previous_response_id"))
@@ -209,7 +212,7 @@ class Responses(OpenAI):
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         taken_out = _has_reasoning(rounds) and not _has_reasoning(seen)
-        return self.stripped(rounds) if taken_out else rounds
+        return super().standing_for(self.stripped(rounds) if taken_out else rounds, seen)
 
     def is_among(self, rounds: Sequence[Raw], earlier: Raw) -> bool:
         """A reply can open with items that are not the model's words, such as a compaction."""
@@ -232,7 +235,7 @@ class Responses(OpenAI):
             words = "".join(passage.text for passage in message.passages).strip()
         elif message.role == "tool" and item.get("type") != "function_call_output":
             words = f"{item.get('type')} {item.get('call_id')}"
-        calls = (call.id + call.signature for call in message.calls)
+        calls = (call.signature for call in message.calls)
         return filter(
             None, (word(item.get("id")), word(item.get("encrypted_content")), words, *calls)
         )

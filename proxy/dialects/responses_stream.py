@@ -6,14 +6,14 @@ from collections.abc import Collection, Sequence
 
 from .framing import Framing
 from .rawjson import Json, mapping, objects
-from .stream import Stream
+from .stream import Stream, hidden_as
 
 _IDENTITY = ("id", "created_at", "previous_response_id")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def _is_hidden(item: Json, hidden: Collection[str]) -> bool:
-    return item.get("type") == "function_call" and item.get("name") in hidden
+    return item.get("type") == "function_call" and bool(hidden_as(item.get("name"), hidden))
 
 
 def lists_hidden_tools(response: Json, hidden: Collection[str]) -> bool:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from typing import Any
 
 from . import rawjson
@@ -12,6 +13,20 @@ from .framing import Framing
 from .rawjson import Json
 
 _LABELS = frozenset({"role", "id", "type", "name", "format"})  # repeated, never continued
+_PUNCTUATION = re.compile(r"[\W_]")
+_SHORTEST_SNAPSHOT = 16  # characters; a shorter piece may open the next one by chance
+
+
+def hidden_as(called: object, hidden: Collection[str]) -> str:
+    """The hidden tool that a called name stands for, or "" if there is none.
+
+    Servers and gateways put things around a name, and change its case or its punctuation.
+    """
+    if not hidden or not isinstance(called, str):
+        return ""
+    letters = _PUNCTUATION.sub("", called).lower()
+    found = (name for name in hidden if _PUNCTUATION.sub("", name).lower() in letters)
+    return max(found, key=len, default="")
 
 
 class Stream(ABC):
@@ -92,8 +107,12 @@ class Stream(ABC):
         self._held = self._held or []
 
     def release(self) -> None:
-        """What was kept back has turned out not to end the reply."""
+        """What was kept back has turned out not to end the reply, and is the client's."""
         self._ready += self._held or []
+        self._held = None
+
+    def retract(self) -> None:
+        """What was kept back has turned out to be a false ending."""
         self._held = None
 
     def encode(self, event: Json) -> bytes:
@@ -131,7 +150,7 @@ def fold(pieces: Iterable[Json]) -> Json:
 def _joined(key: str, parts: list[Any]) -> Any:
     kinds = set(map(type, parts))
     if kinds == {str}:
-        return next(filter(None, parts), "") if key in _LABELS else "".join(parts)
+        return next(filter(None, parts), "") if key in _LABELS else _text([*filter(None, parts)])
     if kinds == {dict}:
         return fold(parts)
     if kinds == {str, list}:  # content that comes now as text, and now as parts
@@ -144,6 +163,14 @@ def _joined(key: str, parts: list[Any]) -> Any:
         runs = groupby(chain(*parts), _fragment_of)
         return [whole for of, items in runs for whole in ([fold(items)] if of else items)]
     return parts[-1]
+
+
+def _text(pieces: list[str]) -> str:
+    """Some servers send all of a text so far in each piece."""
+    grows = len(pieces) > 1 and len(pieces[0]) < len(pieces[-1])
+    if grows and all(later.startswith(earlier) for earlier, later in pairwise(pieces)):
+        return pieces[-1] if len(pieces[-2]) >= _SHORTEST_SNAPSHOT else "".join(pieces)
+    return "".join(pieces)
 
 
 def _thinking_blocks(pieces: list[Json]) -> Iterator[Json]:

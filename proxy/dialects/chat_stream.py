@@ -1,0 +1,166 @@
+"""A streamed Chat Completion."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from leadrope.policies.history.messages import parse_json
+
+from . import billing, rawjson
+from .base import without, word
+from .rawjson import Json, mapping, objects
+from .stream import Stream, fold, hidden_as
+
+
+def function_of(call: Json) -> Json:
+    return mapping(call.get("function") or call.get("custom"))
+
+
+def call_name(call: Json) -> str:
+    return word(function_of(call).get("name"))
+
+
+def has_hidden_call(message: Json, hidden: Collection[str]) -> bool:
+    return any(hidden_as(call_name(call), hidden) for call in objects(message.get("tool_calls")))
+
+
+def _arguments(call: Json) -> str:
+    return rawjson.text(function_of(call).get("arguments") or "")
+
+
+@dataclass
+class _StreamedCall:
+    pieces: list[Json] = field(default_factory=list)
+    is_named: bool = False  # enough of its name has come to tell whose call it is
+    shown_as: int | None = None  # its index for the client; None if it is hidden
+    closes: bool = False  # the latest piece of its arguments could be the last
+
+    def add(self, piece: Json) -> None:
+        if arguments := _arguments(piece).rstrip():
+            self.closes = arguments.endswith("}")
+        if self.pieces and not self.is_named:
+            before, more = call_name(self.pieces[0]), call_name(piece)
+            name = more if more.startswith(before) else before + more
+            piece = fold([{"function": {"name": name}}, self.pieces.pop(), piece])
+        self.pieces.append(piece)
+
+    def whole(self) -> Json:
+        return without({"id": "", "type": "function"} | fold(self.pieces), "index")
+
+    def is_followed_by(self, piece: Json) -> bool:
+        """Whether a piece at the same index starts another call, as some servers do."""
+        first, name = self.pieces[0], call_name(piece)
+        if not (name and self.is_named and call_name(first)):
+            return False
+        if name != call_name(first) or (piece.get("id") and piece["id"] != first.get("id")):
+            return True
+        # Joining the pieces for each new one would take quadratic time.
+        opens = _arguments(piece).lstrip()[:1] in ("{", "")
+        return opens and self.closes and parse_json(_arguments(self.whole())) is not None
+
+
+class ChatStream(Stream):
+    _id = None
+
+    def next_round(self) -> None:
+        super().next_round()
+        self._deltas: list[Json] = []
+        self._finish = None
+        self._calls: list[_StreamedCall] = []
+        self._open: dict[object, _StreamedCall] = {}
+        self._billing: Json = {"usage": None}
+        self._edits = bool(self.round)  # the client no longer gets the upstream's own chunks
+
+    def take(self, event: Json, frame: bytes) -> None:
+        for key in ("model", "service_tier"):
+            if event.get(key):
+                self._billing[key] = event[key]
+        if usage := billing.usage_in(event):
+            self._billing["usage"] = usage
+        self.failed |= bool(event.get("error"))
+        self._id = self._id or event.get("id")
+        if self.round and event.get("id"):
+            event["id"] = self._id
+        choices = event.get("choices")
+        if choices and self._is_of_the_reply(choices[0]):
+            self._take_choice(event, choices[0], frame)
+            return
+        if self.only_hidden and usage:
+            self.hold()
+        self.send(self.encode(event) if self.round else frame)
+
+    def other(self, payload: bytes, frame: bytes) -> None:
+        if payload.strip() == b"[DONE]":
+            self.complete = self.ended = True
+            self.hold()
+        self.send(frame)
+
+    def reply(self) -> Json:
+        message = {"role": "assistant", "content": None} | fold(self._deltas)
+        calls = {"tool_calls": [call.whole() for call in self._calls]} if self._calls else {}
+        choice = {"message": message | calls, "finish_reason": self._finish}
+        return {"choices": [choice]} | self._billing
+
+    def _is_of_the_reply(self, choice: Json) -> bool:
+        """A later choice is another reply, unless a gateway has spread one over several."""
+        if not choice.get("index"):
+            return True
+        return bool(self.hid) or has_hidden_call(mapping(choice.get("delta")), self.hidden)
+
+    def _take_choice(self, event: Json, choice: Json, frame: bytes) -> None:
+        delta, finish = choice.get("delta") or {}, choice.get("finish_reason")
+        pieces = delta.pop("tool_calls", None) or ()
+        if self.complete and (pieces or delta.get("content")):
+            self.retract()  # some gateways give a finish reason after each block
+        shown = [*filter(None, map(self._track, pieces))]
+        if finish:
+            shown += filter(None, [self._shown(call) for call in self._calls if not call.is_named])
+        self._deltas.append(delta)
+        self.begun = True
+        if finish:
+            self.complete, self._finish = True, finish
+            self.failed |= finish == "error"
+        may_go_on = not self.showed and (self.hid or (self.hidden and finish == "tool_calls"))
+        if not (self._edits or may_go_on):
+            self.send(frame)
+            return
+        # SDKs concatenate every string that they are sent, so the role may come only once.
+        delta = without(delta, "role") if self.round else delta
+        choice = choice | {"index": 0, "delta": delta | ({"tool_calls": shown} if shown else {})}
+        if finish and may_go_on:
+            going_on = {"choices": [choice | {"finish_reason": None}], "usage": None}
+            self.send(self.encode(event | going_on))  # some clients add up every usage they see
+            self.hold()
+            reason = "stop" if finish == "tool_calls" and self.hid else finish
+            choice = choice | {"delta": {}, "finish_reason": reason}
+        self.send(self.encode(event | {"choices": [choice]}))
+
+    def _track(self, piece: Json) -> Json | None:
+        """File a piece under its call; return it as the client should see it, if at all."""
+        call = self._open.get(piece.get("index"))
+        if call is None or call.is_followed_by(piece):
+            call = _StreamedCall()
+            self._open[piece.get("index")] = self._open[None] = call  # no index means the latest
+            self._calls.append(call)
+        call.add(piece)
+        name = call_name(call.pieces[0])
+        may_grow = not (name and _arguments(piece))
+        if not call.is_named and may_grow and any(_opens(name, each) for each in self.hidden):
+            self._edits = True
+            return None
+        return self._shown(call)
+
+    def _shown(self, call: _StreamedCall) -> Json | None:
+        """The call's latest piece, unless the call is hidden."""
+        if not call.is_named:
+            call.is_named = True
+            if hidden_as(call_name(call.pieces[0]), self.hidden):
+                self.hid, self._edits = self.hid + 1, True
+            else:
+                call.shown_as, self.showed = self.showed, self.showed + 1
+        return None if call.shown_as is None else call.pieces[-1] | {"index": call.shown_as}
+
+
+def _opens(start: str, name: str) -> bool:
+    return start != name and name.startswith(start)
