@@ -24,6 +24,7 @@ Streaming = Callable[[Collection[str]], Stream]  # from the names of the hidden 
 _TOOL_LIMITS = 128, 200, 512  # OpenAI's, xAI's and Google's; a gateway may lead to any of them
 _STREAMS = ("text/event-stream", "application/x-ndjson")
 _NO_HEADERS: Mapping[str, str] = {}
+_CALL_IDS = "call_id", "toolUseId"
 _UNITS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "cache_write_12h")
 
 
@@ -302,9 +303,10 @@ class Dialect(ABC):
         own = [call for item in seen for call in self.read(rawjson.decode(item))[0].calls]
         items = [*map(rawjson.decode, rounds)]
         for holder in (each for item in items for each in _call_holders(item)):
+            holder = holder.get("toolUse", holder)
             name = rawjson.mapping(holder.get("function", holder)).get("name")
             if own and name == own[0].name and (call_id := own.pop(0).id):
-                holder["call_id" if "call_id" in holder else "id"] = call_id
+                holder[next((key for key in _CALL_IDS if key in holder), "id")] = call_id
         return [*map(rawjson.raw, items)]
 
     def is_among(self, rounds: Sequence[Raw], earlier: Raw) -> bool:

@@ -17,7 +17,7 @@ from . import rawjson
 # For each safe field, a test of its value. None allows any value, and saves decoding it.
 Rules = Mapping[str, Callable[[Any], bool] | None]
 
-_UNSET: tuple[object, ...] = (None, False, "", [], {})
+_UNSET: tuple[object, ...] = (None, False, "", [], {})  # clients send these for what is off
 
 
 def allows(rules: Rules, request: Mapping[str, Any]) -> bool:
@@ -87,6 +87,12 @@ ANTHROPIC = _rules(
     anthropic_version anthropic_beta""",
     tool_choice=_holding("disable_parallel_tool_use", type=_one_of("auto")),
     output_config=_holding("effort task_budget"),
+)
+CONVERSE = _rules(
+    """messages system inference_config request_metadata performance_config service_tier
+    additional_model_response_field_paths""",
+    tool_config=_holding("tools", tool_choice=_one_of({"auto": {}})),
+    additional_model_request_fields=lambda fields: allows(ANTHROPIC, rawjson.mapping(fields)),
 )
 GEMINI = _rules(
     "model contents system_instruction tools safety_settings labels service_tier store",
