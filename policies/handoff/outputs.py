@@ -5,21 +5,21 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 from msgspec import Struct
+from propcache import cached_property
 
 from ..history import frameworks
 from ..history.messages import Call, parse_json, strings
 from ..history.trace import Trace, Turn
+from ..secrets import MASK
+from .wording import Wording
 
 SHORTEST = 16  # characters; less than this could match by chance
-LONGEST = 50_000
+EDGE = 24  # characters of a text's start or end that must arrive, for the rest to count as cut off
 _LEAD = 48
-_MOST_FIELDS = 32
-_MOST_CALLS = 24
 _TASK_ARGUMENTS = ("task", "input", "prompt", "request", "instruction", "instructions")
-_LITERAL = re.compile(r'''"""(.{16,8000}?)"""|"([^"\n]{16,})"|'([^'\n]{16,})\'''', re.S)
+_LITERAL = re.compile(r'''"""(.{16,}?)"""|"([^"\n]{16,})"|'([^'\n]{16,})\'''', re.S)
 _LABEL = re.compile(r"^[#*\- ]{0,5}([A-Za-z][\w ]{1,30}?)\**:\**(?=\s)", re.M)
 _ANSWER = re.compile(r"Final Answer:\s*")
 
@@ -31,9 +31,22 @@ _FINISHING = re.compile(
 _END_OF_REASONING = re.compile(r"</(?:think|thinking|thought|reasoning)>\s*")
 
 
-class Output(Struct, frozen=True):
+class Output(Struct, frozen=True, dict=True):
     text: str
     fields: dict[str, str]  # its labelled parts, where it has any
+    mostly_masked: bool = False  # so much is hidden that its arrival cannot be confirmed
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.text)
+
+    @cached_property
+    def edges(self) -> list[Wording]:
+        """What is left of it and of its fields after any slice."""
+        starts = (
+            text.lstrip()[:EDGE].partition(MASK)[0] for text in (self.text, *self.fields.values())
+        )
+        return [Wording(edge) for edge in {*starts, self.text[-EDGE:].rpartition(MASK)[2]}]
 
     @property
     def is_data(self) -> bool:
@@ -70,16 +83,15 @@ def aside(turn: Turn, trace: Trace) -> Output | None:
 
 def of(text: str) -> Output:
     """White space at the start stays, since a slice counts it."""
-    text = text[:LONGEST].rstrip()
-    return Output(text, dict(islice(_fields(text.lstrip()).items(), _MOST_FIELDS)))
+    return Output(text.rstrip(), _fields(text.strip()))
 
 
 def requests(turn: Turn, trace: Trace) -> Iterator[Output]:
     """For each call, the arguments that could be another agent's task."""
-    for call in turn.calls[:_MOST_CALLS]:
+    for call in turn.calls:
         fields = {
-            name: text[:LONGEST]
-            for name, text in islice(_arguments(call), _MOST_FIELDS)
+            name: text
+            for name, text in _arguments(call)
             if len(text) >= SHORTEST and " " in text
             # A search for the words of a shared task is no delegation.
             if name in _TASK_ARGUMENTS or text not in trace.task
@@ -89,7 +101,7 @@ def requests(turn: Turn, trace: Trace) -> Iterator[Output]:
         if len(fields) == 1:
             yield Output("".join(fields.values()), fields)
         elif fields:
-            yield Output(json.dumps(fields, ensure_ascii=False)[-LONGEST:], fields)
+            yield Output(json.dumps(fields, ensure_ascii=False), fields)
 
 
 def leads(output: Output) -> set[str]:
@@ -99,7 +111,7 @@ def leads(output: Output) -> set[str]:
 
 
 def _spoken(turn: Turn) -> str:
-    return _ANSWER.split(_without_reasoning(turn.output)[:LONGEST])[-1]
+    return _ANSWER.split(_without_reasoning(turn.output))[-1]
 
 
 def _without_reasoning(text: str) -> str:
@@ -119,7 +131,7 @@ def _arguments(call: Call) -> Iterator[tuple[str, str]]:
 
 
 def _literals(code: str) -> list[str]:
-    found = (next(filter(None, match.groups())) for match in _LITERAL.finditer(code[:LONGEST]))
+    found = (next(filter(None, match.groups())) for match in _LITERAL.finditer(code))
     return [text.replace("\\n", "\n").strip() for text in found]
 
 

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..history.messages import Call, strings
 from ..history.trace import Trace
+from ..secrets import masked
 from . import compare
 from .compare import Comparison
 from .outputs import SHORTEST
-from .senders import Receipt, Statement
+from .sources import Receipt, Statement, attribute
 from .wording import Wording
 
-_MOST_RESULTS = 24  # of one turn, that are looked at
-_OPENING = 48  # characters by which a text is recognised
+_LIKELIEST = 4  # arrivals that are compared in full with one statement
+_OPENING = 480  # characters by which a task is recognised, even if the rest was cut
 _STUB, _STATUS = 200, 400  # characters
 # A call that only starts a sub-agent is answered before the work is done.
 _STARTED = r"background|async|spawn|launch|start|dispatch|queue|schedul|running|pending"
@@ -41,18 +43,51 @@ def received(
 ) -> list[Receipt]:
     """`possible` are sub-agents' earlier answers and last calls, which count only where quoted."""
     arrivals = list(_arrivals(trace))
-    found = {each.thread: _report(each, each.parent == thread, arrivals) for each in answers}
-    for statement in possible:
+    everything = compare.prompt(*(each.text.text for each in arrivals))
+    by_text = _Index(arrivals, [each.text for each in arrivals])
+    by_call = _Index(arrivals, [_task(each.call) for each in arrivals])
+    # Each statement is judged below, against single arrivals. This only rules out the lookalikes.
+    sources = attribute([*possible, *answers], everything, lambda _: compare.WHOLE)
+    quoted = {id(statement) for statement, _ in sources}
+    found: dict[str, Receipt | None] = {}
+    for answer in answers:
+        is_child, wording = answer.parent == thread, answer.output.wording
+        results = _results(answer.prompt, by_call) if is_child else []
+        is_alone = is_child and len(answers) == 1
+        is_here = is_alone or id(answer) in quoted or everything.holds(wording)
+        likely = [*results, *(by_text.nearest(wording) if is_here else ())]
+        found[answer.thread] = _report(answer, is_child, likely, results)
+    for statement in (each for each in possible if id(each) in quoted):
+        report = found.get(statement.thread)
         # An answer that left no trace may only be the goodbye after a report.
-        if not ((report := found.get(statement.thread)) and report.comparison.kept):
-            found[statement.thread] = _quoted(statement, arrivals) or report
+        if not (report and report.comparison.kept):
+            nearest = by_text.nearest(statement.output.wording)
+            found[statement.thread] = _quoted(statement, nearest) or report
     return [report for report in found.values() if report]
 
 
+class _Index:
+    """Arrivals by their phrases, so that a hundred reports are not each compared with all."""
+
+    def __init__(self, arrivals: Sequence[Arrival], texts: Sequence[Wording]) -> None:
+        self._arrivals = arrivals
+        self._holders: dict[int, list[int]] = defaultdict(list)
+        for index, text in enumerate(texts if len(texts) > _LIKELIEST else ()):
+            for phrase in text.phrases:
+                self._holders[phrase].append(index)
+
+    def nearest(self, text: Wording) -> Sequence[Arrival]:
+        if len(self._arrivals) <= _LIKELIEST:
+            return self._arrivals
+        votes: Counter[int] = Counter()
+        for holders in filter(None, map(self._holders.get, text.phrases)):
+            for index in holders[:_LIKELIEST]:
+                votes[index] += 1_000 // len(holders)  # the rarer the phrase, the more it says
+        return [self._arrivals[index] for index, _ in votes.most_common(_LIKELIEST)]
+
+
 def _quoted(statement: Statement, arrivals: Sequence[Arrival]) -> Receipt | None:
-    opening = statement.output.text.strip()[:_OPENING]
-    words = opening.rpartition(" ")[0] or opening  # some scripts have no spaces
-    quoting = [each for each in arrivals if each.text.holds(words)]
+    quoting = [each for each in arrivals if any(map(each.text.holds, statement.output.edges))]
     return _likeliest(statement, [(each, _verbatim(statement, each)) for each in quoting])
 
 
@@ -60,25 +95,29 @@ def _arrivals(trace: Trace) -> Iterator[Arrival]:
     if not trace.turns:
         return
     turn = trace.turns[-1]
-    steps = [step for step in trace.steps[-compare.MOST_PARTS :] if trace.is_latest(step)]
-    for call in turn.calls[:_MOST_RESULTS]:
-        own = [step for step in steps if step.call is call]
+    results = defaultdict(list)
+    for step in filter(trace.is_latest, trace.steps):
+        results[id(step.call)].append(step)
+    for call in turn.calls:
+        own = results[id(call)]
         text = compare.prompt("\n".join(step.observation.text for step in own))
         if own or call.id:  # a call that is only written as text may never have been run
             yield Arrival(text, call, own[-1].key if own else "")
-    for step in [step for step in steps if not step.call][-_MOST_RESULTS:]:
+    for step in results[id(None)]:
         text, peer = compare.prompt(step.observation.text), step.observation.peer
         yield Arrival(text, None, step.key, bool(peer))
-    for reading in trace.readings[turn.last + 1 :][-_MOST_RESULTS:]:
+    for reading in trace.readings[turn.last + 1 :]:
         if reading.words and not any(seen.peer for seen in reading.observations):
             yield Arrival(compare.prompt(reading.words))
 
 
-def _report(answer: Statement, is_child: bool, arrivals: Sequence[Arrival]) -> Receipt | None:
+def _report(
+    answer: Statement, is_child: bool, arrivals: Sequence[Arrival], results: Sequence[Arrival]
+) -> Receipt | None:
     compared: list[tuple[Arrival, Comparison | None]] = []
     for each in arrivals:
-        if (is_child or not each.from_peer) and each.text.holds(answer.output.text):
-            return Receipt("report", answer.agent, compare.WHOLE, each.step)
+        if (is_child or not each.from_peer) and each.text.holds(answer.output.wording):
+            return Receipt("report", answer, compare.WHOLE, each.step)
         if each.from_peer or (is_child and each.step):
             linked = compare.compare(answer.output, each.text, answer.prompt, linked=is_child)
             compared.append((each, linked))
@@ -87,7 +126,7 @@ def _report(answer: Statement, is_child: bool, arrivals: Sequence[Arrival]) -> R
         # Agents side by side read the same sources, so there a mere likeness means nothing.
     best = _likeliest(answer, compared)
     if is_child and not (best and (best.comparison.lost or best.comparison.kept > 0.1)):
-        return _never_arrived(answer, arrivals) or best
+        return _never_arrived(answer, results) or best
     return best
 
 
@@ -100,7 +139,7 @@ def _likeliest(
     statement: Statement, compared: Sequence[tuple[Arrival, Comparison | None]]
 ) -> Receipt | None:
     found = [
-        Receipt("report", statement.agent, c, each.step)
+        Receipt("report", statement, c, each.step)
         for each, c in compared
         if c and (c.kept or c.lost)
     ]
@@ -109,13 +148,13 @@ def _likeliest(
     )
 
 
-def _never_arrived(answer: Statement, arrivals: Sequence[Arrival]) -> Receipt | None:
+def _never_arrived(answer: Statement, results: Sequence[Arrival]) -> Receipt | None:
     """The call that set the task has been answered, with nothing or with a stub."""
-    said, task = Wording(answer.output.text), Wording(answer.prompt)
-    for result, call, step, _ in arrivals:
-        if call and _is_stub(result, said) and _sets(call, task) and not _defers(call, result.text):
-            dropped = Comparison.of("dropped", 0, result.lacks(said.text), said.text)
-            return Receipt("report", answer.agent, dropped, step)
+    said = answer.output.wording
+    for result, call, step, _ in results:
+        if call and _is_stub(result, said) and not _defers(call, result.text):
+            dropped = Comparison("dropped", 0, result.lacks(said.text), said.text)
+            return Receipt("report", answer, dropped, step)
     return None
 
 
@@ -132,9 +171,16 @@ def _is_stub(result: Wording, said: Wording) -> bool:
     return is_foreign and _has_ended(text) and bool(result.lacks(said.text))
 
 
-def _sets(call: Call, task: Wording) -> bool:
-    longest = max(strings(call.values), key=len, default="")[: 10 * _OPENING]
-    return len(longest) >= SHORTEST and (task.holds(longest) or longest in task.text)
+def _task(call: Call | None) -> Wording:
+    return Wording(max(strings(call.values), key=len, default="") if call else "")
+
+
+def _results(prompt: Wording, by_call: _Index) -> list[Arrival]:
+    """Those of the calls that set this task. Tasks that are made from one template open alike."""
+    tasks = [(each, masked(_task(each.call).text)) for each in by_call.nearest(prompt)]
+    tasks = [(each, task) for each, task in tasks if len(task) >= SHORTEST]
+    whole = [each for each, task in tasks if prompt.holds(task) or task in prompt]
+    return whole or [each for each, task in tasks if prompt.holds(task[:_OPENING])]
 
 
 def _defers(call: Call, result: str) -> bool:

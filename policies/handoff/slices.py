@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from string import ascii_letters
 from typing import NamedTuple
 
-from .wording import Wording
+from ..secrets import MASK
+from .outputs import EDGE
+from .search import Searchable
+from .wording import TAG, Wording
 
-_SHORTEST = 24  # characters that must have arrived for the rest to count as cut off
-_MOST_PLACES = 8  # at which one text's opening is looked at
 _NEARBY = 160  # characters
+_LONGEST_SECRET = 8_000  # characters
 
-TAG = r"</?[\w:|]{1,30}>|\[/?[A-Z]{3,20}\]"  # such as those around reasoning, or an answer
 _ELLIPSIS = re.compile(
     r"\s{0,2}(\.\.|…|[\[(<][.…]{0,3}\s?(\w+ ){0,6}(truncated|omitted|cut))", re.I
 )
@@ -49,47 +50,71 @@ class _Piece(NamedTuple):
 
 def find(text: str, received: Wording, shared: Wording) -> Slice | None:
     """How `text` was sliced, if it was. `shared` is what the receiver may have from elsewhere."""
-    prompt = max(received.unescaped, received.text, key=lambda each: _overlap(text, each))
-    found = _head_kept(text, prompt, shared) or _tail_kept(text, prompt, shared)
-    if found and len(found.lost) >= _SHORTEST and received.holds(found.lost):
-        # A text that is laid out in two places has lost nothing.
-        return found if shared.holds(found.lost) else None
-    return found
-
-
-def _overlap(text: str, prompt: str) -> int:
-    heads = sum(len(piece.text) for piece in _pieces(text.lstrip(), prompt))
-    return heads + _longest_suffix(text, prompt)
-
-
-def _head_kept(text: str, prompt: str, shared: Wording) -> Slice | None:
-    body = text.lstrip()
-    pieces = _not_from(shared.text, list(_pieces(body, prompt)))
-    if not pieces:
+    prompts = dict.fromkeys([received.unescaped, received])
+    prompt = max(prompts, key=lambda each: _head(text.lstrip(), each) + _tail(text, each))
+    unmasked = _unmasked(text, prompt)
+    found = _head_kept(unmasked, prompt, shared) or _tail_kept(text, prompt, shared)
+    if not found:
         return None
-    piece = max(pieces, key=lambda each: len(each.text))
+    lost = found.lost
+    while lost not in text:  # it starts inside a secret, which must stay masked
+        lost = lost[1:]
+    # A text that is laid out in two places has lost nothing.
+    is_elsewhere = len(lost) >= EDGE and received.holds(lost) and not shared.holds(lost)
+    return None if is_elsewhere else found._replace(lost=lost)
+
+
+def _unmasked(text: str, prompt: Searchable) -> str:
+    """The text with the secrets that the prompt shows put back, so that its lengths are true."""
+    if MASK not in text:
+        return text
+    first, *parts = text.split(MASK)
+    anchor = first.lstrip()
+    if (start := prompt.find(anchor)) < 0:
+        return text
+    restored, end = [first], start + len(anchor)
+    for index, part in enumerate(parts):
+        # The part after the mask has arrived whole, or the slice fell inside it.
+        sequels = (prompt.text.find(each, end, end + _LONGEST_SECRET) for each in (part, part[:8]))
+        start = next((each for each in sequels if each > end), 0)
+        if not start:
+            arrived = prompt.text[end : end + _NEARBY].partition("\n")[0] if anchor else ""
+            return "".join(restored) + MASK.join([arrived, *parts[index:]])
+        restored += prompt.text[end:start], part
+        if not prompt.text.startswith(part, start):
+            return MASK.join(["".join(restored), *parts[index + 1 :]])
+        end = start + len(part)
+    return "".join(restored)
+
+
+def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
+    body = text.lstrip()
+    if not (piece := _longest_piece(body, prompt, shared)):
+        return None
     rest = body[len(piece.text) :]
     if not any(map(str.isalnum, rest)):
         return None
-    if _ends_by_choice(piece, rest):
-        return None
     limit = _limit(text, len(text) - len(body), piece)
+    # Whole sentences seldom happen to fill a length as round as 2,000 or 4,096.
+    is_very_round = limit >= 500 and (limit % 500 == 0 or limit.bit_count() == 1)
+    if _ends_by_choice(piece, rest) and not is_very_round:
+        return None
     if limit and _reworded(piece, rest, shared):
         return None
     if not (limit or _stops_abruptly(piece, rest)):
         return None
     head = limit or len(text) - len(rest)
-    tail = _longest_suffix(rest, prompt) if _ELLIPSIS.match(piece.after) else 0
+    tail = _tail(rest, prompt) if _ELLIPSIS.match(piece.after) else 0
     tail = tail if tail < len(rest) else 0
     kept = len(text) - len(rest) + tail
     return Slice(text[_word_start(text, head) : len(text) - tail].strip(), kept, bool(limit))
 
 
-def _tail_kept(text: str, prompt: str, shared: Wording) -> Slice | None:
+def _tail_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     """An end is often passed on by choice, so only one that starts inside a sentence counts."""
-    tail = _longest_suffix(text, prompt)
+    tail = _tail(text, prompt)
     lost, kept = text[: len(text) - tail], text[len(text) - tail :]
-    if not tail or not lost.strip() or kept.strip() in shared.text:
+    if not tail or not lost.strip() or kept.strip() in shared:
         return None
     before = text[: len(text) - len(kept.lstrip())][-_NEARBY:]
     if _END_OF_SENTENCE.search(before) or _END_OF_LABEL.search(before):
@@ -98,40 +123,37 @@ def _tail_kept(text: str, prompt: str, shared: Wording) -> Slice | None:
     return Slice(lost.strip(), tail, False) if at_limit and _starts_value(kept, prompt) else None
 
 
-def _starts_value(kept: str, prompt: str) -> bool:
+def _starts_value(kept: str, prompt: Searchable) -> bool:
     start = prompt.find(kept.lstrip())
-    before = prompt[max(0, start - 8) : start].rstrip(" ")
+    before = prompt.text[max(0, start - 8) : start].rstrip(" ")
     return not before or before.endswith(("\n", ":", ">", '"', "..", "…"))
 
 
-def _pieces(text: str, prompt: str) -> Iterator[_Piece]:
-    if len(text) <= _SHORTEST:
-        return
-    for place in islice(re.finditer(re.escape(text[:_SHORTEST]), prompt), _MOST_PLACES):
-        start = place.start()
-        end = start + _common_length(text, prompt[start : start + len(text)])
-        quoted = prompt[max(0, start - 16) : start].rstrip().endswith(('"', "'"))
-        yield _Piece(prompt[start:end], prompt[end : end + _NEARBY], quoted)
-
-
-def _not_from(shared: str, pieces: list[_Piece]) -> list[_Piece]:
+def _longest_piece(text: str, prompt: Searchable, shared: Wording) -> _Piece | None:
     """An answer that opens by echoing its task is also found in the receiver's copy of the task."""
-    own, copies = [], 0
-    for piece in sorted(pieces, key=lambda each: -len(each.text)):
-        if copies < shared.count(piece.text[:_SHORTEST]) and _is_copy(piece, shared):
-            copies += 1
-        else:
-            own.append(piece)
-    return own
+    if not (length := _head(text, prompt)):
+        return None
+    if not (copies := shared.text.count(text[:EDGE])):
+        return next(_pieces(text, length, prompt))
+    pieces = sorted(_pieces(text, EDGE, prompt), key=lambda each: -len(each.text))
+    return next((p for n, p in enumerate(pieces) if n >= copies or not _is_copy(p, shared)), None)
 
 
-def _is_copy(piece: _Piece, shared: str) -> bool:
+def _pieces(text: str, shortest: int, prompt: Searchable) -> Iterator[_Piece]:
+    whole, end = prompt.text, 0
+    while (start := prompt.find(text[:shortest], end)) >= 0:
+        end = start + _longest(len(text), lambda length: whole.startswith(text[:length], start))
+        quoted = whole[max(0, start - 16) : start].rstrip().endswith(('"', "'"))
+        yield _Piece(whole[start:end], whole[end : end + _NEARBY], quoted)
+
+
+def _is_copy(piece: _Piece, shared: Wording) -> bool:
     """Whether the prompt goes on after the piece as the shared text does."""
     echo = piece.text.rstrip(" \n.")
     after = piece.text[len(echo) :] + piece.after
     if (start := shared.find(echo)) < 0:
         return False
-    sequel = shared[start + len(echo) :][:12].partition("\n")[0].rstrip()
+    sequel = shared.text[start + len(echo) : start + len(echo) + 12].partition("\n")[0].rstrip()
     return after.startswith(sequel)
 
 
@@ -145,7 +167,7 @@ def _seams(piece: _Piece) -> Iterator[int]:
     """The places at which the text may have stopped and the template gone on."""
     if not piece.after[:1].isalnum():
         yield len(piece.text)
-    nearby = len(piece.text) - _SHORTEST
+    nearby = len(piece.text) - EDGE
     if not _END_OF_LINE.match(piece.after):
         yield from (overlap.start() for overlap in _CHANCE_OVERLAP.finditer(piece.text, nearby))
     if piece.quoted:
@@ -196,16 +218,19 @@ def _is_round(length: int) -> bool:
     return length % 50 == 0 or length in _SHORT_LIMITS or (length >= 64 and length.bit_count() == 1)
 
 
-def _common_length(one: str, other: str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+def _head(text: str, prompt: Searchable) -> int:
+    return _longest(len(text), lambda length: text[:length] in prompt)
 
 
-def _longest_suffix(text: str, prompt: str) -> int:
-    """How long an end of `text` stands in the prompt; zero if it is too short to tell."""
-    if len(text) < _SHORTEST or (start := prompt.rfind(text[-_SHORTEST:])) < 0:
+def _tail(text: str, prompt: Searchable) -> int:
+    return _longest(len(text), lambda length: text[-length:] in prompt)
+
+
+def _longest(most: int, arrived: Callable[[int], bool]) -> int:
+    """The greatest length that has arrived; zero if that is too short to tell."""
+    if most < EDGE or not arrived(EDGE):
         return 0
-    return _common_length(text[::-1], prompt[: start + _SHORTEST][::-1])
+    return bisect_left(range(most + 1), True, EDGE, key=lambda length: not arrived(length)) - 1
 
 
 def _word_start(text: str, index: int) -> int:

@@ -14,6 +14,7 @@ from leadrope.policies.actions import Decision, Intervention
 from leadrope.policies.handoff.compare import Verdict, restoration
 
 from ..seam import Draft, Factory, Feature, Note, Services
+from ..state.handoffs import not_checked
 from ..store.records import Exchange
 from ..values import Outcome, Reply, Request
 
@@ -21,12 +22,10 @@ _MOST_RESTORED = 3  # handoffs, in one place
 
 
 @asynccontextmanager
-async def start(services: Services) -> AsyncIterator[Factory | None]:
+async def start(services: Services) -> AsyncIterator[Factory]:
     verdicts = services.metrics.counter("handoffs", "Audited handoffs", verdict=get_args(Verdict))
     feature = HandoffAudit(services, verdicts)
-    # The supervisor learns of reports from what is kept here.
-    wanted = services.settings.handoff != "off" or services.settings.supervisor_model
-    yield (lambda _: feature) if wanted else None
+    yield lambda _: feature
 
 
 @dataclass
@@ -46,25 +45,32 @@ class HandoffAudit(Feature):
         return decision
 
     def replied(self, reply: Reply) -> None:
-        self.services.handoffs.keep(reply)
+        settings = reply.plan.request.settings
+        # The supervisor learns of reports from what is kept here.
+        if settings.is_on("handoffs") or settings.supervisor_model:
+            self.services.handoffs.keep(reply)
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
-        if self.services.settings.handoff == "off" or not (outcome.reply and outcome.reply.turn):
+        if not (outcome.reply and outcome.reply.turn):
             return
-        request, fresh = outcome.reply.plan.request, outcome.reply.plan.decisions.fresh
-        if request.conversation.starts_run:
+        request, decisions = outcome.reply.plan.request, outcome.reply.plan.decisions
+        if request.conversation.starts_run or not request.settings.is_on("handoffs"):
             return
-        notes = {*request.record.task_notes, *(n for each in fresh for n in each.decision.notes)}
-        for found in await self.services.handoffs.received(request):
+        handoffs = [not_checked(request, "the audit failed")]
+        with self.services.metrics.contain("policy"):
+            handoffs = await self.services.handoffs.received(request)
+        for found in handoffs:
+            # The note may have been recorded by an earlier attempt at this request.
+            decision = decisions.by_step.get(found.step)
+            notes = decision.notes if decision else request.record.task_notes
             restored = restoration(found.sender, found.comparison) in notes
             self.services.store.append(request.log("run"), replace(found, restored=restored))
             self.verdicts.labels(found.comparison.verdict).inc()
 
     async def _restorations(self, request: Request, step: str, reason: str) -> list[Note]:
         # Only under an explicit id: look-alike runs must never get each other's text.
-        if self.services.settings.handoff != "restore" or not (
-            request.active and request.caller.run
-        ):
+        restores = request.settings.handoff == "restore" and request.settings.is_on("handoffs")
+        if not (restores and request.active and request.caller.run):
             return []
         losses = await self.services.handoffs.missing(request, step)
         texts = dict.fromkeys(restoration(each.sender, each.comparison) for each in losses)

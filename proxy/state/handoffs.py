@@ -3,115 +3,247 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, TypeVar
+from contextvars import Context
+from functools import partial
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from leadrope.policies.handoff import outputs, reports, senders
-from leadrope.policies.handoff.outputs import LONGEST
-from leadrope.policies.handoff.senders import Receipt
+from msgspec.structs import replace
+
+from leadrope.policies import secrets
+from leadrope.policies.handoff import outputs, reports, search, senders
+from leadrope.policies.handoff.compare import Comparison
+from leadrope.policies.handoff.outputs import Output
+from leadrope.policies.handoff.sources import Receipt, Statement
+from leadrope.policies.handoff.wording import Wording
 
 from ..dialects.prompt import Prompt
 from ..store.cached import CachedStore
 from ..store.records import AgentOutput, Handoff
+from ..support.cache import Cache
 from ..support.errors import StoreError
 from ..values import Reply, Request
-from . import runs
 
 T = TypeVar("T")
 
-_RECENT = 24  # outputs of a run that a prompt is compared with
-_SHORT_PROMPT = 4_000  # characters
-# Threads of its own, so that a long comparison never keeps a request waiting for one.
-_THREADS = ThreadPoolExecutor(2, "leadrope-audit")
+MOST_ENTRIES = 50_000  # of one of a run's logs
+MOST_CHARACTERS = 32_000_000  # in those entries
+MOST_SECONDS = 60  # of processor time, for one request
+_LARGE = 100_000  # bytes of a request, or characters of a reply
+_LONG_SECRETS = 300  # characters
+_SWELLING = 20  # bytes of memory for each character, once a text has been indexed
+# Large requests have a thread of their own, so that small ones never queue behind them.
+_SMALL_WORK, _LARGE_WORK = (ThreadPoolExecutor(n, "leadrope-audit") for n in (2, 1))
+
+
+class _Unchecked(Exception):
+    """The audit cannot be completed, for the reason given."""
+
+
+def not_checked(request: Request, reason: str) -> Handoff:
+    kind = "pipeline" if request.conversation.is_new else "report"
+    comparison = Comparison.not_checked(reason)
+    return Handoff(request.started, kind, "unknown", request.record.agent, comparison)
 
 
 class Handoffs:
     def __init__(self, store: CachedStore) -> None:
         self._store = store
         self._received: WeakKeyDictionary[Prompt, list[Handoff]] = WeakKeyDictionary()
+        self._lone: Cache[str, Reply] = Cache(16 << 20)  # by the log that it would be written to
+        self._logs: Cache[str, list[Statement]] = Cache(512 << 20)  # as far as they were read
+        self._writing: dict[asyncio.Task[None], str] = {}  # with its run
 
     def keep(self, reply: Reply) -> None:
         """Keep what a reply could hand on."""
-        request = reply.plan.request
-        record, trace = request.record, request.trace
-        speaker = record.thread, record.parent, record.agent, reply.ended
-        if answer := reply.answer or (reply.turn and outputs.aside(reply.turn, trace)):
-            prompt = f"{trace.task[:LONGEST]}\n{trace.instructions[:_SHORT_PROMPT]}"
-            said = AgentOutput(*speaker, answer, prompt)
-            self._store.append(request.log("answers"), said)
-            if record.parent and reply.turn and reply.turn.calls:  # a goodbye may yet follow it
-                self._store.append(request.log("last_calls"), said)
-            return
-        for delegation in reply.delegations:
-            said = AgentOutput(*speaker, delegation, trace.task[:_SHORT_PROMPT])
-            self._store.append(request.log("requests"), said)
-            if record.parent:  # it may be the call with which a sub-agent finishes
-                self._store.append(request.log("last_calls"), said)
+        request, turn = reply.plan.request, reply.turn
+        size = request.size + (len(turn.output) if turn else 0)
+        if size > _LARGE:
+            task = asyncio.create_task(self._write_large(reply))
+            self._writing[task] = request.record.run
+            task.add_done_callback(self._writing.pop)
+        elif request.conversation.starts_run and reply.answer and not self._store.backend.shared:
+            # Nobody follows up most lone questions, so this is only written once somebody does.
+            self._lone.put(request.log("answers"), reply, 8_000 + 4 * size)
+        else:
+            self._write(list(_entries(reply)))
 
     async def received(self, request: Request) -> list[Handoff]:
         """What this request has newly received from others. It is worked out once."""
         if request.prompt not in self._received:
-            receipts: list[Receipt] = []
-            with suppress(StoreError):  # which the store has counted
+            found: list[Handoff]
+            try:
+                await self._finish_writing(request)
                 receipts = await self._from_others(request) + await self._from_itself(request)
-            self._received[request.prompt] = [
-                Handoff(request.started, kind, sender, request.record.agent, comparison, step)
-                for kind, sender, comparison, step in receipts
-            ]
+                found = (
+                    await _off_loop(request, list, _handoffs(request, receipts)) if receipts else []
+                )
+            except StoreError:  # which the store has counted
+                found = [not_checked(request, "the store failed")]
+            except _Unchecked as reason:
+                found = [not_checked(request, str(reason))]
+            self._received[request.prompt] = found
         return self._received[request.prompt]
 
     async def missing(self, request: Request, step: str) -> list[Handoff]:
         """The losses in one step, or in the task, whose text the conversation has nowhere else."""
-        return [
+        losses = [
             each
             for each in await self.received(request)
             # A client that compacts its history means to lose text.
             if each.step == step and each.comparison.lost and each.kind != "compaction"
-            if not await _off_loop(senders.already_has, request.trace, each.comparison.lost)
         ]
 
+        def absent() -> list[Handoff]:
+            history = senders.everything(request.trace)
+            return [each for each in losses if not history.holds(each.comparison.lost)]
+
+        return await _off_loop(request, absent) if losses else []
+
+    def _write(self, entries: list[tuple[str, AgentOutput]]) -> None:
+        for log, entry in entries:
+            self._store.append(log, entry)
+
+    async def _write_large(self, reply: Reply) -> None:
+        self._write(await asyncio.to_thread(lambda: list(_entries(reply))))
+
+    async def _finish_writing(self, request: Request) -> None:
+        if lone := self._lone.get(request.log("answers")):
+            self._lone.drop(request.log("answers"))
+            self._write(list(_entries(lone)))
+        for task in [task for task, run in self._writing.items() if run == request.record.run]:
+            await asyncio.shield(task)
+
     async def _from_others(self, request: Request) -> list[Receipt]:
-        record, trace = request.record, request.trace
+        record, trace, conversation = request.record, request.trace, request.conversation
         answers = await self._said(request, "answers")
-        if request.conversation.is_new:
-            delegations = await self._said(request, "requests")
-            if not (answers or delegations):
-                return []
-            return await _off_loop(senders.at_opening, trace, record.parent, answers, delegations)
-        since = previous.at if (previous := request.conversation.previous) else 0
+        if conversation.is_new:
+            calls = await self._said(request, "requests")
+            if answers or calls:
+                return await _off_loop(
+                    request, senders.at_opening, trace, record.parent, answers, calls
+                )
+            if conversation.took and not await self._said(request, "tasks"):
+                raise _Unchecked("the reply that it quotes is no longer kept")
+            return []
+        since = conversation.previous.at if conversation.previous else 0
+        answers = _last_words(answers)
         new = [said for said in answers if said.at > since]
         # A sub-agent in the background may have finished long before its report is handed over.
         earlier = [said for said in answers if said.at <= since]
         over = {said.thread for said in earlier}
-        calls = [c for c in await self._said(request, "last_calls") if c.thread not in over]
+        calls = _last_words(await self._said(request, "last_calls"))
+        calls = [said for said in calls if said.thread not in over]
         possible = [said for said in (*earlier, *calls) if said.parent == record.thread]
         if not (new or possible):
             return []
-        return await _off_loop(reports.received, trace, record.thread, new, possible)
+        return await _off_loop(request, reports.received, trace, record.thread, new, possible)
 
     async def _from_itself(self, request: Request) -> list[Receipt]:
         record, trace, previous = request.record, request.trace, request.conversation.previous
         if not previous or previous.task == record.task or not trace.task:
             return []
-        exchanges = await runs.exchanges(self._store, request)
-        task = next((each.task for each in exchanges if each.thread == record.thread), "")
-        return await _off_loop(senders.after_compaction, trace, record.agent, task) if task else []
+        for first in await self._read(request, "tasks"):
+            if first.thread == record.thread:
+                return await _off_loop(request, senders.after_compaction, trace, first)
+        raise _Unchecked("its first task is no longer kept")
 
-    async def _said(self, request: Request, kind: str) -> list[AgentOutput]:
-        """What the run's other threads last said, before this request."""
-        own = request.record.thread
-        recent: list[AgentOutput] = await self._store.tail(request.log(kind), _RECENT, AgentOutput)
-        others = [s for s in recent if s.thread != own and s.at <= request.started]
-        latest = {said.thread: said.at for said in others}
-        last_words = [said for said in others if said.at == latest[said.thread]]
-        if kind != "answers":
-            return last_words
-        # A stage that was run again, or retried, has replaced its first answer.
-        return list({(said.agent, said.prompt): said for said in last_words}.values())
+    async def _said(self, request: Request, kind: str) -> list[Statement]:
+        """What the run's other threads said before this request."""
+        said, own = await self._read(request, kind), request.record.thread
+        return [each for each in said if each.thread != own and each.at <= request.started]
+
+    async def _read(self, request: Request, kind: str) -> list[Statement]:
+        """All of a log. Only the entries that are new since the last time come from the store."""
+        log, count = request.log(kind), 2
+        known = self._logs.get(log) or []
+        last = (known[-1].thread, known[-1].at, known[-1].output) if known else None
+        while True:
+            entries: list[AgentOutput] = await self._store.tail(log, count, AgentOutput)
+            names = [(each.thread, each.at, each.output) for each in reversed(entries)]
+            if last in names:
+                entries = entries[len(entries) - names.index(last) :]
+                break
+            if len(entries) < count or count > MOST_ENTRIES:
+                known = []
+                break
+            count *= 8
+        has_tasks = entries and kind != "tasks"
+        prompts = (
+            {s.thread: s.prompt for s in await self._read(request, "tasks")} if has_tasks else {}
+        )
+        said = known + [_statement(each, kind, prompts) for each in entries]
+        size = sum(len(each.output.text) for each in said)
+        self._logs.put(log, said, _SWELLING * size + 1_000 * len(said))
+        if len(said) > MOST_ENTRIES or size > MOST_CHARACTERS:
+            raise _Unchecked("the run has more text than the audit's limit")
+        return said
 
 
-async def _off_loop(compare: Callable[..., T], *arguments: Any) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_THREADS, compare, *arguments)
+def _statement(entry: AgentOutput, kind: str, prompts: dict[str, Wording]) -> Statement:
+    own = f"{entry.output.text}\n{entry.prompt}" if kind == "tasks" else entry.prompt
+    prompt = prompts.get(entry.thread) or Wording(own)
+    return Statement(entry.thread, entry.parent, entry.agent, entry.at, entry.output, prompt)
+
+
+def _last_words(said: list[Statement]) -> list[Statement]:
+    latest = {each.thread: each.at for each in said}
+    return [each for each in said if each.at == latest[each.thread]]
+
+
+def _entries(reply: Reply) -> Iterator[tuple[str, AgentOutput]]:
+    """What a reply adds to its run's logs, masked."""
+    request, turn = reply.plan.request, reply.turn
+    record, trace = request.record, request.trace
+    if not turn:
+        return
+    said = partial(AgentOutput, record.thread, record.parent, record.agent, reply.ended)
+    if not request.conversation.previous:
+        task = Output(request.masked(trace.task), {})
+        yield request.log("tasks"), said(task, request.masked(trace.instructions))
+    answer = reply.answer or outputs.aside(turn, trace)
+    if not (handed_on := [answer] if answer else reply.delegations):
+        return
+    # A nested value is kept apart from the name that shows it to be a secret.
+    named = secrets.found_in("\n".join([turn.output, *(call.arguments for call in turn.calls)]))
+
+    def masked(text: str) -> str:
+        return request.masked(secrets.masked(text, named) if named else text)
+
+    for output in handed_on:
+        text = masked(output.text)
+        fields = dict(
+            masked(f"{n}: {value}").partition(": ")[::2] for n, value in output.fields.items()
+        )
+        entry = said(Output(text, fields, 2 * len(text) + _LONG_SECRETS < len(output.text)))
+        yield request.log("answers" if answer else "requests"), entry
+        if record.parent and turn.calls:  # it may be the call with which a sub-agent finishes
+            yield request.log("last_calls"), entry
+
+
+def _handoffs(request: Request, receipts: list[Receipt]) -> Iterator[Handoff]:
+    for kind, sender, found, step in receipts:
+        if sender.output.mostly_masked and not found.is_loss:
+            found = Comparison.not_checked("most of the text is masked as a secret")
+        missing = tuple(map(request.masked, found.missing))
+        found = replace(found, missing=missing, lost=request.masked(found.lost))
+        yield Handoff(request.started, kind, sender.agent, request.record.agent, found, step)
+
+
+async def _off_loop(request: Request, work: Callable[..., T], *arguments: object) -> T:
+    def within_the_time_limit() -> T:
+        deadline = time.thread_time() + MOST_SECONDS
+
+        def check() -> None:
+            if time.thread_time() > deadline:
+                raise _Unchecked("the comparison took longer than the audit's limit")
+
+        search.checkpoint.set(check)
+        return work(*arguments)
+
+    threads = _LARGE_WORK if request.size > _LARGE else _SMALL_WORK
+    loop = asyncio.get_running_loop()
+    return await loop.run_in_executor(threads, Context().run, within_the_time_limit)

@@ -43,7 +43,9 @@ TEMPLATES = (
 
 
 def compare(said, received, shared="", **how):
-    return handoff.compare(outputs.of(said), handoff.prompt(received), shared, **how)
+    return handoff.compare(
+        outputs.of(said), handoff.prompt(received), handoff.prompt(shared), **how
+    )
 
 
 def verdict(*texts, **how):
@@ -230,13 +232,9 @@ def test_a_restoration_is_signed_and_capped():
     assert len(note) < handoff.MOST_RESTORED + 150
 
 
-@pytest.mark.parametrize("unit", ["a", " ", "ab: c\n", "1.", "x. ", "\\n", '{"k": "', "- \n"])
-def test_only_a_bounded_part_of_a_huge_text_is_compared(unit):
-    huge = unit * (2_000_000 // len(unit))
-    said, received = outputs.of(f"{PLAN}\n{huge}."), handoff.prompt(f"{PLAN[:60]}\n{huge}")
-    assert len(said.text) <= outputs.LONGEST
-    assert len(said.fields) <= 32
-    assert len(received.text) == handoff.LONGEST_PROMPT
-    assert handoff.compare(said, received, huge[: outputs.LONGEST]).verdict == "cut"
-    flat = outputs.of(f"{huge[:40_000]} The end of it.")
-    assert handoff.compare(flat, received, linked=True).verdict != "whole"
+@pytest.mark.parametrize("unit", ["a", "ab: c\n", "1.", "x. ", "\\n", '{"k": "', "- \n"])
+def test_a_huge_text_that_repeats_itself_is_compared_to_its_end(unit):
+    said = f"{PLAN}\n{unit * (200_000 // len(unit))} Last of all, close ticket 4471."
+    assert verdict(said, said) == "whole"
+    found = compare(said, said[:150_000])
+    assert (found.verdict, found.lost[-12:]) == ("cut", "ticket 4471.")

@@ -92,7 +92,9 @@ def test_no_message_of_a_group_chat_is_cut_or_dropped(histories):
             if len(said := text_of(message)) >= outputs.SHORTEST:
                 window = "\n".join(map(text_of, messages[max(index - 2, 0) : index + 1]))
                 received = compare.prompt(window)
-                found = compare.compare(outputs.of(said), received, text_of(messages[0]))
+                found = compare.compare(
+                    outputs.of(said), received, compare.prompt(text_of(messages[0]))
+                )
                 verdicts[found and found.verdict] += 1
     print(verdicts)
     assert verdicts["whole"] > 1_000
@@ -129,7 +131,9 @@ def test_a_first_sentence_that_is_passed_on_is_not_cut(histories):
             first = re.split(r"(?<=[a-z][.!?])\s|\n", said.strip())[0]
             if 24 < len(first) < len(said) / 2:
                 received = compare.prompt(f"The last speaker said: {first}\n\nYou are next.")
-                found = compare.compare(outputs.of(said), received, text_of(messages[0]))
+                found = compare.compare(
+                    outputs.of(said), received, compare.prompt(text_of(messages[0]))
+                )
                 verdicts[found and found.verdict] += 1
     print(verdicts)
     assert verdicts.total() > 500

@@ -1,0 +1,69 @@
+"""Among all that a run's agents have said, find the statements that a text draws on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import Literal, NamedTuple
+
+from .compare import Comparison, is_retold
+from .outputs import Output
+from .wording import Wording, label_key
+
+
+class Statement(NamedTuple):
+    thread: str
+    parent: str
+    agent: str
+    at: float
+    output: Output
+    prompt: Wording  # what the speaker was given, and others may share
+
+
+class Receipt(NamedTuple):
+    kind: Literal["pipeline", "delegation", "report", "compaction"]
+    sender: Statement
+    comparison: Comparison
+    step: str = ""  # key of the step in which it arrived, if it did in one
+
+
+def attribute(
+    statements: Sequence[Statement],
+    received: Wording,
+    judge: Callable[[Statement], Comparison | None],
+) -> list[tuple[Statement, Comparison]]:
+    """The verdicts on the statements that explain something in `received`, oldest first.
+
+    The members of a team write alike, so most statements resemble any prompt a little. Those with
+    the most traces in it are judged first, and the rest only if they have a trace of their own.
+    """
+    traces = [_traces(each, received) for each in statements]
+    words = [each.output.wording.vocabulary & received.vocabulary for each in statements]
+    users = Counter(word for each in words for word in each)
+    explained: set[Hashable] = {
+        word for word, count in users.items() if count > max(3, len(statements) / 10)
+    }
+
+    def strength(index: int) -> tuple[int, ...]:
+        # Where the traces are equal, the sender is one who had the same task, or else the latest.
+        same_task = statements[index].prompt.phrases & received.phrases
+        return len(traces[index]), len(words[index]), len(same_task), index
+
+    verdicts = {}
+    for index in sorted(range(len(statements)), key=strength, reverse=True):
+        statement, own_words = statements[index], words[index] - explained
+        retold = is_retold(statement.output, received, statement.prompt, own_words)
+        found = judge(statement) if retold or not traces[index] <= explained else None
+        if found and (retold or found.verdict != "summarised"):
+            verdicts[index] = statement, found
+            explained |= traces[index] | own_words
+    return [verdicts[index] for index in sorted(verdicts)]
+
+
+def _traces(statement: Statement, received: Wording) -> set[Hashable]:
+    output = statement.output
+    return {
+        *(output.wording.phrases & received.phrases) - statement.prompt.phrases,
+        *(("edge", edge.text) for edge in output.edges if received.holds(edge)),
+        *(("label", key) for key in map(label_key, output.fields) if key in received.empty_labels),
+    }
