@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .conventions import Framework, Marker
+from .headings import HEADING
 
 _CODE = r"(-?\d{1,10})"
 _NOT_FOUND = r"File (?:not found: |does not exist\.)"
@@ -23,9 +24,7 @@ CODING_AGENTS = (
             (rf"(?:{_CODEX_FIELD}.{{1,40}}\n){{2,6}}Output:\n?", ""),
             (r"Script (?:completed|failed)\nWall time.{1,40}\nOutput:\n?", ""),
         ),
-        statuses=(rf"Process exited with code {_CODE}",),
         errors=(r"Script failed\n", r"apply_patch verification failed"),
-        notices=(r"<environment_context>",),
     ),
     Framework(
         "Claude Code",
@@ -38,7 +37,7 @@ CODING_AGENTS = (
         ),
         statuses=(rf"Exit code:? {_CODE}",),
         errors=(_NOT_FOUND,),
-        notices=(r"(?><system-reminder>(?s:.*?)</system-reminder>\s*)++\Z",),
+        silences=(r"[(<\[]?(?i:(?:\w+ ){0,5}(?:no|without) (?:output|content)[\w ]*\.?)[)>\]]?",),
         delegations=(r"Task", r"Agent"),
         reports=(r"\A\[Subagent hand-back\] ",),
         summaries=(r"This session is being continued from a previous conversation",),
@@ -62,7 +61,7 @@ CODING_AGENTS = (
             (r"Output: ", rf"(?=(?s:.*)\nProcess Group PGID: ){_SHELL_TAIL}"),
             (r"Subagent '[^'\n]{1,80}' finished\.\nTermination Reason: \w{1,40}\nResult:\n", ""),
         ),
-        statuses=(rf"Exit Code: {_CODE}",),
+        silences=(r"\(empty\)",),
         errors=(_NOT_FOUND, r"Tool execution denied by policy"),
         delegations=(r"invoke_agent",),
     ),
@@ -77,7 +76,20 @@ CODING_AGENTS = (
         errors=(_NOT_FOUND, r"Failed to edit, "),
         delegations=(r"agent",),
     ),
-    Framework("Cline", notices=(r"<environment_details>",)),
+    Framework(
+        "Cline",  # see also `headings`
+        envelopes=(
+            (rf"(?:{HEADING.pattern})?Command executed\b.{{0,1000}}(?:\nOutput:\n?|\Z)", ""),
+            (HEADING.pattern, ""),
+        ),
+        statuses=(rf"Command executed .{{0,1000}} Exit code: {_CODE}",),
+        errors=(r"The tool execution failed",),
+        silences=(r"\(tool did not return anything\)",),
+    ),
+    Framework(
+        "OpenHands",
+        silences=(r"\[(?:Current working directory|Python interpreter): .*\]",),
+    ),
     Framework(
         "aider",
         observations=(

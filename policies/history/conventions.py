@@ -56,6 +56,7 @@ class Framework:
     envelopes: tuple[tuple[str, str], ...] = ()  # the patterns before and after a result's payload
     statuses: tuple[str, ...] = ()  # capture the exit code, in an envelope or opening a result
     errors: tuple[str, ...] = ()  # open a result that failed
+    silences: tuple[str, ...] = ()  # lines that the client writes though a command printed nothing
     placeholders: tuple[str, ...] = ()  # stand where the client has removed a result
     notices: tuple[str, ...] = ()  # open a user message that the client wrote, not a person
     delegations: tuple[str, ...] = ()  # names of tools that run another agent

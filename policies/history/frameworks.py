@@ -1,12 +1,14 @@
 """How each agent framework writes calls, observations, errors, tasks and reports.
 
-This is data only; `reading` applies it.
+`reading` and `status` apply these patterns.
 """
 
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
+from . import additions
 from .coding_agents import CODING_AGENTS
 from .conventions import Framework, Marker
 
@@ -129,6 +131,7 @@ ENVELOPES = tuple(
 )
 STATUS = _any_of([pattern for f in FRAMEWORKS for pattern in f.statuses])
 ERROR = _any_of([pattern for f in FRAMEWORKS for pattern in f.errors])
+SILENCE = _any_of([pattern for f in FRAMEWORKS for pattern in f.silences])
 PLACEHOLDER = _any_of([pattern for f in FRAMEWORKS for pattern in f.placeholders])
 NOTICE = _any_of([pattern for f in FRAMEWORKS for pattern in f.notices])
 DELEGATION = _any_of([pattern for f in FRAMEWORKS for pattern in f.delegations])
@@ -139,10 +142,31 @@ SUMMARY = _any_of([pattern for f in FRAMEWORKS for pattern in f.summaries])
 CODE_TOOL = "python_interpreter"  # what smolagents calls a code action
 
 
+def is_notice(text: str) -> bool:
+    """Whether the client wrote this text in a user's message, and no person did."""
+    return bool(NOTICE.match(text)) or additions.is_notice(text)
+
+
+class Parts(NamedTuple):
+    """A result's text, in order."""
+
+    before: str  # what a client added: see `additions`
+    head: str  # of a known envelope, which may hold a status or a value
+    payload: str
+    tail: str
+    after: str
+
+
+def parts(text: str) -> Parts:
+    before, own, after = additions.split_remarks(text)
+    head, payload, tail = additions.split(own, ENVELOPES)
+    if head:
+        return Parts(before, head, payload, tail, after)
+    opening, own, closing = additions.split(own, additions.WRAPPERS)
+    return Parts(before + opening, *additions.split(own, ENVELOPES), closing + after)
+
+
 def unwrap(text: str) -> tuple[str, str, str]:
-    """Split a result into the framework's own head, the tool's payload, and the tail."""
-    for head, tail in ENVELOPES:
-        opening = head.match(text)
-        if opening and (closing := tail.search(text, max(opening.end(), len(text) - 300))):
-            return opening[0], text[opening.end() : closing.start()], closing[0]
-    return "", text, ""
+    """Split a result into the client's own head, the tool's payload, and the client's tail."""
+    before, head, payload, tail, after = parts(text)
+    return before + head, payload, tail + after

@@ -5,99 +5,101 @@ from __future__ import annotations
 import re
 from array import array
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from propcache import cached_property
 
 _END = 20_000  # characters at each end of a result that are read closely
-_SAMPLE = 400  # characters
+_OPENING = 240  # characters in which a tool says how it went
+_FEW_STAMPS = 3
 _MASK = "\0"
 _HEX = "[0-9a-f]"
-_UUID = re.compile(rf"\b{_HEX}{{8}}-(?:{_HEX}{{4}}-){{3}}{_HEX}{{12}}\b")
-_UUID_MIDDLE = re.compile(rf"-{_HEX}{{4}}-{_HEX}{{4}}-")
-_TIME_OR_ADDRESS = re.compile(
-    r"\d(?<![\w.]\d)(?:"  # the digit comes first, which lets the search skip all else
-    r"\d{0,8}+(?:m\d{1,2})?+(?:\.\d{1,12})?+ ?(?:[mnµu]?s|sec(?:ond)?s?)\b"
-    r"|\d{3}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
-    r"|\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
-    rf"|x{_HEX}{{6,16}}\b)"
-)
 # Names of values that describe the call, not what it found.
-_IDS = ("chunk", "request", "trace", "correlation")
-_MEASURES = ("pid", "pgid", "seed", "timestamp", "duration", "elapsed", "latency", "took", "wall")
+_IDS = "chunk|request|trace|correlation|call|span"
+_MEASURES = "pid|pgid|seed|timestamp|duration|elapsed|latency|took|wall"
 _SEPARATOR = r"""\\?["']?[:= ] ?\\?["']?"""
 _STAMP = re.compile(
-    rf"(?i)\b(?:(?:{'|'.join(_IDS)})[_ -]?id{_SEPARATOR}[\w-]{{1,80}}"
-    rf"|(?:{'|'.join(_MEASURES)})(?:_\w{{1,16}})?{_SEPARATOR}\d[\w.:+-]{{0,60}})"
+    rf"(?i)\b(?:(?:{_IDS})[_ -]?id{_SEPARATOR}[\w-]{{1,80}}"
+    rf"|(?:{_MEASURES})(?:_\w{{1,16}})?{_SEPARATOR}\d[\w.:+-]{{0,60}}"
+    rf"|{_HEX}{{8}}-(?:{_HEX}{{4}}-){{3}}{_HEX}{{12}}\b|0x{_HEX}{{6,16}}\b"
+    r"|(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?Z?\b"
+    r"|\d{1,9}+(?:m\d{1,2})?+(?:\.\d{1,12})?+ ?(?:[mnµu]?s|sec(?:ond)?s?)\b)"
+)
+# A long word with a digit in it, a long number, a temporary folder, or an aside on the last line.
+_MAYBE_ID = re.compile(
+    r"(?<![\w-])(?=[\w-]{0,80}?\d)[\w-]{5,}+|\b\d{4}\b|/tmp/[\w.-]+|\n[\[(].{0,300}[\])]\s*\Z"
+)
+_COMPLAINT = re.compile(
+    r"\b(?:[A-Z]\w{0,40})?(?:Error|Exception)\b(?!(?: count)?\W{1,3}(?:0|null|None)\b)"
+    r"|\b(?:Failure|FAILED|error:|fatal:)|\b[1-9]\d{0,5} fail(?:ed|ing|ures?)\b"
 )
 _TWO_WORDS = re.compile(r"[^\W\d]{2}\w{0,40}+\W[\W\d]{0,200}+[^\W\d]{2}")
-_BORDERS = ("\\n", "},", ". ")  # these end a line too, in JSON and in prose
+_BORDER = re.compile(r"\n|\\n|\},|\. ")  # where a line ends, in JSON and in prose too
 
 
+@dataclass(frozen=True)
 class Gist:
     """It outlives requests, so all work on it is kept. The hashes are never stored."""
 
-    def __init__(self, text: str, tail: str, attachments: str) -> None:
-        self.text = text  # the tool's own words
-        self.tail = tail  # of their envelope, which may hold a last value
-        self.attachments = attachments
+    text: str  # the tool's own words
+    tail: str  # of their envelope, which may hold a last value
+    attachments: str
+    failed: bool
+    exit_code: int | None
 
     @cached_property
-    def fingerprint(self) -> int:
-        return hash((self._steady_ends().strip(), self.text[_END:-_END], self.attachments))
-
-    @cached_property
-    def lines(self) -> Sequence[int]:
-        return array("q", map(hash, set(_lines(self._steady_ends())) - {""}))
-
-    @cached_property
-    def is_ticket(self) -> bool:
-        """Whether it is short and holds a time or an id, as the answer to a creation does."""
-        return len(self.text) < _SAMPLE and self.has_stamps
+    def complains(self) -> bool:
+        """Whether it opens with the words of an error. Many tools report one in no other way."""
+        return bool(_COMPLAINT.search(self.text, 0, _OPENING))
 
     @property
-    def has_stamps(self) -> bool:
-        return _MASK in _masked(self.text[:_END] + self.text[_END:][-_END:])
+    def is_error(self) -> bool:
+        return self.failed or self.complains
 
-    def unseen_share(self, earlier: Sequence[Gist]) -> float:
+    def matches(self, other: Gist, *, same_call: bool) -> bool:
+        """Whether two results say the same. The likelier a repeat is, the more may differ."""
+        if self._outcome != other._outcome:
+            return False
+        if self.is_error and same_call:
+            return self._without_possible_ids == other._without_possible_ids
+        # Where other arguments give other times or ids, those may be what was asked for.
+        comparable = self.is_error or same_call or self.text == other.text
+        return comparable and self._without_stamps == other._without_stamps
+
+    def unseen_share(self, earlier: Iterable[Gist]) -> float:
         """The share of this result's lines that none of the earlier results had."""
-        if self.attachments or len(self.text) > 2 * _END:  # its lines are not all there is
-            return float(all(each.fingerprint != self.fingerprint for each in earlier))
-        unseen = set(self.lines)
-        for each in earlier:
-            unseen.difference_update(each.lines)
-        return len(unseen) / max(1, len(self.lines))
+        if self.attachments or len(self.text) > 2 * _END:
+            return 1  # its lines are not all there is
+        unseen = set(self._lines).difference(*(each._lines for each in earlier))
+        return len(unseen) / max(1, len(self._lines))
 
-    def is_plainly_new(self, earlier: Iterable[Gist]) -> bool:
-        """Whether one phrase proves it. That settles most results, and spares reading them."""
-        if len(self.text) > 2 * _SAMPLE:
-            middle = min(len(self.text), _END) // 2
-            whole_lines = _lines(self.text[middle : middle + _SAMPLE])[1:-1]
-        else:
-            whole_lines = _lines(self.text)
-        phrases = _masked("\n".join(whole_lines)).replace("\n", _MASK).split(_MASK)
-        phrase = max(phrases, key=len).strip()
-        return bool(phrase) and all(each.text.find(phrase, 0, 2 * _END) < 0 for each in earlier)
+    @property
+    def _outcome(self) -> tuple[object, ...]:
+        return self.failed, self.complains, self.exit_code, self.attachments
 
-    def _steady_ends(self) -> str:
-        text = self.text
-        ends = text if len(text) <= 2 * _END else f"{text[:_END]}\n{text[-_END:]}"
-        ends += self.tail
-        steady = _masked(ends)
-        # With so little beside it, the time or the id is the answer.
-        return steady if len(steady) > _SAMPLE or _TWO_WORDS.search(steady) else ends
+    @property
+    def _ends(self) -> str:
+        return ends(self.text, _END).strip() + self.tail
+
+    @cached_property
+    def _lines(self) -> Sequence[int]:
+        return array(
+            "q", {hash(line.strip()) for line in _BORDER.split(self._ends) if line.strip()}
+        )
+
+    @cached_property
+    def _without_stamps(self) -> int:
+        steady, stamps = _STAMP.subn(_MASK, self._ends)
+        # Times and ids are the answer where there are many of them, or there is little else.
+        are_answer = stamps > _FEW_STAMPS or not _TWO_WORDS.search(steady)
+        kept = self._ends if are_answer and not self.is_error else steady
+        return hash((kept, self.text[_END:-_END]))
+
+    @cached_property
+    def _without_possible_ids(self) -> int:
+        steady = _MAYBE_ID.sub(_MASK, _STAMP.sub(_MASK, self._ends))
+        return hash((steady, self.text[_END:-_END]))
 
 
-def _lines(text: str) -> list[str]:
-    for border in _BORDERS:
-        text = text.replace(border, "\n")
-    return [line.strip() for line in text.split("\n")]
-
-
-def _masked(text: str) -> str:
-    # A plain search is many times quicker than a pattern, and most texts have nothing to find.
-    lower = text.lower()
-    if any(name in lower for name in _IDS + _MEASURES):
-        text = _STAMP.sub(_MASK, text)
-    if _UUID_MIDDLE.search(text):
-        text = _UUID.sub(_MASK, text)
-    return _TIME_OR_ADDRESS.sub(_MASK, text)
+def ends(text: str, size: int) -> str:
+    return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"

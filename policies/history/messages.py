@@ -11,7 +11,9 @@ import msgspec
 from propcache import cached_property
 
 Role = Literal["system", "user", "assistant", "tool"]
-_REMARKS = frozenset(("explanation", "justification", "rationale", "reasoning", "thought"))
+_REMARKS = frozenset(
+    ("explanation", "justification", "rationale", "reasoning", "task_progress", "thought")
+)
 _COMMANDS = frozenset(("command", "cmd", "code", "script", "pattern", "query"))
 
 

@@ -12,11 +12,12 @@ from typing import Any
 
 from propcache import cached_property
 
-from . import frameworks, status
+from . import frameworks, headings, status
 from .conventions import Marker
 from .gist import Gist
 from .lines import Source
 from .messages import Call, Message, Result, digest, parse_json, strings
+from .status import Status
 
 _LONGEST_ACTION = 100_000  # characters of a model's text that are searched for calls
 _MOST_MARKED = 200  # observations in one passage; any further ones stay as they are
@@ -32,6 +33,7 @@ class Observation:
     result: Result
     peer: str = ""  # set for a named speaker, who may be a person: such words are not purified
     merged: bool = False  # see `Marker.merged`
+    headed: bool = False  # see `headings`
     call: Call | None = None  # set where the client ran a command by itself
     # A result may come in several blocks. The last one stands for the whole.
     continued: bool = False
@@ -42,10 +44,14 @@ class Observation:
         return digest(self.text, self.result.attachments)
 
     @cached_property
+    def status(self) -> Status:
+        return status.of(self.text)
+
+    @property
     def failed(self) -> bool:
         if self.result.failed is not None:
             return self.result.failed
-        return not self.peer and status.failed(self.text)
+        return not self.peer and self.status.failed
 
     @cached_property
     def source(self) -> Source:
@@ -54,9 +60,10 @@ class Observation:
     @cached_property
     def gist(self) -> Gist:
         """What the result says, up to the end of this block."""
-        parts = [frameworks.unwrap(block.text) for block in (*self.blocks_before, self)]
-        outputs = (status.output(payload) for _, payload, _ in parts)
-        return Gist("\n".join(filter(None, outputs)), parts[-1][2], self.result.attachments)
+        blocks = (*self.blocks_before, self)
+        text = "\n".join(filter(None, (block.status.output for block in blocks)))
+        ending = blocks[0].failed or self.failed, self.status.exit_code
+        return Gist(text, self.status.tail, self.result.attachments, *ending)
 
 
 @dataclass(frozen=True)
@@ -72,15 +79,19 @@ class Reading:
 
     @property
     def as_task(self) -> str:
-        """The message as a task, which includes the output of a command that the person ran."""
-        if any(observation.call for observation in self.observations):
+        """The message as a task, which includes any output that a person's editor put in it."""
+        if any(observation.call or observation.headed for observation in self.observations):
             return "\n".join(filter(None, (passage.text for passage in self.message.passages)))
         return self.words
 
     @cached_property
+    def tagged_calls(self) -> tuple[Call, ...]:
+        return tuple(headings.calls(self.words))
+
+    @cached_property
     def is_a_persons(self) -> bool:
         spoken = self.message.role == "user" and not self.observations
-        return spoken and not frameworks.NOTICE.match(self.words)
+        return spoken and not frameworks.is_notice(self.words)
 
     @cached_property
     def key(self) -> str:
@@ -110,6 +121,11 @@ def read(message: Message, markers: Sequence[Marker] = frameworks.MARKERS) -> Re
         if not position and message.role == "user" and message.name not in ("", "user"):
             observations.append(Observation(text, index, 0, Result(), peer=message.name))
         words.append(text[position:])
+    if message.role == "user" and not observations:
+        for tool, index, start, end in headings.results(message.passages):
+            text, result = message.passages[index].text, Result(tool=tool)
+            observations.append(Observation(text[start:end], index, start, result, headed=True))
+            words[index] = text[:start] + text[end:]
     own = "\n".join(filter(None, words))
     calls = message.calls or (_written_calls(own) if message.role == "assistant" else ())
     return Reading(message, own, calls, tuple(_joined(observations)))

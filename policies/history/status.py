@@ -1,7 +1,8 @@
-"""Did a tool fail? A stated status outranks keywords, and keywords count only at the start."""
+"""Did a tool fail? A stated status outranks words, and words count only at the start."""
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 from . import frameworks
@@ -10,40 +11,61 @@ from .messages import parse_json
 _EXIT_CODES = ("returncode", "return_code", "exit_code", "exitCode", "exit_status")
 _OUTPUTS = ("output", "stdout", "stderr", "error", "result", "content", "message", "text", "logs")
 _DETAILS = ("metadata", "meta", "outcome", "result")  # fields that may hold the exit code
+# An object with any other field is a record, and its error may be that of the thing it describes.
+_ERROR_FIELD = re.compile(
+    r"(?i)error\w*|ok|success|status(?:_?code)?|code|type|message|details?|reason|hint|retry\w*"
+    r"|(?:request|trace)_?id|timestamp"
+)
+# A line that says nothing but how a command ended, as clients put before or after its output.
+_EXIT_LINE = re.compile(
+    r"(?im)^[\[(<]?(?:(?:the )?(?:command|process) (?:[a-z]{1,12} ){0,2})?"
+    r"(?:exit(?:ed with)?|return)[ _]?(?:code|status)?[:=> ]{1,2}(-?\d{1,10})(?:\W{0,2}|</\w+>)$"
+)
 _LARGEST_STATUS_OBJECT = 200_000
 _OPENING = 400  # characters
 
 
-class Exit(NamedTuple):
-    code: int
-    silent: bool
+class Status(NamedTuple):
+    output: str  # what the tool said, without what its client put around it
+    tail: str  # of the envelope, which may hold a last value
+    failed: bool
+    exit_code: int | None = None
+    is_clients: bool = False  # the code stands outside the output, so it is no part of a record
 
-    @property
-    def is_bad(self) -> bool:
+
+def of(text: str) -> Status:
+    before, head, output, tail, after = frameworks.parts(text)
+    fields = _fields(output)
+    # The head comes late: it may quote the command, which can say anything.
+    stated = _EXIT_LINE.search(tail + after) or frameworks.STATUS.search(head)
+    stated = stated or _EXIT_LINE.search(head + before)
+    code = _code_in_fields(fields)
+    if code is not None:
+        printed = [fields[key] for key in _OUTPUTS if fields.get(key) is not None]
+        if printed and all(isinstance(each, str) for each in printed):
+            output = "\n".join(filter(None, printed))
+    last_line = output[-_OPENING:].rstrip().rpartition("\n")[2]
+    quoted = frameworks.STATUS.match(output, 0, _OPENING) or _EXIT_LINE.match(last_line)
+    if found := stated or (code is None and quoted):
+        code = int(next(filter(None, found.groups())))
+    if code is not None:
         # A silent 1 is how grep, diff and test answer "no".
-        return self.code != 0 and not (self.code == 1 and self.silent)
+        is_bad = code != 0 and not (code == 1 and is_silence(output))
+        return Status(output, tail, is_bad, code, is_clients=bool(stated))
+    opens = (frameworks.ERROR.match(part[:_OPENING].lstrip()) for part in (head, output))
+    return Status(output, tail, _reports_failure(fields) if fields else any(opens))
 
 
 def failed(text: str) -> bool:
-    fields = _fields(text)
-    if exited := _exit_in_fields(fields) if fields else _exit_in_text(text):
-        return exited.is_bad
-    if fields:
-        return _reports_failure(fields)
-    return bool(frameworks.ERROR.match(text[:_OPENING].lstrip()))
+    return of(text).failed
 
 
-def has_exit_code(text: str) -> bool:
-    return bool(_exit_in_fields(_fields(text)) or _exit_in_text(text))
-
-
-def output(text: str) -> str:
-    """What a command printed, where the result is JSON that holds it beside an exit code."""
-    fields = _fields(text)
-    printed = [fields[key] for key in _OUTPUTS if fields.get(key) is not None]
-    if printed and all(isinstance(each, str) for each in printed) and _exit_in_fields(fields):
-        return "\n".join(filter(None, printed))
-    return text
+def is_silence(printed: str) -> bool:
+    """Whether a command printed nothing, whatever the client has written in its place."""
+    lines = filter(None, map(str.strip, printed.splitlines()))
+    return len(printed) < _OPENING and all(
+        frameworks.SILENCE.fullmatch(line) or _EXIT_LINE.match(line) for line in lines
+    )
 
 
 def _fields(text: str) -> dict[str, Any]:
@@ -51,34 +73,18 @@ def _fields(text: str) -> dict[str, Any]:
     return (is_object and parse_json(text)) or {}
 
 
-def _exit_in_text(text: str) -> Exit | None:
-    head, output, tail = frameworks.unwrap(text)
-    # The tail comes first: a head may quote the command, which can say anything.
-    status = frameworks.STATUS.search(tail) or frameworks.STATUS.search(head)
-    if not status:
-        opening = text[:_OPENING].lstrip()
-        if not (status := frameworks.STATUS.match(opening)):
-            return None
-        output = opening[status.end() :]
-    code = next(filter(None, status.groups()))
-    return Exit(int(code), silent=output[:_OPENING].strip() in ("", "(empty)"))
-
-
-def _exit_in_fields(fields: dict[str, Any]) -> Exit | None:
-    details = [each for key in _DETAILS if isinstance(each := fields.get(key), dict)]
-    for record in (fields, *details):
-        for key in _EXIT_CODES:
-            if isinstance(code := record.get(key), int):
-                # With no field for output by a known name, any other field may be one.
-                outputs = fields.keys() & _OUTPUTS or fields.keys() - _EXIT_CODES
-                return Exit(code, silent=not any(fields[name] for name in outputs))
-    return None
+def _code_in_fields(fields: dict[str, Any]) -> int | None:
+    records = (fields, *(each for key in _DETAILS if isinstance(each := fields.get(key), dict)))
+    codes = (record.get(key) for record in records for key in _EXIT_CODES)
+    return next((code for code in codes if isinstance(code, int)), None)
 
 
 def _reports_failure(fields: dict[str, Any]) -> bool:
     for key in ("isError", "is_error"):
         if isinstance(flag := fields.get(key), bool):
             return flag
+    if not all(_ERROR_FIELD.fullmatch(key) for key in fields if fields[key]):
+        return False
     for key in ("success", "ok"):
         if isinstance(flag := fields.get(key), bool):
             return not flag

@@ -34,6 +34,7 @@ class Step:
     turn: int  # index into `Trace.turns`; -1 before the first
     call: Call | None
     observation: Observation
+    is_late: bool = False  # its call was made in an earlier turn, or was answered before
 
     @property
     def tool(self) -> str:
@@ -141,6 +142,7 @@ def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
     trace = Trace(readings, tools)
     waiting: list[Call] = []
     call: Call | None = None
+    by_id: dict[str, Call] = {}
     scripted: set[str] = set()
     first = -1
     for index, reading in enumerate(readings):
@@ -156,6 +158,9 @@ def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
                 turn = _turn(readings, first, index)
                 trace._add(turn)
                 waiting, call, first = list(turn.calls), None, -1
+                by_id.update((each.id, each) for each in turn.calls if each.id)
+        if trace.turns and reading.observations and reading.observations[0].headed:
+            waiting = list(readings[trace.turns[-1].last].tagged_calls)
         previous = None
         for observation in reading.observations:
             result = observation.result
@@ -166,13 +171,18 @@ def build(readings: Sequence[Reading], tools: Mapping[str, Tool]) -> Trace:
             if result is not previous:  # the parts of one result share their call
                 call = None if observation.peer else _answered(waiting, observation)
             previous = result
+            if observation.headed and not call:
+                continue  # the model made no such call, so a person may have pasted this
             if frameworks.PLACEHOLDER.fullmatch(observation.text):
                 continue  # different results would look like one that repeats
             if result.call_id in scripted:
                 continue  # the script parses it, and the model never sees it
             key = f"{call.id}{call.signature}" if call else result.call_id
             key = trace._numbered(key + observation.digest)
-            trace.steps.append(Step(key, index, len(trace.turns) - 1, call, observation))
+            # A result may come turns after its call. Stored keys do not name the call then.
+            late = None if call else by_id.get(result.call_id)
+            step = Step(key, index, len(trace.turns) - 1, call or late, observation, bool(late))
+            trace.steps.append(step)
     return trace
 
 

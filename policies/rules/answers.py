@@ -6,57 +6,91 @@ import re
 from itertools import islice
 
 from ..history import status
-from ..history.calls import reads_file
+from ..history.calls import command_of, reads_file
+from ..history.gist import ends
 from ..history.messages import Call, clip, parse_json, strings
 from ..history.trace import Step
 
 _OPENING = 240  # characters in which a tool says how it went
 _BRIEF = 100  # characters; a shorter answer is a receipt unless it complains
-_COMPLAINT = re.compile(
-    r"\b(?:[A-Z]\w{0,40})?(?:Error|Exception)\b(?!(?: count)?\W{1,3}(?:0|null|None)\b)"
-    r"|\b(?:Failure|FAILED|error:|fatal:)|\b[1-9]\d{0,5} fail(?:ed|ing|ures?)\b"
-)
+_QUOTED = 120  # characters
 _RECEIPT = re.compile(
     r"(?i)\b(?:success\w{0,5}|succeeded|ok|done|passed|sent|saved|created|updated|deleted"
     r"|ha(?:s|ve) been \w{1,20}ed)\b"
 )
 _MOVE = re.compile(r"(?<![a-z])(?:press|click|tap|scroll|swipe|move|undo|next)(?![a-z])|\bkey\b")
-_CAUSE = re.compile(r"(?:Error|Exception|error|fatal|Failure)(?:\[\w{1,9}\])?: |FAILED \S+::")
+_CAUSE = re.compile(r"(?:Error|Exception|error|fatal|Failure)(?: ?\[\w{1,30}\])?: |FAILED \S+::")
+_FETCHES = re.compile(
+    r"(?<![a-z])(?:get|fetch|show|list|search|find|grep|lookup|query|logs?)(?![a-z])"
+)
+_PRINTS = re.compile(r"(?:\A|&& )(?:cat|head|tail|e?grep|rg|find|ls|journalctl)\b|\slogs?\b")
+_NAMES_AN_EXCEPTION = re.compile(r"\s*(?:\w+(?:Error|Exception)|ERROR|FATAL)\b")
+# Commands that answer a question with their exit code, when they come last.
+_ASKS = re.compile(
+    r"(?:(?:\A|[;&|] ?)(?:(?:git )?(?:diff|grep)|[ef]grep|rg|cmp|test|\[\[?|which|pgrep) "
+    r"|\s(?:--check|--exit-code|-detailed-exitcode|-{0,2}is-[a-z]+)\b)[^;&|\n]{0,500}\Z"
+)
 _CLEARED = re.compile("cleared|removed|omitted|pruned|elided|masked|compacted|truncated|redacted")
 _PLACEHOLDER = re.compile(r"[\[<(].*[\]>)]|.*\b(?:result|output|observation).*")
+_PATH = re.compile(r"\w[./]\w")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def failed(step: Step) -> bool:
-    """Like `Observation.failed`, but for the whole result, and knowing what was asked."""
-    last = step.observation
-    if last.call or not (last.failed or (last.blocks_before and last.blocks_before[0].failed)):
+    """Whether the call itself is known to have failed. `Observation.failed` is only a guess."""
+    seen, call = step.observation, step.call
+    if seen.call or not seen.gist.failed:
         return False  # between the runs of a client's own command lie edits that are not steps
-    if last.result.failed or not step.call or not reads_file(step.call):
+    if not call:
         return True
-    # A file may open like an error, or be JSON with a field for one.
-    text = last.text
-    names_it = any(
-        len(path) > 3 and path in text[:_OPENING] for path in islice(strings(step.call.values), 20)
-    )
-    return names_it or "\n" not in text or status.has_exit_code(text)
+    code, text = seen.gist.exit_code, seen.gist.text.strip()
+    if code and _ASKS.search(command_of(call)[-2_000:].strip()):
+        return code > 1 and _names_its_subject(call, text)
+    if seen.result.failed or seen.status.is_clients or not _fetches(call):
+        return True
+    # A file, a log or a record may well read like an error, or hold an exit code.
+    is_one_line = not (code or "\n" in text or _NAMES_AN_EXCEPTION.match(text))
+    return is_one_line or _names_its_subject(call, text)
+
+
+def _fetches(call: Call) -> bool:
+    command = command_of(call)
+    found = _PRINTS.search(command) if command else _FETCHES.search(_name(call))
+    return bool(found) or reads_file(call)
+
+
+def _names_its_subject(call: Call, answer: str) -> bool:
+    """Whether it opens with a path that the call gave, as "No such file" does."""
+    words = (word for value in islice(strings(call.values), 20) for word in value[:500].split())
+    opening = answer[:_OPENING].partition("\n")[0]
+    return any(word in opening for word in words if _PATH.search(word))
+
+
+def _name(call: Call) -> str:
+    return _HUMP.sub("_", call.name[:200]).lower()
 
 
 def complains(step: Step) -> bool:
-    """Many tools report a failure only in words."""
-    return failed(step) or bool(_COMPLAINT.search(step.observation.gist.text, 0, _OPENING))
+    return step.observation.gist.complains or failed(step)
+
+
+def acts_silently(step: Step) -> bool:
+    """A call that prints nothing may do something else each time, as `git stash drop -q` does."""
+    gist = step.observation.gist
+    is_silent = status.is_silence(gist.text) and not (gist.failed or gist.attachments)
+    return is_silent and not (step.call and _fetches(step.call))
 
 
 def is_receipt(step: Step) -> bool:
     """Whether it only says that the call went through, as every item of a batch may."""
-    gist = step.observation.gist
-    confirms = len(gist.text) < _BRIEF or _RECEIPT.search(gist.text, 0, _OPENING) or gist.is_ticket
+    text = step.observation.gist.text
+    confirms = len(text) < _BRIEF or _RECEIPT.search(text, 0, _OPENING)
     return bool(confirms) and not complains(step)
 
 
 def says_nothing(step: Step) -> bool:
     """Whether equal texts of this kind can stand for different outcomes."""
-    text = step.observation.text
+    text = step.observation.gist.text
     if len(text) > _OPENING or step.observation.result.attachments:
         return False
     if step.call and _is_move(step.call, text):
@@ -68,31 +102,20 @@ def says_nothing(step: Step) -> bool:
 
 def _is_move(call: Call, answer: str) -> bool:
     """A key press or a scroll does something each time, and is only echoed."""
-    name = _HUMP.sub("_", call.name[:200]).lower()
+    name = _name(call)
     verb = answer.lower().lstrip().partition(" ")[0].rstrip(".")
     echoed = verb.endswith("ed") and len(verb) > 4 and verb[:-3] in name
     action = str(call.values.get("action", ""))[:40].lower()
     return bool(_MOVE.search(f"{name} {action}")) or (echoed and len(call.arguments) < 60)
 
 
-def quote(step: Step, limit: int = 120) -> str:
-    """The part of an answer that says most, in quotation marks."""
+def quote(step: Step) -> str:
+    """A colon and the line that names an error, or all of a short answer. Otherwise nothing."""
     text = step.observation.gist.text
-    if len(text) > limit and isinstance(fields := parse_json(text), dict):
+    if len(text) > _QUOTED and isinstance(fields := parse_json(text), dict) and complains(step):
         text = max(strings(fields), key=len, default=text)
-    lines = ends(text, 2_000).strip().splitlines()
-    return f'"{clip(_telling_part(lines, limit), limit)}"' if lines else "no output"
-
-
-def _telling_part(lines: list[str], limit: int) -> str:
-    for line in reversed(lines):
+    for line in reversed(ends(text, 2_000).splitlines() if complains(step) else ()):
         if cause := _CAUSE.search(line):
-            return line[line.rfind(" ", 0, cause.start()) + 1 :] if len(line) > limit else line
-    whole = " ".join(lines)
-    if len(whole) <= limit or not lines[0].endswith(":"):
-        return whole
-    return lines[-1] if lines[0].startswith("Traceback") else " ".join(lines[1:] or lines)
-
-
-def ends(text: str, size: int) -> str:
-    return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"
+            start = line.rfind(" ", 0, cause.start()) + 1 if len(line) > _QUOTED else 0
+            return f': "{clip(line[start:], _QUOTED)}"'
+    return f': "{clip(text, _QUOTED)}"' if 0 < len(text.strip()) <= _QUOTED else ""

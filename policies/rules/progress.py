@@ -20,30 +20,14 @@ class Progress:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        self._recent = list(islice(case.episode(), _WINDOW))
+        self.steps = list(filterfalse(answers.says_nothing, islice(case.episode(), _WINDOW)))
         self._stale: dict[int, bool] = {}
 
     @cached_property
-    def steps(self) -> Sequence[Step]:
-        return list(filterfalse(answers.says_nothing, self._recent))
-
-    @property
-    def is_plainly_made(self) -> bool:
-        """A quick test that settles most steps: the latest result is new, and no failure."""
-        step = self.case.step
-        earlier = (each.observation.gist for each in self._recent[1:] if each.tool == step.tool)
-        new = step.call and step.observation.gist.is_plainly_new(earlier)
-        return bool(new) and not answers.failed(step)
-
-    @property
-    def concerns_step(self) -> bool:
-        """Whether the case's own step counts, and is the first of `steps`."""
-        return bool(self.steps) and self.steps[0] is self.case.step
-
-    @cached_property
     def rut(self) -> Sequence[Step]:
-        """The stale results since the last that was not."""
-        return self.latest(self.is_stale)
+        """The stale results since the last that was not, if the case's own step counts."""
+        counts = self.steps and self.steps[0] is self.case.step
+        return self.latest(self.is_stale) if counts else ()
 
     @cached_property
     def is_waiting(self) -> bool:
@@ -80,10 +64,10 @@ class Progress:
             return bool(same) and not self._edited(index + 1, self.age(same[0]))
         if answers.is_receipt(step):
             return False
-        seen = [each.observation.gist for each in earlier if not self.case.decision(each).lossy]
-        # One line may be all that tells the items of a batch apart.
-        leeway = 0 if step.call else _NARRATION
-        return bool(seen) and step.observation.gist.unseen_share(seen) <= leeway
+        if answering_the_same(step, earlier):
+            return True
+        gists = (each.observation.gist for each in earlier)
+        return not step.call and step.observation.gist.unseen_share(gists) <= _NARRATION
 
     def _edited(self, start: int, end: int) -> bool:
         """Whether one of these steps was a new call that went through."""
@@ -105,11 +89,13 @@ class Progress:
 
 
 def answering_the_same(step: Step, others: Iterable[Step]) -> list[Step]:
-    fingerprint = step.observation.gist.fingerprint
-    same = (other for other in others if other.observation.gist.fingerprint == fingerprint)
-    return [other for other in same if other.observation.failed == step.observation.failed]
+    def matches(other: Step) -> bool:
+        same_call = (step.call and step.call.intent) == (other.call and other.call.intent)
+        return step.observation.gist.matches(other.observation.gist, same_call=same_call)
+
+    return list(filter(matches, others))
 
 
 def rounds(steps: Iterable[Step]) -> int:
-    """Calls made side by side count once: the model saw none of their results in between."""
-    return len({step.turn if step.call else step.key for step in steps})
+    """Calls made side by side count once. A late result may be one more part of an answer."""
+    return len({step.turn if step.call else step.key for step in steps if not step.is_late})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import takewhile
 
-from ..actions import Decision
+from ..actions import UNTOUCHED, Decision
 from ..case import Case
 from ..history import frameworks
 from ..history.reading import Reading
@@ -20,11 +20,8 @@ _NOTE_WITHIN = 60  # steps
 
 def was_told(trace: Trace, decisions: Mapping[str, Decision]) -> bool:
     """Whether the agent had a note not long ago, and has had time to heed it."""
-    for step in trace.steps[-_NOTE_WITHIN:-_TO_HEED]:
-        decision = decisions.get(step.key)
-        if decision and any(i.action == "provide_guidance" for i in decision.interventions):
-            return True
-    return False
+    made = (decisions.get(step.key, UNTOUCHED) for step in trace.steps[-_NOTE_WITHIN:-_TO_HEED])
+    return any(i.action == "provide_guidance" for each in made for i in each.interventions)
 
 
 def wasted_rounds(trace: Trace) -> int:
@@ -35,8 +32,6 @@ def wasted_rounds(trace: Trace) -> int:
     if any(map(case.is_a_persons, range(case.step.message + 1, len(trace.readings)))):
         return 0
     progress = Progress(case)
-    if progress.is_plainly_made or not progress.concerns_step:
-        return 0
     if any(waiting.may_be_waiting(step, _words(trace, step)) for step in progress.rut):
         return 0
 
@@ -57,4 +52,4 @@ def _words(trace: Trace, step: Step) -> str:
 def _is_interrupted(reading: Reading) -> bool:
     """Some clients put what a person says next into the message that holds the results."""
     first, last = reading.message.passages[0], reading.message.passages[-1]
-    return bool(first.result) and not (last.result or frameworks.NOTICE.match(last.text))
+    return bool(first.result) and not (last.result or frameworks.is_notice(last.text))

@@ -14,11 +14,8 @@ from .progress import Progress, answering_the_same, rounds
 _SAME_FAILURE = 2
 _SAME_RESULT = 3
 _SAME_WAIT = 6
-_SAME_REBUFF, _REBUFFS_WITHIN = 3, 8
+_SAME_REBUFF, _OF_CALLS, _WITHIN_STEPS = 3, 4, 8  # of the tool's latest calls, within these steps
 _STALE = 3
-_FAILURES, _FAILURES_WITHIN = 4, 5
-_QUOTED_WHOLE = 80  # characters
-_APART = ", apart from times and ids"
 _CHANGE = "Different arguments or another approach may help."
 _GO_ON = "Going on from that result, or asking something else, may help."
 
@@ -30,14 +27,14 @@ class Sign(NamedTuple):
 
 def review(case: Case) -> Finding | None:
     progress = Progress(case)
-    if progress.is_plainly_made or not progress.concerns_step:
-        return None
-    if not (progress.rut or answers.failed(case.step)):
+    if not progress.rut:
         return None
     if progress.is_waiting:
         sign = _waiting(progress)
+    elif answers.acts_silently(case.step):
+        return None
     else:
-        sign = _repeated(progress) or _rebuffed(progress) or _stale(progress) or _failing(progress)
+        sign = _repeated(progress) or _rebuffed(progress) or _circling(progress)
     if not sign or progress.was_noted((*sign.evidence, *progress.rut)):
         return None
     if case.cut_try and rounds(case.tries) == 1:
@@ -62,21 +59,10 @@ def _repeated(progress: Progress) -> Sign | None:
     steps, step = progress.steps, progress.case.step
     barren = progress.latest(lambda i: progress.is_stale(i) or answers.failed(steps[i]))
     same = progress.repeats(step, within=len(barren) + 1)
-    if answers.failed(step) and rounds(same) >= _SAME_FAILURE:
-        return Sign(
-            same,
-            f"{step.label} has now failed {len(same)} times with the same error: "
-            f"{answers.quote(step)}. {_CHANGE}",
-        )
-    if rounds(same) < _SAME_RESULT:
+    if rounds(same) < (_SAME_FAILURE if answers.failed(step) else _SAME_RESULT):
         return None
-    complains, is_short = answers.complains(step), len(step.observation.gist.text) <= _QUOTED_WHOLE
-    quoted = f": {answers.quote(step)}" if complains or is_short else ""
-    return Sign(
-        same,
-        f"{step.label} has returned the same result {len(same)} times {_span(progress, same)}"
-        f"{_apart(same)}{quoted}. {_CHANGE if complains else _GO_ON}",
-    )
+    advice = _CHANGE if answers.complains(step) else _GO_ON
+    return Sign(same, f"{step.label} {_recurrence(progress, same)}. {advice}")
 
 
 def _rebuffed(progress: Progress) -> Sign | None:
@@ -84,65 +70,48 @@ def _rebuffed(progress: Progress) -> Sign | None:
     step = progress.case.step
     if answers.is_receipt(step):
         return None
-    same = answering_the_same(step, (each for each in progress.steps if each.tool == step.tool))
-    recent = [each for each in same if progress.age(each) < _REBUFFS_WITHIN]
-    if rounds(recent) < _SAME_REBUFF or not step.call or not (varied := _varied(recent)):
+    calls = [each for each in progress.steps if each.tool == step.tool]
+    same = answering_the_same(step, calls[:_OF_CALLS])
+    recent = [each for each in same if progress.age(each) < _WITHIN_STEPS]
+    if rounds(recent) < _SAME_REBUFF or not (varied := _varied(recent)):
         return None
-    what = "failed with the same error" if answers.failed(step) else "given the same answer"
     return Sign(
-        same,
-        f"{step.tool} has {what} {len(recent)} times {_span(progress, recent)}"
-        f"{_apart(recent)}: {answers.quote(step)}. "
-        f"The changes to {varied} made no difference to it.",
+        answering_the_same(step, calls),
+        f"{step.tool} {_recurrence(progress, recent)}. The calls differed in {varied}.",
     )
 
 
-def _stale(progress: Progress) -> Sign | None:
+def _circling(progress: Progress) -> Sign | None:
+    """The agent goes round several calls, or an agent that acts for it keeps telling the same."""
     if rounds(rut := progress.rut) < _STALE:
         return None
-    if not all(step.call for step in rut):
-        seen = (
-            f"The last {len(rut)} results held almost nothing that earlier ones had not. "
-            f"The latest: {answers.quote(rut[0], 70)}."
-        )
-    elif all(len(progress.repeats(step, within=len(progress.steps))) > 1 for step in rut):
-        seen = f"The last {len(rut)} calls were made before, with the same results: {_calls(rut)}."
+    if not any(step.call for step in rut):
+        seen = f"The last {len(rut)} results held almost nothing that earlier ones had not."
+    elif all(len(progress.repeats(step, within=len(progress.steps))) > 1 for step in rut[:_STALE]):
+        calls = "; ".join(dict.fromkeys(step.label for step in reversed(rut[:_STALE])))
+        seen = f"The last {_STALE} calls were made before, with the same results: {calls}."
     else:
-        apart = _APART if any(step.observation.gist.has_stamps for step in rut) else ""
-        seen = (
-            f"The last {len(rut)} calls returned only lines that earlier results had{apart}: "
-            f"{_calls(rut)}."
-        )
+        return None
     return Sign(rut, f"{seen} Working from what is known, or looking elsewhere, may help.")
 
 
-def _failing(progress: Progress) -> Sign | None:
-    recent = progress.steps[:_FAILURES_WITHIN]
-    failures = list(filter(answers.failed, recent))
-    if rounds(failures) < _FAILURES or failures[0] is not progress.case.step:
-        return None
-    errors = dict.fromkeys(answers.quote(step, 70) for step in reversed(failures))
-    streak = progress.latest(lambda index: answers.failed(progress.steps[index]))
-    return Sign(
-        [*failures, *streak],
-        f"{len(failures)} of the last {len(recent)} calls have failed: {'; '.join(errors)}. "
-        "If these share a cause, a smaller step may show it.",
-    )
-
-
-def _calls(steps: Sequence[Step]) -> str:
-    labels = list(dict.fromkeys(step.label for step in reversed(steps)))
-    return "; ".join(labels[-_STALE:]) + (" and others" if len(labels) > _STALE else "")
-
-
-def _span(progress: Progress, steps: Sequence[Step]) -> str:
-    taken = next(n for n, step in enumerate(progress.case.episode(), 1) if step is steps[-1])
-    return "in a row" if taken == len(steps) else f"in {taken} steps"
+def _recurrence(progress: Progress, same: Sequence[Step]) -> str:
+    """What came how often. An exit code is reported as such, since it may be an answer."""
+    step = same[0]
+    if not answers.failed(step):
+        what = "returned the same result"
+    elif code := step.observation.gist.exit_code:
+        what = f"ended with exit code {code} and the same output"
+    else:
+        what = "failed with the same error"
+    taken = next(n for n, each in enumerate(progress.case.episode(), 1) if each is same[-1])
+    span = "in a row" if taken == len(same) else f"in {taken} steps"
+    return f"has {what} {len(same)} times {span}{_apart(same)}{answers.quote(step)}"
 
 
 def _apart(steps: Sequence[Step]) -> str:
     identical = len({step.observation.gist.text for step in steps}) == 1
-    return "" if identical else _APART
+    return "" if identical else ", apart from times and ids"
 
 
 def _varied(steps: Sequence[Step]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ..history.calls import command_of, reads_file
+from ..history.gist import ends
 from ..history.trace import Step
 from . import answers
 
@@ -45,7 +46,7 @@ _LIVE_COMMAND = re.compile(
 
 
 def is_waiting(step: Step) -> bool:
-    call, text = step.call, answers.ends(step.observation.text, _END)
+    call, text = step.call, ends(step.observation.text, _END)
     if call and (
         _PAUSING_TOOL.search(call.name[:200]) or _PAUSING_COMMAND.search(command_of(call))
     ):
@@ -58,10 +59,10 @@ def is_waiting(step: Step) -> bool:
 
 def may_be_waiting(step: Step, words: str) -> bool:
     """Whether its answer could change by itself. `words` are the model's, beside the call."""
-    call, text = step.call, answers.ends(step.observation.text, _END)
+    call, text = step.call, ends(step.observation.text, _END)
     command = command_of(call) if call else ""
     remark = str(call.values.get("description", "")) if call and command else ""
-    said = answers.ends(f"{words}\n{remark}", _END)
+    said = ends(f"{words}\n{remark}", _END)
     if is_waiting(step) or _MEANS_TO_WAIT.search(said) or _COME_BACK.search(text):
         return True
     if _PROBE.search(f"{step.tool[:200]} {command}"):

@@ -38,7 +38,7 @@ class TestShells:
 
     def test_the_same_failure_is_known_again(self, shell):
         tries = [bash("make", shell.format(output="No rule", code=2, n=n)) for n in (1, 2)]
-        assert 'same error: "No rule"' in notes(*tries)[1]
+        assert 'code 2 and the same output 2 times in a row: "No rule"' in notes(*tries)[1]
 
 
 @pytest.mark.parametrize(

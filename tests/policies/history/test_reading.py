@@ -131,7 +131,7 @@ async def test_the_same_error_joined_again_gets_a_note(proxy):
     assert await shown(proxy, "Find it." + error) == "Find it." + error
     text = await shown(proxy, "Find it." + error * 2)
     assert text.startswith("Find it." + error * 2)
-    assert "has now failed 2 times" in text
+    assert "has failed with the same error 2 times" in text
 
 
 def test_tagged_results_answer_their_calls_in_order():

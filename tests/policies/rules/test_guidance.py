@@ -32,7 +32,7 @@ async def test_a_first_error_that_explains_itself_passes(proxy):
 async def test_the_same_failure_again_gets_one_note(proxy):
     found = await notes(proxy, [bash("query", MISSING)] * 5)
     assert list(found) == [1]
-    assert "failed 2 times" in found[1]
+    assert "failed with the same error 2 times" in found[1]
 
 
 async def test_an_unknown_tool_is_told_the_nearest_name(proxy):
@@ -40,18 +40,9 @@ async def test_an_unknown_tool_is_told_the_nearest_name(proxy):
     assert "nearest name is search" in found[0]
 
 
-async def test_arguments_that_break_the_schema_are_named(proxy):
-    found = await notes(proxy, [("search", {"q": 7}, "An error occurred while running the tool.")])
-    assert "at q: 7 is not of type 'string'" in found[0]
-
-
-async def test_a_schema_that_points_elsewhere_is_never_fetched(proxy, new_model):
-    other = await new_model()
-    schema = {"properties": {"q": {"$ref": f"{other.url}/schema.json"}}}
-    agent = Agent(proxy, tools=[{"function": {"name": "search", "parameters": schema}}])
-    await agent.step("search", MISSING, q=7)
-    assert await agent.shown() == [MISSING]
-    assert other.requests == []
+@pytest.mark.parametrize("step", [("searches", {}), ("search", {"q": 7})])
+async def test_a_tool_and_its_arguments_are_not_blamed_unless_the_result_does(proxy, step):
+    assert await notes(proxy, [(*step, "Error: the index timed out")]) == {}
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,7 @@ def edit(n):
 def test_the_same_failure_is_noted_at_once_and_quoted():
     found = notes(*(bash("pytest", suite(seconds)) for seconds in (0.31, 0.29, 0.4, 0.5, 0.6)))
     assert list(found) == [1]
-    assert (
-        '2 times with the same error: "FAILED test_till.py::test_sum - assert 3 == 4"' in found[1]
-    )
+    assert '2 times in a row, apart from times and ids: "FAILED test_till.py::test_sum' in found[1]
 
 
 @pytest.mark.parametrize(
@@ -61,15 +59,15 @@ def test_one_error_under_varied_arguments_names_what_was_varied():
     tries = [bash(f"psql {flag}", REFUSED) for flag in ("-w", "-X", "-q", "-a", "-b")]
     found = notes(tries[0], bash("whoami", "ada"), *tries[1:])
     assert list(found) == [3]
-    assert "same error 3 times in 4 steps" in found[3]
+    assert "exit code 2 and the same output 3 times in 4 steps" in found[3]
     assert 'role "report" does not exist' in found[3]
-    assert "changes to `command`" in found[3]
+    assert "differed in `command`" in found[3]
 
 
 def test_a_remark_is_not_named_among_what_was_varied():
     tries = [bash(f"psql {flag}", REFUSED, description=f"Try {flag}") for flag in "wXq"]
     [note] = notes(*tries).values()
-    assert "The changes to `command` made" in note
+    assert "The calls differed in `command`." in note
 
 
 def test_a_repeated_error_in_words_is_quoted_and_is_no_result_to_go_on_from():
@@ -81,35 +79,12 @@ def test_a_repeated_error_in_words_is_quoted_and_is_no_result_to_go_on_from():
 def test_a_refusal_in_words_alone_is_not_called_a_failure():
     answer = "Diese Suche ergab zu viele Treffer. " * 4
     [note] = notes(*(("search", {"q": q}, answer) for q in "abc")).values()
-    assert "search has given the same answer 3 times in a row" in note
-
-
-def test_reading_again_what_was_read_is_noted():
-    parts = [bash(f"show {n}", "\n".join(SOURCE[n : n + 4])) for n in (0, 4, 8)]
-    found = notes(bash("show", "\n".join(SOURCE)), *parts)
-    assert list(found) == [3]
-    assert "bash(show 0); bash(show 4); bash(show 8)" in found[3]
-
-
-def test_a_string_of_different_failures_is_noted():
-    found = notes(*(bash(f"try {word}", f"Error: no {word}") for word in ("a", "b", "c", "d", "e")))
-    assert list(found) == [3]
-    assert '4 of the last 4 calls have failed: "Error: no a"; "Error: no b"' in found[3]
-
-
-def test_a_streak_of_failures_is_noted_once():
-    assert list(notes(*(("get", {"id": n}, f"Error: no user {n}") for n in range(14)))) == [3]
+    assert "search has returned the same result 3 times in a row" in note
 
 
 def test_a_short_answer_in_json_is_quoted_whole():
     [note] = notes(*[("get", {}, '{"name": "op-1", "rows": 0}')] * 3).values()
     assert '{"name": "op-1", "rows": 0}' in note
-
-
-def test_answers_that_differ_in_their_times_are_not_called_identical():
-    answer = "The nightly export holds no rows for this account. " * 9 + "Made at 02:00:0{}"
-    [note] = notes(*(("export", {"account": n}, answer.format(n)) for n in range(3))).values()
-    assert "same answer 3 times in a row, apart from times and ids" in note
 
 
 def test_calls_that_undo_each_other_are_named_as_repeats():
@@ -161,7 +136,7 @@ def test_a_result_in_blocks_is_one_step_with_its_note_at_the_end():
 
     found = notes(attempt(1), attempt(2))
     assert list(found) == [3]
-    assert 'failed 2 times with the same error: "cat: taxes.py: No such file"' in found[3]
+    assert 'same output 2 times in a row: "cat: taxes.py: No such file"' in found[3]
 
 
 def test_a_missing_file_is_a_failure_though_a_files_content_is_not():
@@ -170,11 +145,38 @@ def test_a_missing_file_is_a_failure_though_a_files_content_is_not():
         assert notes(*[("read_file", {"path": "last_run.txt"}, content)] * 2) == {}
 
 
+def look(n):
+    return bash(f"wc {n}", f"{n} lines")
+
+
 def record(n):
     return json.dumps({"id": n} | {f"option_{i}": "default" for i in range(30)}, indent=1)
 
 
 INNOCENT = {
+    "looking closer at what was read": [
+        bash(f"show {n}", "\n".join(SOURCE[n:])) for n in (0, 4, 8, 12)
+    ],
+    "different failures": [("get", {"id": n}, f"Error: no user {n}") for n in range(14)],
+    "one error now and then": [
+        step for n in range(4) for step in (bash(f"psql {n}", REFUSED), *map(look, (n, n + 9)))
+    ],
+    "timings under other arguments": [
+        bash(f"bench -j {n}", f"{'Export of all rows. ' * 6}Median: {80 // n} ms")
+        for n in range(1, 7)
+    ],
+    "a measurement that is repeated": [
+        bash("bench", "\n".join(f"the stage {s} takes {n}.5 ms" for s in "abcde")) for n in range(5)
+    ],
+    "progress on the last line": [
+        bash("state", f"Copying rows\n[part {n} of 9]") for n in range(9)
+    ],
+    "progress in tags": [
+        ("state", {}, f"<copy_id>7</copy_id>\n<rows_copied>{n}</rows_copied>") for n in range(9)
+    ],
+    "one stash after another": [
+        bash("git stash drop", f"Dropped refs/stash ({n}a1f9c04e)") for n in range(5)
+    ],
     "checks after each edit": [
         step
         for n in range(6)
