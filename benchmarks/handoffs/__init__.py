@@ -1,1 +1,1 @@
-"""What a cut handoff costs, and whether Leadrope finds it. See docs/handoff-study.md."""
+"""What a cut handoff costs, and whether Leadrope finds it. See docs/handoffs.md."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass
 from typing import Literal
@@ -84,8 +85,9 @@ def is_retold(output: Output, received: Wording, shared: Wording, words: Set[str
     novel = words - shared.vocabulary
     if len(novel) < 4 or len(output.wording.vocabulary) > _RICHEST:
         return False
-    alike = (each.vocabulary for each in received.sentences if len(each.vocabulary & novel) >= 4)
-    return any(len(each & novel) >= 0.6 * len(each - shared.vocabulary) for each in alike)
+    counts = Counter(each for word in novel for each in received.sentences_with.get(word, ()))
+    alike = ((each, count) for each, count in counts.items() if count >= 4)
+    return any(count >= 0.6 * len(each - shared.vocabulary) for each, count in alike)
 
 
 def restoration(sender: str, comparison: Comparison) -> str:

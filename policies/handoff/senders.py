@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..history import frameworks
 from ..history.trace import Trace
-from . import compare, outputs
+from . import compare, outputs, slices
 from .compare import WHOLE, Comparison
 from .sources import Receipt, Statement, attribute
 from .wording import Wording
 
+_CHANCE = 8  # characters for which a template may happen to go on as an answer does
 _ASKS_FOR_SUMMARY = re.compile(r"\b(summari[sz]e|condense)", re.I)
 
 
@@ -90,10 +91,16 @@ def _stages(answers: Sequence[Statement], received: Wording) -> Iterator[Receipt
     summaries = [each for each in quoted.values() if _asks_for_summary(each.prompt, answers)]
     # A later stage often repeats an earlier one, and that is not a handoff of its own.
     rest = _without(received, (each.output.text for each in quoted.values()))
+    quotations = compare.prompt(*(each.output.text for each in quoted.values()))
 
     def judge(answer: Statement) -> Comparison | None:
-        return (
-            WHOLE if id(answer) in quoted else compare.compare(answer.output, rest, answer.prompt)
+        if id(answer) in quoted:
+            return WHOLE
+        # It can also be the other way round: the quoted answer repeats a part of this one.
+        text = answer.output.text.lstrip()
+        arrived = text[: slices.head_length(text, received)][:-_CHANCE]
+        return compare.compare(
+            answer.output, rest if arrived in quotations else received, answer.prompt
         )
 
     found = {id(answer): comparison for answer, comparison in attribute(answers, rest, judge)}

@@ -51,7 +51,9 @@ class _Piece(NamedTuple):
 def find(text: str, received: Wording, shared: Wording) -> Slice | None:
     """How `text` was sliced, if it was. `shared` is what the receiver may have from elsewhere."""
     prompts = dict.fromkeys([received.unescaped, received])
-    prompt = max(prompts, key=lambda each: _head(text.lstrip(), each) + _tail(text, each))
+    prompt = max(
+        prompts, key=lambda each: head_length(text.lstrip(), each) + _tail_length(text, each)
+    )
     unmasked = _unmasked(text, prompt)
     found = _head_kept(unmasked, prompt, shared) or _tail_kept(text, prompt, shared)
     if not found:
@@ -104,7 +106,7 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     if not (limit or _stops_abruptly(piece, rest)):
         return None
     head = limit or len(text) - len(rest)
-    tail = _tail(rest, prompt) if _ELLIPSIS.match(piece.after) else 0
+    tail = _tail_length(rest, prompt) if _ELLIPSIS.match(piece.after) else 0
     tail = tail if tail < len(rest) else 0
     kept = len(text) - len(rest) + tail
     return Slice(text[_word_start(text, head) : len(text) - tail].strip(), kept, bool(limit))
@@ -112,7 +114,7 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
 
 def _tail_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     """An end is often passed on by choice, so only one that starts inside a sentence counts."""
-    tail = _tail(text, prompt)
+    tail = _tail_length(text, prompt)
     lost, kept = text[: len(text) - tail], text[len(text) - tail :]
     if not tail or not lost.strip() or kept.strip() in shared:
         return None
@@ -131,7 +133,7 @@ def _starts_value(kept: str, prompt: Searchable) -> bool:
 
 def _longest_piece(text: str, prompt: Searchable, shared: Wording) -> _Piece | None:
     """An answer that opens by echoing its task is also found in the receiver's copy of the task."""
-    if not (length := _head(text, prompt)):
+    if not (length := head_length(text, prompt)):
         return None
     if not (copies := shared.text.count(text[:EDGE])):
         return next(_pieces(text, length, prompt))
@@ -218,11 +220,12 @@ def _is_round(length: int) -> bool:
     return length % 50 == 0 or length in _SHORT_LIMITS or (length >= 64 and length.bit_count() == 1)
 
 
-def _head(text: str, prompt: Searchable) -> int:
+def head_length(text: str, prompt: Searchable) -> int:
+    """How long a start of `text` stands in the prompt."""
     return _longest(len(text), lambda length: text[:length] in prompt)
 
 
-def _tail(text: str, prompt: Searchable) -> int:
+def _tail_length(text: str, prompt: Searchable) -> int:
     return _longest(len(text), lambda length: text[-length:] in prompt)
 
 

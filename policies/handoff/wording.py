@@ -58,6 +58,15 @@ class Wording(Searchable):
         return [Wording(each) for page in self._pages for each in _SENTENCE.split(page)]
 
     @cached_property
+    def sentences_with(self) -> dict[str, list[frozenset[str]]]:
+        """For each word, the vocabularies of the sentences that have it."""
+        found: dict[str, list[frozenset[str]]] = {}
+        for vocabulary in {each.vocabulary for each in self.sentences}:
+            for word in vocabulary:
+                found.setdefault(word, []).append(vocabulary)
+        return found
+
+    @cached_property
     def unescaped(self) -> Searchable:
         """The text as it was before it was written as a JSON or Python string."""
         return Searchable(_ESCAPE.sub(_character, self.text)) if "\\" in self.text else self

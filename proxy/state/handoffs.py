@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
 from functools import partial
@@ -60,16 +60,13 @@ class Handoffs:
     def keep(self, reply: Reply) -> None:
         """Keep what a reply could hand on."""
         request, turn = reply.plan.request, reply.turn
-        size = request.size + (len(turn.output) if turn else 0)
-        if size > _LARGE:
-            task = asyncio.create_task(self._write_large(reply))
-            self._writing[task] = request.record.run
-            task.add_done_callback(self._writing.pop)
-        elif request.conversation.starts_run and reply.answer and not self._store.backend.shared:
+        is_lone = request.conversation.starts_run and not (turn and turn.calls)
+        another_may_ask = reply.answer and self._store.backend.shared
+        if is_lone and not another_may_ask and _size(reply) < 10 * _LARGE:
             # Nobody follows up most lone questions, so this is only written once somebody does.
-            self._lone.put(request.log("answers"), reply, 8_000 + 4 * size)
+            self._lone.put(request.log("answers"), reply, 8_000 + 4 * _size(reply))
         else:
-            self._write(list(_entries(reply)))
+            self._write(reply)
 
     async def received(self, request: Request) -> list[Handoff]:
         """What this request has newly received from others. It is worked out once."""
@@ -103,17 +100,25 @@ class Handoffs:
 
         return await _off_loop(request, absent) if losses else []
 
-    def _write(self, entries: list[tuple[str, AgentOutput]]) -> None:
-        for log, entry in entries:
-            self._store.append(log, entry)
+    def _write(self, reply: Reply) -> None:
+        def append(entries: Iterable[tuple[str, AgentOutput]]) -> None:
+            for log, entry in entries:
+                self._store.append(log, entry)
 
-    async def _write_large(self, reply: Reply) -> None:
-        self._write(await asyncio.to_thread(lambda: list(_entries(reply))))
+        async def mask_in_a_thread() -> None:
+            append(await asyncio.to_thread(list, _entries(reply)))
+
+        if _size(reply) > _LARGE:
+            task = asyncio.create_task(mask_in_a_thread())
+            self._writing[task] = reply.plan.request.record.run
+            task.add_done_callback(self._writing.pop)
+        else:
+            append(_entries(reply))
 
     async def _finish_writing(self, request: Request) -> None:
         if lone := self._lone.get(request.log("answers")):
             self._lone.drop(request.log("answers"))
-            self._write(list(_entries(lone)))
+            self._write(lone)
         for task in [task for task, run in self._writing.items() if run == request.record.run]:
             await asyncio.shield(task)
 
@@ -181,6 +186,10 @@ class Handoffs:
         if len(said) > MOST_ENTRIES or size > MOST_CHARACTERS:
             raise _Unchecked("the run has more text than the audit's limit")
         return said
+
+
+def _size(reply: Reply) -> int:
+    return reply.plan.request.size + (len(reply.turn.output) if reply.turn else 0)
 
 
 def _statement(entry: AgentOutput, kind: str, prompts: dict[str, Wording]) -> Statement:

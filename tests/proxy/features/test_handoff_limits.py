@@ -67,6 +67,19 @@ async def test_a_hundred_calls_of_one_turn_and_their_reports_are_told_apart(prox
     assert await found(team, "report") == expected
 
 
+@pytest.mark.parametrize("repeated", [PLAN[:55], PLAN[56:97]])
+async def test_an_answer_that_repeats_part_of_a_plan_does_not_hide_its_cut(
+    proxy, new_team, repeated
+):
+    team = new_team(proxy)
+    await team.stage("planner", "Make a plan.", PLAN)
+    await team.stage("critic", "Name the riskiest step.", repeated)
+    await team.stage("worker", f"Notes: {PLAN[:120]}\nGo.")
+    assert [h["lost"] for h in await team.handoffs() if h["loss"]] == [
+        "latency graphs for 45 minutes."
+    ]
+
+
 async def test_a_task_that_waited_while_its_author_went_on_is_audited(proxy, new_team):
     team = new_team(proxy)
     lead = team.agent("lead")
