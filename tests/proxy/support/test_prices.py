@@ -107,3 +107,44 @@ def test_a_model_can_be_priced_like_another(tmp_path):
 def test_a_bad_price_is_named(tmp_path, rates, cause):
     with pytest.raises(SettingsError, match=cause):
         configured(tmp_path, f"ours = {{ {rates} }}")
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "listed"),
+    [
+        ("team-gpt-5", "gpt-5", "gpt-5"),
+        ("gpt-5-mini", "gpt-5", "gpt-5"),
+        ("claude-opus-5-5", "deepseek-v4-pro", "deepseek-v4-pro"),
+        ("eu.anthropic.claude-opus-4-6-v1", "claude-opus-4-6", "eu.anthropic.claude-opus-4-6-v1"),
+        ("ollama/deepseek-r1", "deepseek-r1", ""),
+        ("gpt-5", "Qwen3-8B-Q4_K_M.gguf", ""),
+    ],
+)
+def test_the_model_that_answers_sets_the_price(asked, answered, listed):
+    assert Prices().of(asked, answered_by=answered) == price_of(listed)
+
+
+def test_a_local_server_has_only_the_operators_prices():
+    assert Prices().of("gpt-5", local=True) is None
+    assert Prices({"gpt-5": {"input": 1, "output": 2}}).of("gpt-5", local=True).output == 2e-6
+
+
+@pytest.mark.parametrize("alias", ["our-opus", "our-claude", "prod"])
+@pytest.mark.parametrize(
+    ("dialect", "answered", "read"),
+    [("anthropic", "", 0.1), ("chat", "", 1), ("chat", "claude-opus-5-5", 0.05)],
+)
+def test_an_alias_does_not_decide_what_the_cache_costs(alias, dialect, answered, read):
+    prices = Prices({alias: {"input": 5, "output": 25}})
+    price = prices.of(alias, dialect=dialect, answered_by=answered or alias)
+    assert price.cache_read / price.input == pytest.approx(read)
+
+
+@pytest.mark.parametrize(
+    ("model", "terms", "factor"),
+    [("claude-opus-5-5", {"region": "us"}, 1.1), ("gemini-3.5-flash", {"tier": "flex"}, 0.5)],
+)
+def test_a_region_or_tier_scales_the_price_of_tokens(model, terms, factor):
+    plain, scaled = Usage(9_000, 500, 4_000), Usage(9_000, 500, 4_000, **terms)
+    wanted = factor * price_of(model).of(plain)
+    assert Prices().of(model, scaled).of(scaled) == pytest.approx(wanted)
