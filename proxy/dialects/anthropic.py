@@ -113,10 +113,8 @@ class Anthropic(Dialect):
     def write_tool(self, tool: Tool) -> Json:
         return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
-    def takes_tools(self, request: Fields) -> bool:
-        # A thread that began without the proxy may hold thinking that is bound to its tools.
-        is_free = super().takes_tools(request) and not self.continues(request)
-        return is_free and not _has_reminder(request)
+    def allows_hidden_round(self, request: Fields) -> bool:
+        return super().allows_hidden_round(request) and not _has_reminder(request)
 
     def continues(self, request: Fields) -> str:
         return word(mapping(option(request, "thread")).get("previous_message_id"))

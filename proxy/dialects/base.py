@@ -7,12 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from msgspec import Raw, Struct, structs
+from msgspec import Raw, Struct
 
 from leadrope.policies.history.messages import Call, Message, Passage, Result, Role, Tool, digest
 
-from ..support.usage import MEDIA, Usage
-from . import billing, failures, media, rawjson, safety
+from ..support.usage import Usage
+from . import billing, call_ids, failures, media, rawjson, safety
 from .markers import Markers
 from .rawjson import Json, Path
 from .stream import Stream, hidden_as
@@ -24,8 +24,6 @@ Streaming = Callable[[Collection[str]], Stream]  # from the names of the hidden 
 _TOOL_LIMITS = 128, 200, 512  # OpenAI's, xAI's and Google's; a gateway may lead to any of them
 _STREAMS = ("text/event-stream", "application/x-ndjson")
 _NO_HEADERS: Mapping[str, str] = {}
-_CALL_IDS = "call_id", "toolUseId"
-_UNITS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "cache_write_12h")
 
 
 class Answer(Struct, frozen=True):
@@ -158,7 +156,12 @@ class Dialect(ABC):
     def write_tool(self, tool: Tool) -> Json: ...
 
     def takes_tools(self, request: Fields) -> bool:
-        """Whether the model is free to call a tool of the proxy's, and a hidden round is safe."""
+        """Whether the proxy may add tools to a conversation that has none of its own yet."""
+        # A history that keeps its tools upstream may hold thinking that is bound to them.
+        are_fixed = "tools" in self.inherited and self.continues(request)
+        return not are_fixed and self.allows_hidden_round(request)
+
+    def allows_hidden_round(self, request: Fields) -> bool:
         return safety.allows(self.safe, request)
 
     def fitted(self, tools: Sequence[Tool], own: Collection[Tool]) -> Sequence[Tool]:
@@ -205,19 +208,7 @@ class Dialect(ABC):
 
     def usage(self, reply: Json, headers: Mapping[str, str] = _NO_HEADERS, ttl: str = "") -> Usage:
         """`ttl` is that of the request's cache markers, for a reply that does not name one."""
-        given, counts = billing.usage_in(reply), self.counts(reply)
-        if ttl == "1h" and "cache_write_5m" not in counts:
-            counts.setdefault("cache_write_1h", counts.get("cache_write", 0))
-        searches, tier = counts.get("web_searches"), self.tier(reply)
-        return structs.replace(
-            Usage.of(*map(counts.get, _UNITS), searches, tier=tier).adding_up_to(
-                counts.get("total")
-            ),
-            region="us" if given.get("inference_geo") == "us" else "",
-            media={unit: int(n) for unit, n in counts.items() if n and _is_media(unit)},
-            cache_known="cache_read" in counts or "cache_write" in counts,
-            billed=billing.dollars(given, headers),
-        )
+        return billing.usage(reply, headers, self.counts(reply), self.tier(reply), ttl)
 
     def prompt_size(self, reply: Json) -> int:
         """The prompt's tokens. Unknown, so 0, where `usage` adds up the passes of a hosted tool."""
@@ -296,18 +287,9 @@ class Dialect(ABC):
         return len(turn) - 1
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
-        """The upstream's own rounds, fit to take the place of the reply as the client has it.
-
-        A client may give the calls ids of its own, which its results then use.
-        """
+        """The upstream's own rounds, fit to take the place of the reply as the client has it."""
         own = [call for item in seen for call in self.read(rawjson.decode(item))[0].calls]
-        items = [*map(rawjson.decode, rounds)]
-        for holder in (each for item in items for each in _call_holders(item)):
-            holder = holder.get("toolUse", holder)
-            name = rawjson.mapping(holder.get("function", holder)).get("name")
-            if own and name == own[0].name and (call_id := own.pop(0).id):
-                holder[next((key for key in _CALL_IDS if key in holder), "id")] = call_id
-        return [*map(rawjson.raw, items)]
+        return call_ids.adopted(rounds, own) if own else rounds
 
     def is_among(self, rounds: Sequence[Raw], earlier: Raw) -> bool:
         """Whether an item just before a turn came with its reply."""
@@ -316,17 +298,6 @@ class Dialect(ABC):
     def after(self, rounds: Sequence[Raw], later: list[Raw]) -> list[Raw]:
         """What follows a turn, without any part of the same reply."""
         return later
-
-
-def _call_holders(item: Json) -> list[Json]:
-    """The objects that may be calls: an item itself, or the entries of one of its lists."""
-    if "role" not in item:
-        return [item]
-    return rawjson.objects(item.get("tool_calls")) + rawjson.objects(item.get("content"))
-
-
-def _is_media(unit: str) -> bool:
-    return not set(unit.split("_")).isdisjoint(MEDIA)
 
 
 def texts(content: Any, path: Path, result: Result | None = None) -> Iterator[tuple[Passage, Path]]:

@@ -9,8 +9,9 @@ from typing import Any
 
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ArrayMatch
+from msgspec import structs
 
-from ..support.usage import number
+from ..support.usage import MEDIA, Usage, number
 from .rawjson import Json, mapping, objects
 
 Counts = dict[str, float]  # by the names of genai-prices' units; one that is missing is unknown
@@ -33,8 +34,23 @@ _OTHER_PLACES = (
     ("total", ["total_tokens"]),
     ("web_searches", ["server_tool_use", "web_search_requests"]),
 )
+_UNITS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "cache_write_12h")
 _TICKS = 10**10  # xAI's, in a dollar
 _CACHE_STATUS = re.compile(r"(?!.*(prompt|prefix|kv)).*-cache(-status)?", re.I)
+
+
+def usage(reply: Json, headers: Mapping[str, str], found: Counts, tier: str, ttl: str) -> Usage:
+    if ttl == "1h" and "cache_write_5m" not in found:
+        found = {"cache_write_1h": found.get("cache_write", 0)} | found
+    given = usage_in(reply)
+    tokens = Usage.of(*map(found.get, _UNITS), found.get("web_searches"), tier=tier)
+    return structs.replace(
+        tokens.adding_up_to(found.get("total")),
+        region="us" if given.get("inference_geo") == "us" else "",
+        media={unit: int(n) for unit, n in found.items() if n and {*unit.split("_")} & MEDIA},
+        cache_known="cache_read" in found or "cache_write" in found,
+        billed=_dollars(given, headers),
+    )
 
 
 def usage_in(reply: Json) -> Json:
@@ -65,7 +81,7 @@ def counts(usage: Json, own: Format) -> Counts:
     return found
 
 
-def dollars(usage: Json, headers: Mapping[str, str]) -> float | None:
+def _dollars(usage: Json, headers: Mapping[str, str]) -> float | None:
     """What the provider or gateway says that it has charged."""
     for name, value in headers.items():
         if value[-3:].lower() == "hit" and _CACHE_STATUS.fullmatch(name):

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw, Struct, structs
 
 TOKEN_KINDS = ("input", "output", "cached", "cache_write")
-MEDIA = ("audio", "image", "video")
+MEDIA = {"audio", "image", "video"}
 _COUNTS = (*TOKEN_KINDS, "cache_write_1h", "cache_write_12h", "searches")
 _STANDARD_TIERS = ("standard", "default", "auto")
 
