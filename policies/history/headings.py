@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from .messages import Call, Passage
 
-HEADING = re.compile(r"\[(?P<tool>\w{1,80})(?: (?s:.{1,20000}?))?\] Result:(?:\n+|\Z)")
+HEADING = re.compile(r"\[(?P<tool>[a-z]{1,40}_\w{1,80})(?: (?s:.{1,20000}?))?\] Result:(?:\n+|\Z)")
 _DETAILS = re.compile(r"\n{0,2}<environment_details>|\Z")
 # A person's answer or feedback arrives under the same heading as a result.
 _QUOTES_A_PERSON = re.compile(r"<(?:feedback|answer|user_message)>")

@@ -19,7 +19,8 @@ _ERROR_FIELD = re.compile(
 # A line that says nothing but how a command ended, as clients put before or after its output.
 _EXIT_LINE = re.compile(
     r"(?im)^[\[(<]?(?:(?:the )?(?:command|process) (?:[a-z]{1,12} ){0,2})?"
-    r"(?:exit(?:ed with)?|return)[ _]?(?:code|status)?[:=> ]{1,2}(-?\d{1,10})(?:\W{0,2}|</\w+>)$"
+    r"(?:(?:exit(?:ed with)?|return)[ _]?(?:code|status)|exited with|(?<=[\[(])exit)"
+    r"[:=> ]{1,2}(-?\d{1,10})(?:\W{0,2}|</\w+>)$"
 )
 _LARGEST_STATUS_OBJECT = 200_000
 _OPENING = 400  # characters
@@ -36,9 +37,9 @@ class Status(NamedTuple):
 def of(text: str) -> Status:
     before, head, output, tail, after = frameworks.parts(text)
     fields = _fields(output)
-    # The head comes late: it may quote the command, which can say anything.
-    stated = _EXIT_LINE.search(tail + after) or frameworks.STATUS.search(head)
-    stated = stated or _EXIT_LINE.search(head + before)
+    # The tail comes first: a head may quote the command, which can say anything.
+    around = "\n".join((tail, after, head, before))
+    stated = _EXIT_LINE.search(around) or frameworks.STATUS.search(head)
     code = _code_in_fields(fields)
     if code is not None:
         printed = [fields[key] for key in _OUTPUTS if fields.get(key) is not None]

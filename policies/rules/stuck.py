@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..case import Case, Finding
-from ..history.messages import clip
 from ..history.trace import Step
 from . import answers
 from .progress import Progress, answering_the_same, rounds
@@ -17,6 +16,7 @@ _SAME_WAIT = 6
 _SAME_REBUFF, _OF_CALLS, _WITHIN_STEPS = 3, 4, 8  # of the tool's latest calls, within these steps
 _STALE = 3
 _CHANGE = "Different arguments or another approach may help."
+_PAUSE = "If the job is slow, a longer pause between checks would cost less."
 _GO_ON = "Going on from that result, or asking something else, may help."
 
 
@@ -47,11 +47,7 @@ def _waiting(progress: Progress) -> Sign | None:
     checks = progress.repeats(step, within=len(progress.rut) + 1)
     if rounds(checks) < _SAME_WAIT:
         return None
-    return Sign(
-        checks,
-        f"{step.label} has given the same answer {len(checks)} times{_apart(checks)}. "
-        "If the job is slow, a longer pause between checks would cost less.",
-    )
+    return Sign(checks, f"{step.label} {_recurrence(progress, checks)}. {_PAUSE}")
 
 
 def _repeated(progress: Progress) -> Sign | None:
@@ -73,12 +69,11 @@ def _rebuffed(progress: Progress) -> Sign | None:
     calls = [each for each in progress.steps if each.tool == step.tool]
     same = answering_the_same(step, calls[:_OF_CALLS])
     recent = [each for each in same if progress.age(each) < _WITHIN_STEPS]
-    if rounds(recent) < _SAME_REBUFF or not (varied := _varied(recent)):
+    asked = {each.call.intent for each in recent if each.call}
+    if rounds(recent) < _SAME_REBUFF or len(asked) < 2:
         return None
-    return Sign(
-        answering_the_same(step, calls),
-        f"{step.tool} {_recurrence(progress, recent)}. The calls differed in {varied}.",
-    )
+    note = f"{step.tool} {_recurrence(progress, recent)}. The calls had different arguments."
+    return Sign(answering_the_same(step, calls), note)
 
 
 def _circling(progress: Progress) -> Sign | None:
@@ -106,20 +101,6 @@ def _recurrence(progress: Progress, same: Sequence[Step]) -> str:
         what = "failed with the same error"
     taken = next(n for n, each in enumerate(progress.case.episode(), 1) if each is same[-1])
     span = "in a row" if taken == len(same) else f"in {taken} steps"
-    return f"has {what} {len(same)} times {span}{_apart(same)}{answers.quote(step)}"
-
-
-def _apart(steps: Sequence[Step]) -> str:
-    identical = len({step.observation.gist.text for step in steps}) == 1
-    return "" if identical else ", apart from times and ids"
-
-
-def _varied(steps: Sequence[Step]) -> str:
-    """The names of the arguments that differ, or nothing if every call asked the same."""
-    calls = [step.call for step in steps if step.call]
-    if len({call.intent for call in calls}) < 2:
-        return ""
-    names = dict.fromkeys(name for call in calls for name in call.asked)
-    first = calls[0].values
-    varied = (n for n in names if any(call.values.get(n) != first.get(n) for call in calls))
-    return clip(", ".join(f"`{name}`" for name in varied), 80)
+    if any(each.observation.gist.text != step.observation.gist.text for each in same):
+        span += ", apart from times and ids"
+    return f"has {what} {len(same)} times {span}{answers.quote(step)}"

@@ -173,6 +173,8 @@ async def test_results_that_the_client_has_cleared_are_not_a_loop(proxy):
         ("app.log:3: Error: disk full", False),
         ("Errors are values, and this page says why.", False),
         ("<returncode>0</returncode>\n<output>\nError: x</output>", False),
+        ("set -e\nexit 2", False),
+        ("No rule\n[exit 2]", True),
         ("Exit code 1", False),
         ("Exit code 1\nNo such file", True),
         ("KeyError('q3')", True),

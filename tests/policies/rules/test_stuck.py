@@ -55,19 +55,13 @@ def test_a_remark_does_not_make_a_call_new_but_a_description_to_save_does():
     assert notes(*tickets) == {}
 
 
-def test_one_error_under_varied_arguments_names_what_was_varied():
+def test_one_error_under_varied_arguments_is_noted():
     tries = [bash(f"psql {flag}", REFUSED) for flag in ("-w", "-X", "-q", "-a", "-b")]
     found = notes(tries[0], bash("whoami", "ada"), *tries[1:])
     assert list(found) == [3]
     assert "exit code 2 and the same output 3 times in 4 steps" in found[3]
     assert 'role "report" does not exist' in found[3]
-    assert "differed in `command`" in found[3]
-
-
-def test_a_remark_is_not_named_among_what_was_varied():
-    tries = [bash(f"psql {flag}", REFUSED, description=f"Try {flag}") for flag in "wXq"]
-    [note] = notes(*tries).values()
-    assert "The calls differed in `command`." in note
+    assert "different arguments" in found[3]
 
 
 def test_a_repeated_error_in_words_is_quoted_and_is_no_result_to_go_on_from():
