@@ -11,7 +11,7 @@ from .messages import Call, Passage
 HEADING = re.compile(r"\[(?P<tool>[a-z]{1,40}_\w{1,80})(?: (?s:.{1,20000}?))?\] Result:(?:\n+|\Z)")
 _DETAILS = re.compile(r"\n{0,2}<environment_details>|\Z")
 # A person's answer or feedback arrives under the same heading as a result.
-_QUOTES_A_PERSON = re.compile(r"<(?:feedback|answer|user_message)>")
+QUOTES_A_PERSON = re.compile(r"<(?:feedback|answer|user_message)>")
 _ASKS_A_PERSON = re.compile(r"ask_|attempt_completion|\w+_mode_respon")
 _CALL = re.compile(r"<(\w{1,80})>\s*+(?=<\w)(.*?)(?:</\1>|\Z)", re.S)
 _ARGUMENT = re.compile(r"<(\w{1,40})>(.*?)(?:</\1>|\Z)", re.S)
@@ -27,7 +27,7 @@ def results(passages: Sequence[Passage]) -> Iterator[tuple[str, int, int, int]]:
         if HEADING.match(text, start):
             continue  # this result had no text, and the next one follows
         end = next(_DETAILS.finditer(text, start)).start()
-        if start < end and not _QUOTES_A_PERSON.search(text, start, end):
+        if start < end and not QUOTES_A_PERSON.search(text, start, end):
             yield heading["tool"], place, start, end
 
 

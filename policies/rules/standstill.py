@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from ..actions import UNTOUCHED, Decision
 from ..case import Case
-from ..history import frameworks
+from ..history import frameworks, headings
 from ..history.reading import Reading
 from ..history.trace import Step, Trace
 from . import answers, waiting
@@ -51,5 +51,7 @@ def _words(trace: Trace, step: Step) -> str:
 
 def _is_interrupted(reading: Reading) -> bool:
     """Some clients put what a person says next into the message that holds the results."""
+    if reading.observations[0].headed:
+        return bool(headings.QUOTES_A_PERSON.search(reading.words))
     first, last = reading.message.passages[0], reading.message.passages[-1]
     return bool(first.result) and not (last.result or frameworks.is_notice(last.text))

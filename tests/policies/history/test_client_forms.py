@@ -4,6 +4,7 @@ import pytest
 
 from leadrope.policies.history import frameworks, reading, trace
 from leadrope.policies.history.messages import Call, Message, Passage, Result, digest
+from leadrope.policies.rules.standstill import wasted_rounds
 from tests.support.agent import Agent, page, passing_log
 from tests.support.model import Say
 
@@ -64,6 +65,13 @@ async def test_a_loop_under_headings_gets_a_note(proxy, model):
     for minute in "12":
         await answer(agent, RUN, RAN, output, DETAILS.replace("2", minute))
     assert "execute_command(pytest -v) has ended with exit code 4" in await last_shown(agent, model)
+
+
+def test_a_person_who_speaks_beside_a_headed_result_ends_a_standstill():
+    loop = [said("assistant", RUN), said("user", RAN, "Error: locked", DETAILS)] * 12
+    assert wasted_rounds(traced(*loop)) == 11
+    loop[-1] = said("user", RAN, "Error: locked", "<user_message>Unlocked.</user_message>")
+    assert wasted_rounds(traced(*loop)) == 0
 
 
 def test_headings_change_no_stored_key():
