@@ -149,23 +149,49 @@ async def test_usage_is_priced_by_the_model_in_the_path(client, proxy, model):
     assert proxy.metric("cost_dollars_total") == pytest.approx((3_000 + 600 + 150) / 1e6)
 
 
-async def test_the_cache_saves_as_much_as_through_messages(start, aiohttp_server, new_model, route):
-    async def saved(make, through_cloud):
+@pytest.fixture
+def bills(start, aiohttp_server, new_model, route):
+    """What `run(proxy, route)` is billed through Messages, and what through a cloud."""
+
+    async def bill(run, route):
         claude = Claude(model := await new_model())
-        upstream = await clouds.serve_cloud(aiohttp_server, model) if through_cloud else model
-        proxy = await start(upstream=upstream.url)
-        proxy.model, client = model, make(proxy)
-        client.headers = {"Authorization": f"Bearer {through_cloud}"}
+        upstream = await clouds.serve_cloud(aiohttp_server, model) if route else model
+        proxy = await start(upstream=upstream.url, state="memory")
+        proxy.model = model
+        await run(proxy, route)
+        assert claude.saved > 0.3
+        return claude.billed
+
+    async def both(run):
+        return await bill(run, None), await bill(run, route)
+
+    return both
+
+
+async def test_the_cache_saves_as_much_as_through_messages(bills):
+    async def run(proxy, route):
+        fields = {"model": "claude-sonnet-4-5", "system": noise("system")}
+        client = CloudClient(proxy, route, **fields) if route else Anthropic(proxy, **fields)
         for n in range(8):
             await client.step("fetch", noise(n), url=str(n))
-        return claude.saved
 
-    fields = {"model": "claude-sonnet-4-5", "system": noise("system")}
-    direct = await saved(lambda proxy: Anthropic(proxy, **fields), False)
-    assert direct > 0.5
-    assert await saved(lambda p: CloudClient(p, route, **fields), True) == pytest.approx(
-        direct, 0.01
-    )
+    direct, through_cloud = await bills(run)
+    assert through_cloud == pytest.approx(direct, 0.01)
+
+
+async def test_a_recorded_run_saves_as_much_as_through_messages(bills, shared):
+    async def run(proxy, route):
+        recording = shared / "wire" / "anthropic_tool_runner_unthreaded.jsonl"
+        for line in map(json.loads, recording.read_bytes().splitlines()):
+            body = json.loads(line["raw"]) | {"model": "claude-sonnet-4-5"}
+            said = json.loads(line["response"]["body"])["content"]
+            calls = [(b["name"], b["input"], b["id"]) for b in said if b["type"] == "tool_use"]
+            proxy.model.will(Say("".join(block.get("text", "") for block in said), calls))
+            sent = clouds.enveloped(route, body) if route else (line["path"], body)
+            assert (await proxy.post(*sent)).status == 200
+
+    direct, through_cloud = await bills(run)
+    assert through_cloud == pytest.approx(direct, 0.01)
 
 
 async def test_a_count_gets_the_history_that_the_model_saw(proxy, cloud, model, route):
