@@ -42,11 +42,11 @@ class Output(Struct, frozen=True, dict=True):
 
     @cached_property
     def edges(self) -> list[Wording]:
-        """What is left of it and of its fields after any slice."""
+        """What is left of it and of its fields after any slice. Its own start comes first."""
         starts = (
             text.lstrip()[:EDGE].partition(MASK)[0] for text in (self.text, *self.fields.values())
         )
-        return [Wording(edge) for edge in {*starts, self.text[-EDGE:].rpartition(MASK)[2]}]
+        return [Wording(edge) for edge in (*starts, self.text[-EDGE:].rpartition(MASK)[2])]
 
     @property
     def is_data(self) -> bool:

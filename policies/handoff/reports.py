@@ -45,7 +45,9 @@ def received(
     arrivals = list(_arrivals(trace))
     everything = compare.prompt(*(each.text.text for each in arrivals))
     by_text = _Index(arrivals, [each.text for each in arrivals])
-    by_call = _Index(arrivals, [_task(each.call) for each in arrivals])
+    # Where many calls set the same task, the results that may be stubs are the ones to look at.
+    shortest_first = sorted(arrivals, key=lambda each: len(each.text.text))
+    by_call = _Index(shortest_first, [_task(each.call) for each in shortest_first])
     # Each statement is judged below, against single arrivals. This only rules out the lookalikes.
     sources = attribute([*possible, *answers], everything, lambda _: compare.WHOLE)
     quoted = {id(statement) for statement, _ in sources}
@@ -53,10 +55,11 @@ def received(
     for answer in answers:
         is_child, wording = answer.parent == thread, answer.output.wording
         results = _results(answer.prompt, by_call) if is_child else []
-        is_alone = is_child and len(answers) == 1
-        is_here = is_alone or id(answer) in quoted or everything.holds(wording)
-        likely = [*results, *(by_text.nearest(wording) if is_here else ())]
-        found[answer.thread] = _report(answer, is_child, likely, results)
+        is_here = id(answer) in quoted or everything.holds(wording)
+        nearest = by_text.nearest(wording) if is_here or (is_child and len(answers) == 1) else ()
+        report = _report(answer, is_child, [*results, *nearest])
+        arrived = is_here and report and (report.comparison.lost or report.comparison.kept > 0.1)
+        found[answer.thread] = report if arrived else _never_arrived(answer, results) or report
     for statement in (each for each in possible if id(each) in quoted):
         report = found.get(statement.thread)
         # An answer that left no trace may only be the goodbye after a report.
@@ -111,9 +114,7 @@ def _arrivals(trace: Trace) -> Iterator[Arrival]:
             yield Arrival(compare.prompt(reading.words))
 
 
-def _report(
-    answer: Statement, is_child: bool, arrivals: Sequence[Arrival], results: Sequence[Arrival]
-) -> Receipt | None:
+def _report(answer: Statement, is_child: bool, arrivals: Sequence[Arrival]) -> Receipt | None:
     compared: list[tuple[Arrival, Comparison | None]] = []
     for each in arrivals:
         if (is_child or not each.from_peer) and each.text.holds(answer.output.wording):
@@ -124,10 +125,7 @@ def _report(
         elif is_child or not each.step:
             compared.append((each, _verbatim(answer, each)))
         # Agents side by side read the same sources, so there a mere likeness means nothing.
-    best = _likeliest(answer, compared)
-    if is_child and not (best and (best.comparison.lost or best.comparison.kept > 0.1)):
-        return _never_arrived(answer, results) or best
-    return best
+    return _likeliest(answer, compared)
 
 
 def _verbatim(statement: Statement, arrival: Arrival) -> Comparison | None:

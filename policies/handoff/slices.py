@@ -80,7 +80,7 @@ def _unmasked(text: str, prompt: Searchable) -> str:
         sequels = (prompt.text.find(each, end, end + _LONGEST_SECRET) for each in (part, part[:8]))
         start = next((each for each in sequels if each > end), 0)
         if not start:
-            arrived = prompt.text[end : end + _NEARBY].partition("\n")[0] if anchor else ""
+            arrived = prompt.text[end : end + _LONGEST_SECRET].partition("\n")[0] if anchor else ""
             return "".join(restored) + MASK.join([arrived, *parts[index:]])
         restored += prompt.text[end:start], part
         if not prompt.text.startswith(part, start):

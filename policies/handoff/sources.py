@@ -47,13 +47,19 @@ def attribute(
     def strength(index: int) -> tuple[int, ...]:
         # Where the traces are equal, the sender is one who had the same task, or else the latest.
         same_task = statements[index].prompt.phrases & received.phrases
-        return len(traces[index]), len(words[index]), len(same_task), index
+        opens = received.holds(statements[index].output.edges[0])
+        return opens, len(traces[index]), len(words[index]), len(same_task), index
 
-    verdicts = {}
+    def is_new(edge: Wording) -> bool:
+        judged = (each.output.wording for each, _ in verdicts.values())
+        return received.holds(edge) and not any(each.holds(edge) for each in judged)
+
+    verdicts: dict[int, tuple[Statement, Comparison]] = {}
     for index in sorted(range(len(statements)), key=strength, reverse=True):
         statement, own_words = statements[index], words[index] - explained
         retold = is_retold(statement.output, received, statement.prompt, own_words)
-        found = judge(statement) if retold or not traces[index] <= explained else None
+        has_trace = not traces[index] <= explained or any(map(is_new, statement.output.edges))
+        found = judge(statement) if retold or has_trace else None
         if found and (retold or found.verdict != "summarised"):
             verdicts[index] = statement, found
             explained |= traces[index] | own_words
@@ -61,9 +67,6 @@ def attribute(
 
 
 def _traces(statement: Statement, received: Wording) -> set[Hashable]:
-    output = statement.output
-    return {
-        *(output.wording.phrases & received.phrases) - statement.prompt.phrases,
-        *(("edge", edge.text) for edge in output.edges if received.holds(edge)),
-        *(("label", key) for key in map(label_key, output.fields) if key in received.empty_labels),
-    }
+    phrases = (statement.output.wording.phrases & received.phrases) - statement.prompt.phrases
+    labels = received.empty_labels.intersection(map(label_key, statement.output.fields))
+    return {*phrases, *(f"{label}:" for label in labels)}

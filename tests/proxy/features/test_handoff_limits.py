@@ -80,6 +80,19 @@ async def test_an_answer_that_repeats_part_of_a_plan_does_not_hide_its_cut(
     ]
 
 
+async def test_one_empty_result_is_found_among_many_for_the_same_task(proxy, new_team):
+    team, said, task = new_team(proxy), plans(30), "Work out how to mend the database."
+    lead = team.agent("lead")
+    await lead.ask(Say(calls=[("delegate", {"task": task})] * 30))
+    for n, plan in enumerate(said):
+        await team.stage(f"w{n}", task, plan)
+    lead.observe(*said[:20], "", *said[21:])
+    await lead.ask()
+    assert [(h["from"], h["verdict"]) for h in await team.handoffs() if h["loss"]] == [
+        ("w20", "dropped")
+    ]
+
+
 async def test_a_task_that_waited_while_its_author_went_on_is_audited(proxy, new_team):
     team = new_team(proxy)
     lead = team.agent("lead")
