@@ -13,13 +13,13 @@ from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
-from . import rawjson
+from . import rawjson, safety
 from .aws_events import AwsEvents
-from .base import Answer, Fields, Located, Outgoing, located, option, texts, word
+from .base import Answer, Fields, Located, Outgoing, located, texts, word
 from .envelopes import OnBedrock
 from .markers import CachePoint
 from .rawjson import Json, Path, mapping, objects
-from .stream import Stream, fold
+from .stream import Stream, fold, hidden_as
 
 _THINKING = "reasoningContent"
 
@@ -31,7 +31,7 @@ def _call_in(block: Json) -> Json:
 
 
 def _is_hidden(block: Json, hidden: Collection[str]) -> bool:
-    return _call_in(block).get("name") in hidden
+    return bool(hidden_as(_call_in(block).get("name"), hidden))
 
 
 def _blocks(reply: Json) -> list[Json]:
@@ -49,7 +49,13 @@ def _passages(item: Json) -> Iterator[tuple[Passage, Path]]:
             ]
             result = Result(word(given.get("toolUseId")), failed=failed)
             yield from texts(parts, ("content", index, "toolResult", "content"), result)
-    yield from texts(blocks, ("content",))
+    yield from texts([*map(_uncited, blocks)], ("content",))
+
+
+def _uncited(block: Any) -> Any:
+    """Text with citations as plain text, which is how a stream delivers it."""
+    cited = objects(mapping(mapping(block).get("citationsContent")).get("content"))
+    return {"text": "".join(word(part.get("text")) for part in cited)} if cited else block
 
 
 class Converse(OnBedrock):
@@ -58,6 +64,7 @@ class Converse(OnBedrock):
     counted = "input", "converse"
     system = "system"
     markers = CachePoint()
+    safe = safety.CONVERSE
     usage_format = "aws", "default"
 
     def read(self, item: Json) -> Located:
@@ -111,11 +118,6 @@ class Converse(OnBedrock):
         schema = {"inputSchema": {"json": tool.parameters}}
         return {"toolSpec": {"name": tool.name, "description": tool.description} | schema}
 
-    def takes_tools(self, request: Fields) -> bool:
-        return "auto" in mapping(
-            mapping(option(request, "toolConfig")).get("toolChoice", {"auto": 1})
-        )
-
     def reply_items(self, reply: Json) -> list[Json]:
         return [{"role": "assistant", "content": _blocks(reply)}] if "output" in reply else []
 
@@ -167,7 +169,7 @@ class Converse(OnBedrock):
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         """A cache point that the client put in its own copy of the reply goes to the end."""
         points = [b for b in objects(rawjson.decode(seen[-1]).get("content")) if "cachePoint" in b]
-        kept = [item for item in rounds if rawjson.decode(item)["content"]]
+        kept = [m for m in super().standing_for(rounds, seen) if rawjson.decode(m)["content"]]
         return [*kept[:-1], *(rawjson.extend(last, ["content"], points[-1:]) for last in kept[-1:])]
 
 

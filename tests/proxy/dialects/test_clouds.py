@@ -150,13 +150,13 @@ async def test_usage_is_priced_by_the_model_in_the_path(client, proxy, model):
 
 
 @pytest.fixture
-def bills(start, aiohttp_server, new_model, route):
+def bills(start, aiohttp_server, new_model, route, tmp_path):
     """What `run(proxy, route)` is billed through Messages, and what through a cloud."""
 
     async def bill(run, route):
         claude = Claude(model := await new_model())
         upstream = await clouds.serve_cloud(aiohttp_server, model) if route else model
-        proxy = await start(upstream=upstream.url, state="memory")
+        proxy = await start(upstream=upstream.url, state=str(tmp_path / f"{route}"))
         proxy.model = model
         await run(proxy, route)
         assert claude.saved > 0.3
@@ -283,6 +283,15 @@ def test_a_stream_that_stops_early_is_cut_short_and_another_format_is_not_held(d
     assert stream.close() == start[:20] and stream.cut_short
     assert dialect.stream(()).feed(text := b"data: {}\n\ndata: {}\n\n") == text
     assert unframed(stream.keep_alive) == [("keepAlive", {})]
+
+
+def test_cited_text_is_the_same_turn_streamed_or_not():
+    stream, source = CONVERSE.stream(()), {"title": "Report"}
+    for delta in ({"text": "It is "}, {"citation": source}, {"text": "48,200."}):
+        stream.feed(frame("contentBlockDelta", {"contentBlockIndex": 0, "delta": delta}))
+    cited = {"citationsContent": {"content": [{"text": "It is 48,200."}], "citations": [source]}}
+    [streamed] = CONVERSE.reply_items(stream.reply())
+    assert CONVERSE.read(streamed) == CONVERSE.read({"role": "assistant", "content": [cited]})
 
 
 def test_a_rewritten_chunk_holds_its_event_in_base64():
