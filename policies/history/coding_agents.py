@@ -5,7 +5,6 @@ from __future__ import annotations
 from .conventions import Framework, Marker
 from .headings import HEADING
 
-_CODE = r"(-?\d{1,10})"
 _NOT_FOUND = r"File (?:not found: |does not exist\.)"
 # Gemini CLI and its fork, Qwen Code, end a command's output with whichever of these lines apply.
 _SHELL_TAIL = (
@@ -35,7 +34,6 @@ CODING_AGENTS = (
                 r"(?:\nagentId: .{0,200})?(?:\n<usage>[^<]{0,200}</usage>)?",
             ),
         ),
-        statuses=(rf"Exit code:? {_CODE}",),
         errors=(_NOT_FOUND,),
         silences=(r"[(<\[]?(?i:(?:\w+ ){0,5}(?:no|without) (?:output|content)[\w ]*\.?)[)>\]]?",),
         delegations=(r"Task", r"Agent"),
@@ -82,7 +80,7 @@ CODING_AGENTS = (
             (rf"(?:{HEADING.pattern})?Command executed\b.{{0,1000}}(?:\nOutput:\n?|\Z)", ""),
             (HEADING.pattern, ""),
         ),
-        statuses=(rf"Command executed .{{0,1000}} Exit code: {_CODE}",),
+        statuses=(r"Command executed .{0,1000} Exit code: (-?\d{1,10})",),
         errors=(r"The tool execution failed",),
         silences=(r"\(tool did not return anything\)",),
     ),

@@ -60,6 +60,8 @@ class Gist:
         """Whether two results say the same. The likelier a repeat is, the more may differ."""
         if self._outcome != other._outcome:
             return False
+        if (self.text, self.tail) == (other.text, other.tail):
+            return True
         if self.is_error and same_call:
             return self._without_possible_ids == other._without_possible_ids
         # Where other arguments give other times or ids, those may be what was asked for.

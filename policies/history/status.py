@@ -45,8 +45,9 @@ def of(text: str) -> Status:
         printed = [fields[key] for key in _OUTPUTS if fields.get(key) is not None]
         if printed and all(isinstance(each, str) for each in printed):
             output = "\n".join(filter(None, printed))
-    last_line = output[-_OPENING:].rstrip().rpartition("\n")[2]
-    quoted = frameworks.STATUS.match(output, 0, _OPENING) or _EXIT_LINE.match(last_line)
+    first, last = output[:_OPENING].lstrip(), output[-_OPENING:].rstrip()
+    edges = "\n".join((last.rpartition("\n")[2], first.partition("\n")[0]))
+    quoted = frameworks.STATUS.match(output, 0, _OPENING) or _EXIT_LINE.search(edges)
     if found := stated or (code is None and quoted):
         code = int(next(filter(None, found.groups())))
     if code is not None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ..case import Policy
-from . import errors, leaks, memory, reports, stuck
+from . import errors, leaks, stuck, unverified
 
 POLICIES: tuple[Policy, ...] = (
-    reports.review,
+    unverified.report,
     leaks.review,
     errors.review,
     stuck.review,
-    memory.review,
+    unverified.memory,
 )
