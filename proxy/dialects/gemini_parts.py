@@ -97,9 +97,11 @@ def result_passages(part: Json, at: Path) -> Iterator[tuple[Passage, Path]]:
     whole = rawjson.text(payload)
     beside = [given.get("parts"), whole if blocks[0][1] != path else None]
     failed = None if isinstance(payload, str) else status.failed(whole)
+    # Beside other fields, an error may belong to the record that was asked for.
+    is_error = response.get("error") and response.keys() <= {"error", "output"}
     result = Result(
         tool=word(given.get("name")),
-        failed=True if response.get("error") else failed,
+        failed=True if is_error else failed,
         attachments=digest(rawjson.text(beside)) if any(beside) else "",
         alias=word(given.get("id")),
     )
