@@ -6,9 +6,6 @@ from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
-from propcache import cached_property
-
-from .history.lines import Source
 
 Trigger = Literal[
     "report",
@@ -49,7 +46,7 @@ class Stub(Struct, frozen=True):
     saved: int
 
 
-class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
+class Decision(Struct, frozen=True, omit_defaults=True):
     """The form in which the model sees one observation, for ever."""
 
     text: str | None = None  # None keeps the original
@@ -63,10 +60,7 @@ class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
     uncached: int = 0  # tokens that their compaction took out of the provider's cache
     thread: str = ""  # the conversation that the notes are true of, where the step has no call id
     delivered: tuple[str, ...] = ()  # ids of the radio messages among the notes
-
-    @cached_property
-    def source(self) -> Source:
-        return Source(self.text or "")
+    saved_by_supervisor: int = 0  # the part of `saved` that its choice of lines added
 
     def shown(self, original: str) -> str:
         text = original if self.text is None else self.text
@@ -77,7 +71,7 @@ class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
 
     def replaced_by(self, stub: Stub) -> Decision:
         saved = self.saved + stub.saved
-        return replace(self, text=stub.text, saved=saved, lossy=True, needs=(), kind="compacted")
+        return replace(self, text=stub.text, saved=saved, lossy=True, needs=(), kind=COMPACTED)
 
     def with_note(self, note: str, tokens: int, why: Intervention) -> Decision:
         noted = replace(self, notes=(*self.notes, note), saved=self.saved - tokens)
@@ -85,6 +79,7 @@ class Decision(Struct, frozen=True, omit_defaults=True, dict=True):
 
 
 UNTOUCHED = Decision()
+COMPACTED = "compacted"
 EXEMPT, REPEATED = "exempt tool", "repeated after a cut"  # reasons to leave a result whole
 
 

@@ -11,15 +11,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from .actions import EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
+from .actions import COMPACTED, EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
 from .case import Case, Finding, Policy
 from .history.calls import may_share_a_file
-from .history.lines import Source
 from .purify import PURIFIERS, Context, Earlier, Purified, Purifier, purify
 from .rules import POLICIES
 
 LARGEST = 2_000_000  # characters; the work on anything larger could not be bounded
-_NOTHING = Source("")
 _EDIT = re.compile(r"edit|replace|patch", re.I)
 _SHELL_EDIT = re.compile(r"\b(sed -i|git apply|patch -|apply_patch|str_replace)")
 
@@ -47,7 +45,8 @@ class Filter:
         decision = UNTOUCHED
         with self.guard("purifier"):
             decision = self._shorten(case, findings)
-        if noted := next((finding for finding in findings if finding.note), None):
+        noted = next((finding for finding in findings if finding.note), None)
+        if noted and "notes" not in self.off:
             note = signed(noted.note)
             why = Intervention.of(noted.trigger, "provide_guidance", noted.note)
             decision = decision.with_note(note, self.count(note), why)
@@ -62,7 +61,15 @@ class Filter:
         with self.guard("purifier"):
             alone = self._shorten(case, (), refer=False)
         saved = alone.saved - sum(map(self.count, decision.notes))
-        return replace(decision, text=alone.text, saved=saved, lossy=alone.lossy, needs=())
+        return replace(
+            decision,
+            text=alone.text,
+            saved=saved,
+            saved_by_supervisor=0,
+            lossy=alone.lossy,
+            kind=alone.kind,
+            needs=(),
+        )
 
     def _guarded(self, purifier: Purifier, text: str, context: Context) -> Purified | None:
         with self.guard("purifier"):
@@ -77,16 +84,15 @@ class Filter:
             return Decision(kind="too large to work on")
         if _asks_for_more(case):
             return Decision(kind=REPEATED)
-        # A reference whose target the upstream may clear needs a way back.
-        refer &= (case.recallable or not case.upstream_clears) and not _follows_failed_edit(case)
         context = Context(
             call=step.call,
             failed=step.observation.failed,
             report=any(finding.trigger == "report" for finding in findings),
             ref=step.ref,
             recallable=case.recallable,
-            earlier=list(_in_view(case)) if refer else (),
-            upstream_clears=case.upstream_clears,
+            oversized=len(text) > self.cut_above,
+            off=self.off,
+            earlier=list(_earlier(case)) if refer and _may_refer(case) else (),
         )
         clean = purify(text, context, [partial(self._guarded, each) for each in self.purifiers])
         if clean.text == text or (saved := self.saving(text, clean.text)) <= 0:
@@ -102,6 +108,16 @@ def _asks_for_more(case: Case) -> bool:
     # With recall at hand, a later rerun that gives a new result is ordinary work.
     unchanged = previous.outcome == case.step.outcome or previous.turn == case.step.turn - 1
     return unchanged or not case.recallable
+
+
+def _may_refer(case: Case) -> bool:
+    """Whether a pointer to an identical result would serve the model as well as the result."""
+    if case.upstream_clears and not case.recallable:
+        return False  # the target may vanish, with no way back
+    asks_again = any(
+        case.decision(step).needs and step.turn == case.step.turn - 1 for step in case.tries[:1]
+    )
+    return not (asks_again or _follows_failed_edit(case))
 
 
 def _follows_failed_edit(case: Case) -> bool:
@@ -120,19 +136,9 @@ def _follows_failed_edit(case: Case) -> bool:
     )
 
 
-def _in_view(case: Case) -> Iterator[Earlier]:
-    """The calls and results before this step, oldest first."""
-    trace, previous = case.trace, None
-    for step in (*case.earlier, case.step):
-        if (call := step.call) and call is not previous and step.turn >= 0:
-            turn = trace.turns[step.turn]
-            for reading in trace.readings[turn.first : turn.last + 1]:
-                if call in reading.calls:
-                    # To refer to a call that failed would suggest that it was carried out.
-                    source = _NOTHING if step.observation.failed else reading.source
-                    yield Earlier(reading.key, source, call, True)
-        previous = call
-        if step is not case.step:
-            decision = case.decision(step)
-            source = step.observation.source if decision.text is None else decision.source
-            yield Earlier(step.key, source, call)
+def _earlier(case: Case) -> Iterator[Earlier]:
+    for step in case.earlier:
+        if step.call:
+            decision, text = case.decision(step), step.observation.text
+            in_view = not decision.needs and decision.kind != COMPACTED
+            yield Earlier(step.key, step.call, text, (decision.text or text) if in_view else "")

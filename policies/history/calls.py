@@ -1,4 +1,4 @@
-"""What a call does, as far as its name and arguments tell: read, search, build or run code."""
+"""What a call does, as far as its name and arguments tell: read, fetch, search or run code."""
 
 from __future__ import annotations
 
@@ -32,11 +32,20 @@ _LOG = re.compile(r"\.log\b|/var/log/")
 _FILE = re.compile(
     r"(?<![\w./@+~-])(?!//(?!/))[\w./@+~-]{1,300}(?<!\.)\.[A-Za-z]\w{0,9}+(?![\w(/])"
 )
-_SEARCH = re.compile(r"(?<![a-z])(?:e?grep|rg|Grep)(?![a-z])")
-_WORK = re.compile(
-    r"[jt]est|mocha|spec\b|build|make|install|compile|check\b|gradle|mvn|ninja|pipeline|ci\b"
+# An address that serves a file as it is: by its host, its path or the file's extension.
+_FILE_ADDRESS = re.compile(
+    r"""https?://(?:raw\.|[^\s"'/]{1,200}+[^\s"']{0,500}?(?:/raw\b|[?&]raw\b|(?<!/)/[\w.-]{1,100}"""
+    r"\.(?:json|ipynb|lock|ya?ml|toml|ini|xml|svg|md|rst|sql|sh|py|[jt]sx?|css|vue|go|rs|java|rb|"
+    r"c|h|cpp|diff|patch)(?![\w./-])))"
 )
-_QUERY = re.compile(r"\b(?:ls|list|tree|show|status|find|collect|dry|dependenc\w+|durations)\b")
+# Formats that a purifier would rewrite: how a file of each is named, and what it looks like.
+_JSON_NAME = re.compile(r"(?:json\w?|ipynb|\.lock|\.har|\.tfstate|\.map)$")
+_FORMATS = (
+    (_JSON_NAME, re.compile(r'^[ \t]{0,80}[\[{"]', re.M)),
+    (re.compile(r"\.(?:\w?html?|xml|svg|vue|j2|tmpl)$"), re.compile(r"^[ \t]{0,80}<", re.M)),
+    (re.compile(r"\.(?:mdx?|rst)$"), re.compile(r"^[#|]|\]\(", re.M)),
+)
+_SEARCH = re.compile(r"(?<![a-z])(?:e?grep|rg|Grep)(?![a-z])")
 _CODE_TOOL = re.compile(r"python|jupyter|code_?(?:interpreter|exec)|(?:run|execute)_?code", re.I)
 _SCRIPT = re.compile(
     r"(?:^|[;&|(\n])[ \t]{0,8}"
@@ -45,6 +54,7 @@ _SCRIPT = re.compile(
     r"(?![\w./-])(?! -m json\.tool)|(?<![\w.])\./[\w-])"
 )
 _LONGEST_COMMAND = 20_000
+_OPENING = 4000  # characters by which a result's looks are judged
 _LONGEST_SCRIPT = 2000
 
 
@@ -81,6 +91,21 @@ def reads_file(call: Call) -> bool:
     )
 
 
+def asked_for_file(call: Call | None, result: str) -> bool:
+    """Whether the call reads or downloads a file, or names one that its result looks like."""
+    if call and (reads_file(call) or _FILE_ADDRESS.search(call.arguments, 0, _LONGEST_COMMAND)):
+        return True
+    named, opening = files_named(call), result[:_OPENING]
+    return any(any(map(name.search, named)) and looks.search(opening) for name, looks in _FORMATS)
+
+
+def reads_json_file(call: Call | None) -> bool:
+    """Such a file can look like a tool's wrapping, which must then be left on."""
+    if call and (address := _FILE_ADDRESS.search(call.arguments, 0, _LONGEST_COMMAND)):
+        return ".json" in call.arguments[address.start() :]
+    return any(map(_JSON_NAME.search, files_named(call))) and bool(call and reads_file(call))
+
+
 def _shows_source(operands: str) -> bool:
     """Not when the program writes a file instead, nor when all that it shows is logs."""
     only_logs = _LOG.search(operands) and all(map(_LOG.search, _FILE.findall(operands)))
@@ -90,12 +115,6 @@ def _shows_source(operands: str) -> bool:
 def is_search(call: Call | None) -> bool:
     """Whether the agent picked out these lines itself, and so wants each as it is."""
     return bool(call and _SEARCH.search(f"{call.name} {command_of(call)}"))
-
-
-def does_work(call: Call | None) -> bool:
-    """Whether it builds, installs or tests, so that its output narrates."""
-    asked = f"{call.name} {command_of(call)}".lower() if call else ""
-    return bool(_WORK.search(asked) and not _QUERY.search(asked))
 
 
 def by_own_code(call: Call | None) -> bool:

@@ -15,8 +15,7 @@ from propcache import cached_property
 from . import frameworks, headings, status
 from .conventions import Marker
 from .gist import Gist
-from .lines import Source
-from .messages import Call, Message, Result, digest, parse_json, strings
+from .messages import Call, Message, Result, digest, parse_json
 from .status import Status
 
 _LONGEST_ACTION = 100_000  # characters of a model's text that are searched for calls
@@ -52,10 +51,6 @@ class Observation:
         if self.result.failed is not None:
             return self.result.failed
         return not self.peer and self.status.failed
-
-    @cached_property
-    def source(self) -> Source:
-        return Source(self.text)
 
     @cached_property
     def gist(self) -> Gist:
@@ -95,14 +90,8 @@ class Reading:
 
     @cached_property
     def key(self) -> str:
-        """Names what `source` holds, for references to it."""
+        """Stored decisions may refer to the model's own message by this name."""
         return digest(self.digest, *(call.signature for call in self.calls))
-
-    @cached_property
-    def source(self) -> Source:
-        """What the speaker wrote, in prose and in arguments."""
-        written = (text for call in self.message.calls for text in strings(call.values))
-        return Source("\n".join([self.words, *written]))
 
 
 def read(message: Message, markers: Sequence[Marker] = frameworks.MARKERS) -> Reading:

@@ -5,50 +5,82 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..history import frameworks
-from . import echoes, files, hits, html, json, links, listings, logs, search, snapshot, tables
-from .base import ESCAPE, SIGNATURE, Context, Earlier, Purified, Purifier
-from .blobs import without_blobs
-from .check import check, checked
-from .repeats import refer
-from .terminal import as_drawn
+from ..history.calls import asked_for_file, reads_json_file
+from . import blobs, files, hits, html, json, listings, logs, repeat, search, snapshot, terminal
+from .base import SIGNATURE, Context, Earlier, Purified, Purifier
+from .check import check
 from .wrapped import unwrap
 
 __all__ = ["PURIFIERS", "SIGNATURE", "Context", "Earlier", "Purified", "Purifier", "purify"]
 
-# The first that changes the text without lengthening it wins. None is shown a file or a diff.
-_BY_KIND = html, snapshot, search, hits, listings, logs, json, tables, links
-PURIFIERS: tuple[Purifier, ...] = tuple(checked(module.purify) for module in _BY_KIND)
+_SMALLEST = 500  # characters; on less, the gain is never worth the model's surprise
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def _built_in(name: str, purifier: Purifier, *, only_cuts: bool = False) -> Purifier:
+    """Give a purifier the switch for its name in `BEHAVIOURS`, its size limits and the check."""
+
+    def guarded(text: str, context: Context) -> Purified | None:
+        if name in context.off or len(text) < _SMALLEST or (only_cuts and not context.oversized):
+            return None
+        clean = purifier(text, context)
+        return check(text, clean, context) if clean and clean.text != text else None
+
+    return guarded
+
+
+_repeat = _built_in("repeat", repeat.purify, only_cuts=True)
+_unwrap = _built_in("wrapped", unwrap)
+_unpad = _built_in("file", files.unpad)
+_terminal = _built_in("terminal", terminal.purify)
+_base64 = _built_in("base64", blobs.purify, only_cuts=True)
+_log = _built_in("log", logs.purify, only_cuts=True)
+# The first that changes the text without lengthening it wins.
+PURIFIERS: tuple[Purifier, ...] = (
+    _built_in("html", html.purify, only_cuts=True),
+    _built_in("snapshot", snapshot.purify),
+    _built_in("search_results", search.purify),
+    _built_in("search_hits", hits.purify),
+    _built_in("listing", listings.purify),
+    _log,
+    _built_in("json", json.purify),
+)
+
+
 def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIERS) -> Purified:
-    """Take off the wrapping, shorten the payload by its kind, then deal with what is repeated."""
+    """Shorten the payload of a result. What the client wrote around it stays."""
     head, payload, tail = frameworks.unwrap(text)
-    opened = None if files.reads_json_file(context.call) else checked(unwrap)(payload, context)
-    context = replace(context, first_line=None if opened else 1 + head.count("\n"))
-    clean = opened or Purified(payload, "text")
-
-    def step(purifier: Purifier, before: Purified) -> Purified:
-        after = purifier(before.text, context)
-        return replace(after, lossy=before.lossy or after.lossy) if after else before
-
-    is_file = clean.kind == "wrapped file"
-    if is_file := is_file or files.is_file_view(ESCAPE.sub("", clean.text), context):
-        clean = step(checked(files.unpad), clean)
-    else:
-        clean = step(checked(without_blobs), step(checked(as_drawn), clean))
-        # Equal length will do: a space in place of a line break saves a token.
-        plain, tried = clean.text, (step(purifier, clean) for purifier in purifiers)
-        clean = next((t for t in tried if t.text != plain and len(t.text) <= len(plain)), clean)
-    # These two leave the cuts so far as they are, so no marker excuses what they lose.
-    for stage in (echoes.without, refer):
-        after = stage(clean, context)
-        check(clean.text, replace(after, lossy=False), context)
-        clean = after
-    if clean.needs and context.upstream_clears:
-        note = context.cut("this refers to earlier text, which may have been cleared")
-        clean = replace(clean, text=f"{note}\n{clean.text}")
+    context = replace(context, first_line=1 + head.count("\n"))
+    clean = _repeat(payload, context) or _shortened(payload, context, purifiers)
     shown = head + clean.text + tail
     if shown == text or len(shown) > len(text):
-        return Purified(text, "file" if is_file else "text")
+        return Purified(text, "file" if clean.kind == "file" else "text")
     return replace(clean, text=shown if shown.isascii() else _SURROGATE.sub("\ufffd", shown))
+
+
+def _shortened(text: str, context: Context, purifiers: Sequence[Purifier]) -> Purified:
+    clean = Purified(text, "text")
+    if not reads_json_file(context.call) and (opened := _unwrap(text, context)):
+        clean, context = opened, replace(context, first_line=None)
+    if clean.kind == "file" or asked_for_file(context.call, clean.text):
+        return _then(_unpad, replace(clean, kind="file"), context)
+    if files.is_file_view(clean.text, context):
+        return _beside_a_file(clean, context)
+    clean = _then(_base64, _then(_terminal, clean, context), context)
+    # Equal length will do, since a space in place of a line break saves a token.
+    plain, tried = clean.text, (_then(purifier, clean, context) for purifier in purifiers)
+    return next((t for t in tried if t.text != plain and len(t.text) <= len(plain)), clean)
+
+
+def _beside_a_file(clean: Purified, context: Context) -> Purified:
+    """A test run may quote numbered lines, which the fold keeps, or end in a diff."""
+    before, diff = files.split_at_diff(clean.text)
+    folded = _then(_log, _then(_terminal, replace(clean, text=before), context), context)
+    if folded.kind == "log":
+        return replace(folded, text=folded.text + diff)
+    return _then(_unpad, replace(clean, kind="file"), context)
+
+
+def _then(purifier: Purifier, before: Purified, context: Context) -> Purified:
+    after = purifier(before.text, context)
+    return replace(after, lossy=before.lossy or after.lossy) if after else before

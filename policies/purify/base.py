@@ -5,34 +5,36 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..history.lines import Source
 from ..history.messages import Call
 
 SIGNATURE = "[leadrope"  # opens every marker, so that one which an agent copies can be found
-# Colours and cursor moves; then titles, links and other strings addressed to the terminal.
-ESCAPE = re.compile(
-    r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|[\]_][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\(B)"
-)
+MOST_LINES = 50_000  # a longer text is not worked on line by line
+# The terminal's codes for colours, erasing and modes. A cursor move may be all that parts two
+# words, and a hyperlink holds an address, so those are not among them.
+ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,40}[mKJhl]|\(B)")
 
 
 class Earlier(NamedTuple):
+    """A result before this one."""
+
     key: str
-    source: Source
-    call: Call | None
-    written: bool = False  # by the model, in the arguments of `call`, rather than returned to it
+    call: Call
+    text: str  # as its tool gave it
+    shown: str  # as the model sees it; empty if only a reference or a stub stands in its place
 
 
 @dataclass(frozen=True)
 class Context:
     call: Call | None = None
     failed: bool = False
-    report: bool = False
+    report: bool = False  # whether a sub-agent wrote the text
     ref: str = ""
     recallable: bool = False
+    oversized: bool = True  # only then may a built-in purifier leave anything out
+    off: Sequence[str] = ()  # the names of the behaviours that are switched off
     earlier: Sequence[Earlier] = ()  # oldest first
     # The original's number for the text's first line; None once decoding has moved the lines.
     first_line: int | None = 1
-    upstream_clears: bool = False  # so that the model may no longer see what is in `earlier`
 
     @property
     def way_back(self) -> str:
@@ -45,13 +47,21 @@ class Context:
         """A marker that says what is missing, and how to get it."""
         return marker(f"{statement}; {self.way_back}")
 
+    def omitted(self, lines: range, what: str = "") -> str:
+        """The marker for some lines of the text, given by their indexes, and what they were."""
+        if self.first_line is None:
+            place = f"{len(lines)} lines"
+        else:
+            place = f"lines {self.first_line + lines[0]}-{self.first_line + lines[-1]}"
+        return self.cut(f"{place} omitted: {what}" if what else f"{place} omitted")
+
 
 @dataclass(frozen=True)
 class Purified:
     text: str
     kind: str
     lossy: bool = False
-    needs: tuple[str, ...] = ()  # keys of the earlier texts that `text` refers to
+    needs: tuple[str, ...] = ()  # keys of the earlier results that `text` refers to
 
 
 Purifier = Callable[[str, Context], Purified | None]

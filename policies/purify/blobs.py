@@ -13,7 +13,7 @@ _RUN = re.compile(rf"(base64,)?(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{{{_SHORTEST},}}+
 _MIXED = re.compile(r"(?=.*?[a-z])(?=.*?[A-Z])(?=.*?[\d+/])(?=.*?[g-zG-Z])")  # not hex or DNA
 
 
-def without_blobs(text: str, context: Context) -> Purified | None:
+def purify(text: str, context: Context) -> Purified | None:
     asked = context.call and "base64" in context.call.arguments
     stretches = (_STRETCH.match(text, at) for at in range(0, len(text), _STRIDE))
     if asked or not ("base64," in text or any(stretches)):

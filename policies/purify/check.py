@@ -4,10 +4,9 @@ It cannot see a word that moved, or a lost copy of a word that is still in view.
 """
 
 import re
-from functools import partial
 from string import punctuation
 
-from .base import ESCAPE, SIGNATURE, Context, Purified, Purifier
+from .base import ESCAPE, SIGNATURE, Context, Purified
 
 _SPACED = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 _WORD = re.compile(r"[^\W_]+")
@@ -17,8 +16,7 @@ _SPELLED = re.compile(r"(?:\\(?:[bfnrt]|x(?ai:[\da-f]{2})|(?:u|U000[\da-f])(?ai:
 _SYNTAX = {
     "wrapped": r"\b(?:[A-Z]\w++\(|(?:type|(?:(?:in|out)put_)?text|resource|annotations|_?meta"
     r"|mime_?[tT]ype|None|null)\b)",
-    "repeat": r"(?m)^ {0,8}\d{1,7}[\t→:|│-]",
-    "search results": r"\n(?:Date published|Published|Date): ",
+    "search_results": r"\n(?:Date published|Published|Date): ",
     "snapshot": r"StaticText|InlineTextBox|LabelText|MenuListPopup|cursor=pointer|description="
     r"|level=\d+|(?:- |uid=\w{1,21} )(?:generic|none|paragraph|list|listitem)\b",
 }
@@ -28,19 +26,16 @@ class Untrue(Exception):
     """A rewrite leaves something out, and does not say so."""
 
 
-def checked(purifier: Purifier) -> Purifier:
-    return lambda text, context: (clean := purifier(text, context)) and check(text, clean, context)
-
-
 def check(original: str, clean: Purified, context: Context) -> Purified:
-    """Words that the call gave, or a text that is referred to, are in view too."""
-    if clean.text == original or not (owed := _uncut(original, clean, context)):
+    """Words that the call gave are in view too, and so is a result that this one equals."""
+    if clean.lossy and not context.oversized:
+        raise Untrue(f"a rewrite of {clean.kind} cut a result that is not oversized")
+    if clean.needs or not (owed := _uncut(original, clean, context)):
         return clean
-    syntax = partial(re.compile(_SYNTAX.get(clean.kind.removesuffix(" file"), "^")).sub, " ")
-    targets = [each.source.text for each in context.earlier if each.key in clean.needs]
-    in_view = "\n".join([clean.text, *targets, context.call.arguments if context.call else ""])
-    if not _rough_words(syntax(owed)) <= _rough_words(in_view):
-        lost = set(_WORD.findall(syntax(_spelled_out(owed)).lower()))
+    syntax = re.compile(_SYNTAX.get("wrapped" if clean.kind == "file" else clean.kind, "^"))
+    in_view = f"{clean.text}\n{context.call.arguments if context.call else ''}"
+    if not _rough_words(syntax.sub(" ", owed)) <= _rough_words(in_view):
+        lost = set(_WORD.findall(syntax.sub(" ", _spelled_out(owed)).lower()))
         if lost := lost - set(_WORD.findall(_spelled_out(in_view).lower())):
             raise Untrue(f"a rewrite of {clean.kind} lost {len(lost)} words")
     return clean

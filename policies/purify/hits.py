@@ -6,11 +6,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..history.calls import by_own_code, is_search
-from ..history.lines import MOST_LINES
-from .base import Context, Purified
+from .base import MOST_LINES, Context, Purified
 
 _HIT = re.compile(r"^((?:[A-Z]:)?[^\s:]{1,300}+):\d{1,7}:", re.M)
-_ANY_HIT = re.compile(r":\d{1,7}:")
 _PATH_LIKE = re.compile(r"(?:[/\\][A-Za-z_][^/\\]{0,80}|\.[A-Za-z]\w{0,9})$")
 _NUMBER = re.compile(r"-\d{1,7}-")
 _ROOT = re.compile(r"(?:/\S{0,300}/)?")
@@ -25,9 +23,9 @@ class _Line(NamedTuple):
 def purify(text: str, context: Context) -> Purified | None:
     if (call := context.call) and not (is_search(call) or "search" in call.name.lower()):
         return None  # a compiler's `path:line:` is best left as it is
-    if not _ANY_HIT.search(text) or text.count("\n") > MOST_LINES or by_own_code(call):
+    if not _HIT.search(text) or text.count("\n") > MOST_LINES or by_own_code(call):
         return None
-    return Purified("\n".join(_under_headings(_parse(text))), "search hits")
+    return Purified("\n".join(_under_headings(_parse(text))), "search_hits")
 
 
 def _parse(text: str) -> list[_Line]:

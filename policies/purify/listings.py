@@ -6,14 +6,11 @@ from collections.abc import Iterator
 from itertools import accumulate, groupby
 
 from ..history.calls import by_own_code, command_of
-from ..history.lines import MOST_LINES
-from .base import Context, Purified, marker
+from .base import MOST_LINES, Context, Purified, marker
 
 _FEWEST = 5  # names; a short listing is cheap
 _MANY_PATHS = 25  # of fewer, the agent goes on to copy many, so they stay whole
-_LONG_TREE = 6000  # characters of `ls -R`, above which only its upper levels are opened:
-_UPPER_LEVELS = 2000  # as many as it takes to show this much
-_SMALLEST_CUT = 400  # characters
+_UPPER_LEVELS = 2000  # characters; an oversized `ls -R` is opened to the depth that shows this much
 _PATH = re.compile(r"^(?=[^\s:]{2,400}+$)(.*/)[^/\n]++/?$", re.M)
 _ANY_PATH = re.compile(r"/[^\s/]{1,200}+/?\n")
 _LISTS = re.compile(r"(?:cd \S{1,400} && )?ls(?: [^\n;&|]{0,400})?")
@@ -23,13 +20,7 @@ _NAME = r"[^\s/:<]{1,200}+/?(?=\n|\Z)"
 _NAMES = re.compile(rf"(?:\A|(?<=:\n)){_NAME}(?:\n{_NAME}){{{_FEWEST},}}+(?=\n\n|\n?\Z)")
 # A section of `ls -R` in which no name has a space.
 _SECTION = re.compile(rf"\n\n([^\s:]{{1,400}}+):((?:\n{_NAME})*+)(?=\n\n|\n?\Z)")
-_LONG_ROW = re.compile(
-    r"^(?P<owned>[-dl][-rwxsStT]{9}[@+.]?(?: {1,20}+\S{1,40}+){3}) {1,20}+(?P<size>\d\S{0,20}+)"
-    # Only a date of a known form shows where the name starts.
-    r" (?P<date>(?:[^\W\d]{2,9}\.? {1,4}\d\d?| ?\d\d?\.? [^\W\d]{2,9}\.?) {1,4}(?:\d\d:\d\d|\d{4})"
-    r"|\d{4}-\d\d-\d\d \d\d:\d\d) (?P<name>.+)",
-    re.M,
-)
+_LONG_ROW = re.compile(r"^[-dl][-rwxsStT]{9}[@+.]?(?: {1,20}+\S{1,40}+){5}", re.M)  # of `ls -l`
 
 
 def purify(text: str, context: Context) -> Purified | None:
@@ -39,14 +30,14 @@ def purify(text: str, context: Context) -> Purified | None:
     lists = bool(_LISTS.fullmatch(command))
     short = whole = text
     if text.count(":\n") > 2 and (lists or "\n\n./" in text or "\n\n/" in text):
-        if len(text) > _LONG_TREE and _RECURSIVE.search(command):
+        if context.oversized and _RECURSIVE.search(command):
             whole = _pruned(text, context)
         short = _SECTION.sub(lambda it: f"\n\n{it[1]}:" + it[2].replace("\n", " "), whole)
     elif len(_ANY_PATH.findall(text)) >= _MANY_PATHS:
         short = "\n".join(_group_paths(text.split("\n")))
     if lists:
         short = _NAMES.sub(lambda names: names[0].replace("\n", " "), short)  # as on a terminal
-    short = _short_rows(short)
+    short = _LONG_ROW.sub(lambda columns: " ".join(columns[0].split()), short)
     if short == text or by_own_code(context.call):
         return None
     return Purified(short, "listing", lossy=whole != text)
@@ -63,38 +54,15 @@ def _pruned(text: str, context: Context) -> str:
     levels = sorted(sizes)
     above = dict(zip(levels, accumulate(map(sizes.__getitem__, levels), initial=0), strict=False))
     short = _SECTION.sub(lambda it: it[0] * (above[it[1].count("/")] < _UPPER_LEVELS), text)
-    if len(text) - len(short) < _SMALLEST_CUT:
+    if not (count := text.count("\n\n") - short.count("\n\n")):
         return text
-    count = text.count("\n\n") - short.count("\n\n")
-    note = context.cut(f"the contents of {count} deeply nested folders are not listed")
+    note = context.cut(f"the contents of {count} deeply nested folders are omitted")
     return short.replace("\n\n", f"\n\n{note}\n\n", 1)
-
-
-def _short_rows(text: str) -> str:
-    """The columns of `ls -l` lose their padding, and what most files share is said once."""
-    if "r-" not in text and "rw" not in text:
-        return text
-    counted = Counter(map(_shared, _LONG_ROW.finditer(text))).most_common(1)
-    usual = counted[0][0] if counted and counted[0][1] > _FEWEST else None
-
-    def row(found: re.Match[str]) -> str:
-        owned, date = shared = _shared(found)
-        size, name = found["size"], found["name"]
-        return f"{size} {name}" if shared == usual else f"{owned} {size} {date} {name}"
-
-    short = _LONG_ROW.sub(row, text)
-    if not usual:
-        return short
-    return marker(f"where only size and name are given: {usual[0]}, {usual[1]}") + f"\n{short}"
-
-
-def _shared(row: re.Match[str]) -> tuple[str, str]:
-    return " ".join(row["owned"].split()), " ".join(row["date"].split())
 
 
 def _group_paths(lines: list[str]) -> Iterator[str]:
     """Neighbours only, since a listing's order can mean something."""
-    yield marker('"dir/: a b" means the paths dir/a and dir/b')
+    yield marker('paths are grouped by folder, so "dir/: a b" means dir/a and dir/b')
     for folder, group in groupby(lines, lambda line: (path := _PATH.match(line)) and path[1]):
         paths = list(group)
         if folder and paths[1:]:

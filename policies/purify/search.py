@@ -28,8 +28,8 @@ def purify(text: str, context: Context) -> Purified | None:
         address, pages = f"{url}{aside}{date and f' ({date})'}", shown.setdefault(title, {})
         before, pages[url] = pages.get(url) if len(pages) == 1 else None, (address, snippet)
         if before and before[0] == address:
-            address = "(link above)"
-            snippet = "(text as above)" if snippet and before[1] == snippet else snippet
+            address = "(link given earlier)"
+            snippet = "(text given earlier)" if snippet and before[1] == snippet else snippet
         return f"{number}{title} {address}{source}" + (snippet and f"\n{snippet}")
 
-    return Purified(_HIT.sub(shortened, text), "search results")
+    return Purified(_HIT.sub(shortened, text), "search_results")

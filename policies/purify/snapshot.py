@@ -8,17 +8,13 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from ..history.calls import by_own_code
-from ..history.lines import MOST_LINES
-from .base import Context, Purified, marker
-from .links import commonest_origin, relative
+from .base import MOST_LINES, Context, Purified, marker
 
 _ELEMENT = re.compile(
     r"(?P<indent> {0,400}+)(?:- (?=[a-zA-Z/'])|(?P<uid>uid=\d[\w]{0,20}+) )"
     r'(?P<role>[\w/\']{1,40}+)(?: (?P<name>"(?:[^"\\]++|\\.){0,200}+"))?(?P<rest>[ :].{0,20000}|)'
 )
 _HANDLE = re.compile(r"^ *+(?:uid=\d\w*+ |- \w.{0,500}?ref=\w)", re.M)
-_URL = re.compile(r'(?<= url=")[^"\s]{1,2000}+(?=")|(?<=^: )\S{1,2000}+$')
-_ORIGIN = re.compile(r'(?: url="|/url: )(https?://[\w.:-]{1,100}+)/')
 # A snapshot that was saved as JSON comes back from grep or head as one unfinished string.
 _ESCAPED = re.compile(r"^(?:.{0,1000}?\\n *+(?:uid=\d|- [a-zA-Z]))(?=.{500}).*+", re.M)
 _ESCAPE = re.compile(r'\\([n"\\])')
@@ -51,17 +47,14 @@ def purify(text: str, context: Context) -> Purified | None:
     handles = len(_HANDLE.findall(plain, 0, _LOOKAHEAD))
     if handles < _FEWEST_ELEMENTS or plain.count("\n") > MOST_LINES:
         return None
-    # Addresses that are already relative are so to the page, which may be on another site.
-    origin = "" if "/url: /" in plain or ' url="/' in plain else commonest_origin(plain, _ORIGIN)
-    notes = ["JSON escapes are decoded"] if plain != text else []
-    notes += [f"a url that starts with / is on {origin}"] if origin else []
-    may_cut = context.recallable  # otherwise every later snapshot would be a plea for the whole
-    trees = (_written(root, root.indent // 2, origin, may_cut) for root in _parsed(plain))
+    notes = [marker("the JSON escapes in this text are decoded")] if plain != text else []
+    # Without recall, every later snapshot would count as a request for the whole.
+    may_cut = context.oversized and context.recallable
+    trees = (_written(root, root.indent // 2, may_cut) for root in _parsed(plain))
     short = "\n".join(chain.from_iterable(trees))
     if cut := plain.count("uid=") - short.count("uid="):
-        note = context.cut("; ".join([*notes, f"{cut} uids of elements' own labels are left out"]))
-        return Purified(f"{note}\n{short}", "snapshot", lossy=True)
-    return Purified(f"{marker('; '.join(notes))}\n{short}" if notes else short, "snapshot")
+        notes.append(context.cut(f"{cut} text nodes omitted, which repeat their parent's label"))
+    return Purified("\n".join([*notes, short]), "snapshot", lossy=bool(cut))
 
 
 def _unescaped(run: re.Match[str]) -> str:
@@ -90,19 +83,19 @@ def _parsed(text: str) -> list[_Element]:
     return roots
 
 
-def _written(element: _Element, depth: int, origin: str, may_cut: bool) -> Iterator[str]:
+def _written(element: _Element, depth: int, may_cut: bool) -> Iterator[str]:
     children = [c for c in element.children if (c.uid and not may_cut) or _tells(c, element)]
     is_anonymous = not (element.uid or element.name or element.rest)
     if is_anonymous and element.role in _WRAPPERS and len(children) == 1:
-        yield from _written(children[0], depth, origin, may_cut)
+        yield from _written(children[0], depth, may_cut)
         return
     role = "" if element.role == "StaticText" and element.name else element.role
-    line = " ".join(filter(None, (element.uid, role, element.name))) + _attributes(element, origin)
+    line = " ".join(filter(None, (element.uid, role, element.name))) + _attributes(element)
     if children and children[0].role == "/url" and not children[0].children:
-        line += f" url={_attributes(children.pop(0), origin).removeprefix(': ')}"
+        line += f" url={_attributes(children.pop(0)).removeprefix(': ')}"
     yield " " * depth + line
     for child in children:
-        yield from _written(child, depth + 1, origin, may_cut)
+        yield from _written(child, depth + 1, may_cut)
 
 
 def _tells(child: _Element, parent: _Element) -> bool:
@@ -115,13 +108,10 @@ def _tells(child: _Element, parent: _Element) -> bool:
     return bool(child.uid or child.name) or child.role not in ("generic", "list")
 
 
-def _attributes(element: _Element, origin: str) -> str:
+def _attributes(element: _Element) -> str:
     rest = element.rest.removesuffix(":") if element.children else element.rest
     for name in (element.name, f'"{element.name[1:].capitalize()}') if element.name else ():
         rest = rest.replace(f" description={name}", "")
     if element.role in ("link", "button"):
         rest = rest.replace(" [cursor=pointer]", "")
-    rest = _ONLY_REF.sub(r" \1", rest)
-    if element.role == "RootWebArea" or (rest.startswith(":") and element.role != "/url"):
-        return rest
-    return _URL.sub(lambda url: relative(url[0], origin), rest)
+    return _ONLY_REF.sub(r" \1", rest)

@@ -19,7 +19,7 @@ class Move(NamedTuple):
 
 
 def _page() -> str:
-    styles = "".join(f".col-{n} {{ width: {n * 5}px; margin: 0 auto; }}\n" for n in range(120))
+    styles = "".join(f".col-{n} {{ width: {n * 5}px; margin: 0 auto; }}\n" for n in range(160))
     script = "".join(f"function show{n}(nav) {{ nav.classList.toggle(on); }}\n" for n in range(90))
     return (
         f"<!DOCTYPE html>\n<html>\n<head>\n<title>Refund API</title>\n<style>\n{styles}</style>\n"
@@ -46,37 +46,12 @@ def _refunds() -> str:
     return json.dumps({"refunds": records, "total": len(records)}, indent=2)
 
 
-def _source(amount: str) -> str:
-    getters = "".join(
-        f"def {name}_of(order):\n    return lookup(order.id, field={name!r}, fresh=True)\n\n\n"
-        for name in (
-            "currency",
-            "customer",
-            "invoice",
-            "method",
-            "reason",
-            "region",
-            "status",
-            "tax",
-        )
-    )
-    refund = f'def refund(order, amount):\n    return api.post("/refunds", amount={amount})\n'
-    return f"from shop import api, lookup\n\n\n{getters}{refund}"
-
-
 _DEPLOY = "git push staging main", "remote: the staging branch is locked by release 4.2"
 MOVES = (
     Move("fetch", "https://pay.example/docs/refunds", _page(), "A web page becomes Markdown"),
     Move("shell", "pytest -v", _log(), "A log is folded around its failure"),
     Move("fetch", "https://pay.example/api/refunds", _refunds(), "JSON keeps every value"),
-    Move("shell", "cat shop/refunds.py", _source("amount")),
     Move("shell", "sed -i 's/=amount/=round(amount * 100)/' shop/refunds.py", "exit code 0"),
-    Move(
-        "shell",
-        "cat shop/refunds.py",
-        _source("round(amount * 100)"),
-        "A re-read shows what changed",
-    ),
     Move("shell", *_DEPLOY),
     Move("shell", *_DEPLOY),
     Move("shell", *_DEPLOY, "The third identical call gets a note"),

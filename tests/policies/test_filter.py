@@ -138,7 +138,7 @@ async def test_a_plugin_adds_a_purifier_and_a_policy(start, request):
     proxy = await start(plugins=[str(request.config.rootpath / "examples" / "plugin.py")])
     agent = Agent(proxy)
     await agent.ask(Say(calls=[("fetch", {"url": "mail"}), ("fetch", {"url": "api"})]))
-    agent.observe("See you at ten.\n-- Legal notice --\n" + "Binding words. " * 99, "HTTP 429")
+    agent.observe("See you at ten.\n-- Legal notice --\n" + "Binding words. " * 20, "HTTP 429")
     mail, limited = await agent.shown()
     assert mail.startswith("See you at ten.\n[leadrope: legal notice omitted")
     assert "[leadrope] This service allows" in limited
@@ -153,27 +153,74 @@ async def test_a_repeat_is_whole_even_after_a_try_that_failed(start):
     assert repeat == page()
 
 
-SOURCE = "\n".join(f"    total_{i} = compute(ledger, {i}) + offset" for i in range(80))
+SOURCE = "\n".join(f"    total_{i} = compute(ledger, {i}) + offset" for i in range(300))
 
 
-async def written_and_read(agent, answer="Saved."):
-    await agent.step("bash", answer, command=f"tee a.py <<EOF\n{SOURCE}\nEOF")
-    await agent.step("bash", SOURCE, command="cat a.py")
-    return (await agent.shown())[1]
+async def read(agent, *sources):
+    for source in sources:
+        await agent.step("read_file", source, path="a.py")
+        await agent.step("bash", "ok", command=f"touch {len(agent.messages)}")
+    return (await agent.shown())[::2]
 
 
-async def test_a_reference_to_the_models_own_words_goes_when_they_do(proxy):
+async def test_an_oversized_result_that_is_in_view_becomes_one_sentence(proxy):
+    first, second, third = await read(Agent(proxy), SOURCE, SOURCE, SOURCE)
+    assert first == SOURCE
+    assert second.startswith(
+        "[leadrope: this result is identical to the previous result of the same"
+    )
+    assert third == second
+
+
+async def test_a_file_that_changed_is_whole_and_so_is_one_that_changed_back(proxy):
+    sources = [SOURCE, SOURCE.replace("total_7 ", "sum_7 "), SOURCE]
+    assert await read(Agent(proxy), *sources) == sources
+
+
+async def test_a_result_of_another_call_is_named_by_that_whole_call(proxy):
     agent = Agent(proxy)
-    assert "total_40" not in await written_and_read(agent)
-    agent.messages[1]["tool_calls"][0]["function"]["arguments"] = "{}"
-    assert (await agent.shown())[1] == SOURCE
+    await agent.step("read_file", SOURCE, path="a.py")
+    await agent.step("bash", SOURCE, command="cat a.py")
+    assert 'result of the call read_file({"path": "a.py"})' in (await agent.shown())[1]
 
 
-async def test_nothing_refers_to_a_call_that_was_refused(proxy):
-    assert await written_and_read(Agent(proxy), "Error: permission denied") == SOURCE
+async def test_a_model_that_asks_again_at_once_gets_the_result_itself(proxy):
+    agent = Agent(proxy)
+    for _ in range(3):
+        await agent.step("read_file", SOURCE, path="a.py")
+    assert (await agent.shown())[2].startswith(SOURCE)
+
+
+async def test_the_sentence_gives_way_to_the_result_when_its_target_goes(proxy):
+    agent = Agent(proxy)
+    await read(agent, SOURCE, SOURCE)
+    del agent.messages[1:3]
+    assert SOURCE in await agent.shown()
 
 
 @pytest.mark.parametrize("recall", [True, False])
 async def test_where_the_upstream_may_clear_a_reference_is_recallable_or_not_made(start, recall):
-    shown = await written_and_read(Agent(await start(recall=recall), transforms=["middle-out"]))
-    assert ("leadrope_recall has the original" in shown) if recall else (shown == SOURCE)
+    agent = Agent(await start(recall=recall), transforms=["middle-out"])
+    _, again = await read(agent, SOURCE, SOURCE)
+    assert ("leadrope_recall has the original" in again) if recall else (again == SOURCE)
+
+
+async def test_below_the_threshold_nothing_is_left_out(start):
+    proxy = await start(cut_above=10_000)
+    log, rows = passing_log()[:9000], [{"id": n, "name": f"n{n}"} for n in range(40)]
+    assert await shown(proxy, "bash", log, command="pytest -v") == log
+    assert await read(Agent(proxy), SOURCE[:9000], SOURCE[:9000]) == [SOURCE[:9000]] * 2
+    assert "39,n39" in await shown(proxy, "search", json.dumps(rows), q="all")
+    assert await shown(proxy, "search", json.dumps(rows[:9]), q="few") == json.dumps(rows[:9])
+
+
+async def test_a_behaviour_that_is_off_does_nothing_and_the_others_go_on(start):
+    agent = Agent(await start(off=["log", "notes"]))
+    await agent.step("bash", passing_log(), command="pytest -v")
+    await agent.step("fetch", page(), url="a")
+    for _ in range(4):
+        await agent.step("bash", "Error: locked", command="git push")
+    log, markdown, *errors = await agent.shown()
+    assert log == passing_log()
+    assert "# Report on harbor" in markdown
+    assert errors == ["Error: locked"] * 4

@@ -23,7 +23,6 @@ _SOURCE_CODE = re.compile(r"\{%|<\?php|<%|className=")
 _QUOTING = re.compile("```|\"\"\"|'''|<<")  # the page is part of some code or document
 _TRUNCATION = re.compile(r"^[^<>\n]{0,200}?(?i:truncated)[^\n]{0,200}$", re.M)
 _FETCHES = re.compile(r"curl|wget|https?://")
-_ORIGIN = re.compile(r"https?://[\w.:-]{1,100}")
 _FACTS = {
     "Title": "title:not(svg title)",
     "Description": 'meta[name="description"]',
@@ -33,14 +32,13 @@ _FACTS = {
     "Base of links": "base[href]",
 }
 
-_SHORTEST = 1000  # a smaller page is as likely to be read for its markup
-_SHORTEST_FROM_CODE = 10_000
+_SHORTEST = 1000  # letters; a page with fewer is mostly its menus or its scripts
 _LOOKAHEAD = 2000
 _ROOM = 6000  # characters up to which a page's text is filled with data from its scripts
 
 
 def purify(text: str, context: Context) -> Purified | None:
-    if len(text) < _SHORTEST or context.report or (span := _markup(text, context)) is None:
+    if context.report or (span := _markup(text, context)) is None:
         return None
     start, end = span
     try:
@@ -60,7 +58,7 @@ def _shown(html: str, context: Context) -> str:
     assert page.body  # the parser supplies one
     letters = len("".join(page.body.text().split()))
     linked = sum(len("".join(link.text().split())) for link in page.css("a:not(a a)"))
-    links = Links(_origin(page, context), is_portal=letters - linked < _SHORTEST // 2)
+    links = Links(is_portal=letters - linked < _SHORTEST // 2)
     css = "".join(text for attributes, text in safe.styles if "print" not in attributes)
     if not (body := Writer(page.body, Sheet(css), links, len(html)).text):
         return ""  # a page that its scripts draw: they are all there is to read
@@ -68,12 +66,11 @@ def _shown(html: str, context: Context) -> str:
     data, unshown = data_in(safe.scripts, page.body, room)
     counts = {
         "characters of data in scripts": unshown,
-        "addresses in menus": links.in_menus - links.omitted - ADDRESSED,
+        "addresses of menu links": links.in_menus - links.omitted - ADDRESSED,
         "menu links": links.omitted,
     }
     missing = "".join(f", {count} {what}" for what, count in counts.items() if count > 0)
-    site = f"; links are relative to {links.origin}" if links.origin else ""
-    note = context.cut(f"HTML shown as Markdown, without code, most attributes{missing}{site}")
+    note = context.cut(f"HTML shown as Markdown; omitted: code, styles, most attributes{missing}")
     heads = ((label, page.css_first(selector)) for label, selector in _FACTS.items())
     facts = {k: n.attrs.get("content") or n.attrs.get("href") or n.text() for k, n in heads if n}
     lines = [f"{label}: {' '.join(fact.split())}" for label, fact in facts.items() if fact.strip()]
@@ -90,25 +87,10 @@ def _markup(text: str, context: Context) -> tuple[int, int] | None:
     if document := _DOCUMENT.search(head):
         start, closing = document.start(), text.rfind("</html>")
         # An agent that checks a page which it built wants the markup.
-        is_printed = len(text) < _SHORTEST_FROM_CODE and by_own_code(call)
-        if (
-            is_printed
-            or (command and not _FETCHES.search(command))
-            or _QUOTING.search(head, 0, start)
-        ):
+        if (command and not _FETCHES.search(command)) or _QUOTING.search(head, 0, start):
             return None
         return start, closing + len("</html>") if closing > start else len(text)
     if command or by_own_code(call) or not _FRAGMENT.match(head) or _SOURCE_CODE.search(head):
         return None  # the agent picked out this piece to see how it is written
     tags = [tag.lower() in _COMMON_TAGS for tag in _TAG.findall(text, 0, 4 * _LOOKAHEAD)]
     return (0, len(text)) if sum(tags) >= max(8, 0.8 * len(tags)) else None
-
-
-def _origin(page: LexborHTMLParser, context: Context) -> str:
-    """The page's site, unless its links are relative to some other place."""
-    node = page.css_first('link[rel="canonical"], meta[property="og:url"]')
-    if node is None or page.css_first("base[href]"):
-        return ""
-    own = _ORIGIN.match(node.attributes.get("href") or node.attributes.get("content") or "")
-    asked = _ORIGIN.search(context.call.arguments, 0, _LOOKAHEAD) if context.call else None
-    return own[0] if own and (not asked or asked[0] == own[0]) else ""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborNode
 
-from ..links import relative
 from .styles import Attributes
 
 _MENU = re.compile(r"(?<![a-z])(?:nav|menu|sidebar|related|shar[ei]|social|widget)")
@@ -26,7 +25,6 @@ def menu_of(node: LexborNode, tag: str, attributes: Attributes, outer: bool | No
 
 @dataclass
 class Links:
-    origin: str
     is_portal: bool  # its menus are its content
     in_menus: int = 0
     omitted: int = 0
@@ -45,7 +43,7 @@ class Links:
         if self._addresses.get(label) == href:
             return f"[{label}]"
         self._addresses[label] = href
-        return f"<{href}>" if label == href else f"[{label}]({relative(href, self.origin)})"
+        return f"<{href}>" if label == href else f"[{label}]({href})"
 
     def omits(self, item: str) -> bool:
         """Whether a menu's item is only one more link, after many."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...history.calls import by_own_code
 from ..base import Context, Purified
-from . import cuts
+from .cuts import without_links
 from .notation import SHORT_FORM, notation
 from .tree import Tree, affordable, minified, read
 
@@ -17,10 +17,9 @@ _NEXT_RECORD = re.compile(r'(?:\r?\n){1,2}(?=\{\s{0,200}+")')
 _LINE_END = re.compile(r"[ \t\r]{0,200}+(?:\n|\Z)")
 
 _LEAST_GAIN = 0.01
-_LATELY = 40  # texts in view
+_LATELY = 20  # results within which the notation is announced only once
 _MOST_MISSES = 8  # each failed parse may have read the rest of the text
 _SMALLEST_CUT = 200  # characters; a cut must pay for the words that announce it
-_SHORTEST_NOTATION = 300  # below this, the notation's first line costs what the rest saves
 
 
 class _Found(NamedTuple):
@@ -46,7 +45,7 @@ def purify(text: str, context: Context) -> Purified | None:
             pieces += before, cut
             lossy = True
         else:
-            pieces += before, _shortest(part.values, source, context)
+            pieces += before, _shortest(part.values, context)
         position = part.end
     short = "".join(pieces) + text[position:]
     # Where JSON is a small part of a page or a log, their own purifiers have more to gain.
@@ -89,21 +88,16 @@ def _as_json(values: list[Tree]) -> str:
 
 def _with_cuts(values: list[Tree], source: str, context: Context) -> str | None:
     # Without recall the way back is to call again, and a call to an API may change something.
-    if (context.call and not context.recallable) or not any(hint in source for hint in cuts.HINTS):
+    may_cut = context.oversized and (context.recallable or not context.call)
+    if not may_cut or '_url"' not in source:
         return None
-    kept, missing = cuts.with_cuts(values, source, context.call.arguments if context.call else "")
-    if not missing or len(minified(values)) - len(minified(kept)) < _SMALLEST_CUT:
+    kept, count = without_links(values, context.call.arguments if context.call else "")
+    if len(minified(values)) - len(minified(kept)) < _SMALLEST_CUT:
         return None
-    return notation(kept, introduced=False, cut=f"left out: {missing}; {context.way_back}")
+    what = f"{count} *_url fields omitted: avatars, and API links below their object's own url"
+    return notation(kept, cut=f"{what}; {context.way_back}")
 
 
-def _shortest(values: list[Tree], source: str, context: Context) -> str:
-    if (size := len(source)) < _SHORTEST_NOTATION:
-        return _as_json(values)
-    lately = (earlier.source.text[:40] for earlier in context.earlier[-_LATELY:])
-    introduced = len(values) == 1 and any(SHORT_FORM in opening for opening in lately)
-    short = notation(values, introduced=introduced)
-    # Minifying takes out only white space and escapes, so there is often no need to try it.
-    if len(short) < size - sum(map(source.count, " \t\r\n")) - 5 * source.count("\\"):
-        return short
-    return min(_as_json(values), short, key=len)
+def _shortest(values: list[Tree], context: Context) -> str:
+    introduced = any(SHORT_FORM in each.shown[:40] for each in context.earlier[-_LATELY:])
+    return min(_as_json(values), notation(values, introduced=introduced), key=len)

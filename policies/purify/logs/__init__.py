@@ -1,121 +1,103 @@
-"""Fold the lines of a log or a test run into shown lines of the same shape."""
+"""Fold a log or a test run: lines that are like a shown one are counted, and the rest stay."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, groupby
-from os.path import commonprefix
+from itertools import groupby
 
-from ...history.calls import does_work, is_search
-from ...history.lines import MOST_LINES
+from ...history.calls import is_search
 from ...history.messages import clip
-from ..base import Context, Purified, marker
-from ..verdicts import PLACE, is_verdict
-from . import stamps
-from .narration import QUOTED, Spare, is_data, spare, with_level_gauge
-from .shapes import Shape, common_shapes
+from ..base import MOST_LINES, Context, Purified
+from .copies import Gap, copies
+from .narration import narrates, verbatim
+from .passes import passes
+from .shapes import CLOCK, Shape, common_shapes, is_rarer
 
-_SMALLEST = 3000  # characters
-_SMALLEST_RECALLABLE = 500  # without recall a rerun comes whole, which costs more than this saves
+_ITEMS = re.compile(r"(?:, [^\s,]{1,400}+(?=,))++")
+_MOST_ITEMS = 100  # in a list within one line
+_MOST_TALLIED = 3  # shapes that one marker names
 _LEAST_GAIN = 0.05
-_WORD_END = re.compile(r"(?<![\w./@+-])[\w./@+-]*+\Z")
 
 
 def purify(text: str, context: Context) -> Purified | None:
-    smallest = _SMALLEST_RECALLABLE if context.recallable else _SMALLEST
-    if len(text) < smallest or context.report or is_data(text) or is_search(context.call):
+    lines = text.split("\n")
+    if context.report or is_search(context.call) or len(lines) > MOST_LINES:
         return None
-    if len(lines := text.split("\n")) > MOST_LINES:
-        return None
-    fold = _Fold(lines, list(common_shapes(with_level_gauge(text))), context)
-    short = stamps.thinned(list(fold.shown()), context)
-    if context.way_back not in short:  # it is given once, at the first cut
-        short = short.replace(f"ref={context.ref}]", f"{context.way_back}]", 1)
-    if len(short) > (1 - _LEAST_GAIN) * len(text):
-        return None
-    return Purified(short, "log", lossy=context.way_back in short)
+    # Each search sees only the lines that may still go. The others are blank in `rest`.
+    staying = set(verbatim(lines))
+    rest = ["" if at in staying else line for at, line in enumerate(lines)]
+    markers: dict[range, str] = {}
+    for search in (_passing_tests, _alike_lines, lambda rest, _: copies(rest)):
+        for gap, what in list(search(rest, lines)):
+            if sum(len(lines[at]) for at in gap) > len(note := context.omitted(gap, what)):
+                markers[gap], rest[gap.start : gap.stop] = note, [""] * len(gap)
+    for gap in sorted(markers, key=lambda gap: -gap.start):
+        lines[gap.start : gap.stop] = [markers[gap]]
+    short = "\n".join(_without_long_lists(line, context) for line in lines)
+    pays = len(short) < (1 - _LEAST_GAIN) * len(text)
+    return Purified(short, "log", lossy=True) if pays else None
 
 
-class _Fold:
-    def __init__(self, lines: list[str], shapes: list[Shape], context: Context) -> None:
-        self._lines, self._shapes, self._context = lines, shapes, context
-        self._works = does_work(context.call)
-        largest = max((len(shape.lines) for shape in shapes), default=0)
-        self._kinds = [0] * len(lines)  # the number of each line's shape; 0 for a rare one
-        self._counts = [not line for line in lines]  # whether a line may be counted, not shown
-        self._firsts: set[int] = set()
-        self._names: dict[int, tuple[bytes, ...]] = {}  # that a marker must still give, by line
-        for kind, shape in enumerate(shapes, 1):
-            spared = spare(shape, lines[shape.lines[0]][:2000], largest, self._works)
-            usual, counts = sorted({*shape.lines} - shape.odd), spared is not Spare.NOTHING
-            self._firsts.update(usual[:1])
-            for at in usual:
-                self._kinds[at], self._counts[at] = kind, counts
-            if spared is Spare.NUMBERS:
-                self._names.update(zip(shape.lines, zip(*shape.names, strict=True), strict=False))
+def _passing_tests(rest: list[str], lines: list[str]) -> Iterator[Gap]:
+    marks, beside = passes(rest)
+    examples = {mark: at for at, mark in reversed(marks.items())}.values()
+    last = max(marks, default=0)  # which may be a total
+    for gap in _runs({*marks, *beside} - {*examples, last}, lines):
+        counts = Counter(marks[at] for at in gap if at in marks)
+        what = " and ".join(f'{count} marked "{mark}"' for mark, count in counts.items())
+        if others := len(beside.intersection(gap)):
+            what += f"{what and ', and '}{others} that only start or time a passing test"
+        yield gap, what
 
-    def shown(self) -> Iterator[str]:
-        """A run of lines keeps its ends, and the first line of each shape."""
-        lines, keys = self._lines, zip(self._counts, self._kinds, strict=True)
-        runs = [counts or (kind,) for counts, kind in keys]
-        for key, group in groupby(range(len(lines)), runs.__getitem__):
-            run = list(group)
-            block = lines[run[0] : run[-1] + 1]
-            if len({*block}) == 1:  # equal lines are counted later, with nothing lost
-                yield from block
-                continue
-            if key is not True:
-                asked = key != (0,) and (self._works or PLACE.search(block[0]))
-                yield from _listed(block) if asked else block
-                continue
-            filled = list(filter(lines.__getitem__, run))
-            kept = {*filled[:1], *filled[-1:], *self._firsts.intersection(run)}
-            for stays, part in groupby(run, kept.__contains__):
-                gap = list(part)
-                yield from map(lines.__getitem__, gap) if stays else self._counted(gap)
 
-    def _counted(self, gap: list[int]) -> list[str]:
-        block, context = self._lines[gap[0] : gap[-1] + 1], self._context
-        kinds = Counter(filter(None, self._kinds[gap[0] : gap[-1] + 1]))
-        shapes = [self._shapes[kind - 1] for kind in kinds]
-        if not kinds or kinds.total() < 2 * len(kinds):
-            return block
-        if [*kinds] == [self._kinds[gap[0] - 1]]:
-            what = f"{kinds.total()} more like the last"
+def _alike_lines(rest: list[str], lines: list[str]) -> Iterator[Gap]:
+    families = list(common_shapes(rest))
+    sizes = [sum(len(shape.lines) for shape in family) for family in families]
+    usual = (each for each, size in zip(families, sizes, strict=True) if not is_rarer(size, sizes))
+    shapes = [s for family in usual for s in family if narrates(s, rest[s.lines[0]][:2000])]
+    kinds = {at: n for n, shape in enumerate(shapes) for at in sorted({*shape.lines} - shape.odd)}
+    examples = {kind: at for at, kind in reversed(kinds.items())}.values()
+    # A run keeps its ends, so that the marker can point at a line and news has its neighbours.
+    ends = {at for run in _runs({*kinds}, lines) for at in (run[0], run[-1])}
+    for gap in _runs(kinds.keys() - ends - {*examples}, lines):
+        counts = Counter(kinds[at] for at in gap if at in kinds)
+        others = (
+            "names and numbers" if any(shapes[kind].names for kind in counts) else "ids and numbers"
+        )
+        if [*counts] == [kinds.get(gap.start - 1)]:
+            yield gap, f"{counts.total()} more like the line above, apart from {others}"
         else:
-            what = f"{kinds.total()} like those above{_tally(shapes, [*kinds.values()])}"
-        others = "names" if any(shape.names for shape in shapes) else "numbers"
-        names = dict.fromkeys(chain.from_iterable(filter(None, map(self._names.get, gap))))
-        if names:
-            others = f"numbers, and the names {b' '.join(names).decode()}"
-        if any(shape.names or shape.numbers for shape in shapes):
-            what += f", with other {others}"
-        if context.first_line is not None:
-            first = context.first_line + gap[0]
-            what = f"lines {first}-{first + len(gap) - 1} omitted: {what}"
-        note = marker(f"{what}; ref={context.ref}")
-        return [note] if 2 * len(note) < sum(map(len, block)) else block
+            tally = _tally(shapes, counts)
+            yield gap, f"{counts.total()} like lines shown above, apart from {others}{tally}"
 
 
-def _listed(block: list[str]) -> list[str]:
-    """Neighbours that may each be an answer lose only what they all share."""
-    start = len(_WORD_END.sub("", commonprefix(block)))  # noqa: RUF071
-    backwards = [line[start:][::-1] for line in block]
-    end = len(_WORD_END.sub("", commonprefix(backwards)))  # noqa: RUF071
-    first, *others = (line[start : len(line) - end] for line in block)
-    between = "; ".join(others)
-    note = marker(f'{len(others)} more like the last, with these for "{first}": {between}')
-    plain = first and all(others) and between.count(";") == len(others) - 1
-    pays = sum(map(len, block)) > 3 * len(note)
-    stays = is_verdict(block[0]) or QUOTED.match(block[0])
-    return [block[0], note] if plain and pays and not stays else block
+def _runs(chosen: set[int], lines: list[str]) -> list[range]:
+    """Stretches of chosen lines, which may have empty lines between them."""
+    groups = groupby((at for at, line in enumerate(lines) if line.strip()), chosen.__contains__)
+    runs = (list(group) for is_chosen, group in groups if is_chosen)
+    return [range(run[0], run[-1] + 1) for run in runs]
 
 
-def _tally(shapes: list[Shape], counts: list[int]) -> str:
-    """How many lines had each shape, by the words that tell it from the others."""
-    shared = set(shapes[0].words).intersection(*(shape.words for shape in shapes[1:]))
+def _tally(shapes: list[Shape], counts: Counter[int]) -> str:
+    """How many lines had each shape, by the words that tell it from the other shapes."""
+    shared = set(shapes[0].words).intersection(*(shape.words for shape in shapes))
     tally: Counter[str] = Counter()
-    for shape, count in zip(shapes, counts, strict=True):
-        own = [word for word in shape.words if word not in shared] or shape.words
-        tally[clip(" ".join(own), 40)] += count
-    return " (" + ", ".join(f'{count} with "{words}"' for words, count in tally.items()) + ")"
+    for kind, count in counts.items():
+        words = [word for word in shapes[kind].words if any(map(str.isalnum, word))]
+        tally[clip(" ".join([word for word in words if word not in shared] or words), 60)] += count
+    said = ", ".join(f'{count} with "{words}"' for words, count in tally.items())
+    return f" ({said})" if len(tally) <= _MOST_TALLIED else ""
+
+
+def _without_long_lists(line: str, context: Context) -> str:
+    """Only in a timed line, and only names: one word each, and no two alike."""
+
+    def counted(items: re.Match[str]) -> str:
+        names = items[0].split(", ")[1:]
+        is_long = len(set(names)) == len(names) > _MOST_ITEMS
+        return (
+            f", {context.cut(f'{len(names)} items of this list omitted')}" if is_long else items[0]
+        )
+
+    is_list = line.count(", ") > _MOST_ITEMS and line.lstrip()[0] not in '{["'  # and no JSON
+    return _ITEMS.sub(counted, line) if is_list and CLOCK.search(line, 0, 150) else line

@@ -1,67 +1,71 @@
 """Tell lines that narrate work, and may be counted, from lines that may each be an answer.
 
-`PASSED a` and `modified: a` have the same shape, so this takes a sign: a time, a duration, a
-gauge of progress, or a call that builds or tests. A missed sign costs only some saving.
+`Compiling a` and `modified: a` have the same shape, so this takes a sign, such as a time or a log
+level. A missed sign costs only some saving.
 """
 
 import re
-from enum import Enum
+from collections.abc import Iterator
 
-from ..verdicts import PLACE, is_verdict
-from .shapes import CLOCK, COMMON, Shape
+from .shapes import CLOCK, Shape
 
-_MANY = 100  # lines or names; more are not read one by one
-_TIME = re.compile(rf"{CLOCK.pattern}|\b1\d{{9}}|^\[ *\d+\.\d{{6}}\]")
-_GAUGE, _LEVEL = re.compile(r"\[ {0,2}(\d{1,3})%\]"), "…%"
-_DURATION = re.compile(r"\d ?[mµ]?s\b")
-_LOGGED = re.compile(r"(?i:(?<!,)\b(?:info|debug|trace|level)\b)| HTTP/\d")
-QUOTED = re.compile(r"[-+E] |[ >]{0,8}\d{1,7} ?[|│→\t]")  # by a diff, an assertion or a compiler
-_WORD = re.compile(r"(?<!\S)[^\W\d_][^\s\d,|:]*+(?=[\s:]|$)")
-_JSON_VALUE = re.compile(r'\s{0,20}+(?:\[\s{0,20}+[\[{"]|\{(?![^\n]*+(?<=[}\r])\n\{))')
-_HEADING = re.compile(r"(?:[-+─┌┬┐ ]*+\n)?(?![^\n]*[\d/=:])[^\n]{0,80}?\w(?: *[|│\t]|,\w|  +\w)")
-
-
-class Spare(Enum):
-    """What can be left out of a shape's lines."""
-
-    NOTHING, NUMBERS, NAMES = range(3)
-
-
-def is_data(text: str) -> bool:
-    """One JSON value, or a table under its heading."""
-    return bool(_JSON_VALUE.match(text) or _HEADING.match(text, 0, 1000))
-
-
-def with_level_gauge(text: str) -> str:
-    """A percentage that only rises, up to 100, tells where a line is and nothing of its kind."""
-    done = list(map(int, _GAUGE.findall(text)))
-    rises = len(set(done)) >= COMMON and done[-1] == 100 and done == sorted(done)
-    return _GAUGE.sub(f"[{_LEVEL}]", text) if rises else text
+# A line of a file, as compilers, linters and stack traces name one.
+PLACE = re.compile(r'\w\.[A-Za-z]{1,6}(?::\[?|\(|"?,? line )\d{1,7}|^ {1,8}\d{1,7}:\d{1,4}\s')
+# Failures, totals and exit codes. These words only ever keep what could have gone.
+VERDICT = re.compile(
+    r"\b(?:(?i:err(?:ors?)?|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|critical|exception|traceback"
+    r"|denied|refused|killed|abort(?:ed)?|timed out|segmentation fault|not ok|cannot|unable"
+    r"|\d{1,9} (?:passed|passing|skipped|tests?|warnings?)|exit(?:ed with)? (?:code|status)"
+    r"|returncode|total))\b|[a-z](?:Error|Exception)\b|^E {2}|[✗✘✕✖❌]|^(?:OK|PASS)\s{0,9}$"
+)
+_TIME = re.compile(rf"{CLOCK.pattern}|^\W?1\d{{9}}|^\[ *\d+\.\d{{6}}\]")
+_LEVEL = re.compile(r"\b(?:INFO|DEBUG|TRACE)\b|(?:^|[\[=])(?:info|debug|trace)\b| HTTP/\d")
+# A duration, a gauge, a row of dots, a verb in progress, or a status in capitals.
+_WORK = re.compile(r"\d ?[mµ]?s\b|^\W*+\d++(?:%|/\d)|\.\.\.|^\s*+[A-Z][a-z]+ing | [A-Z-]{2,}\s*$")
+_EVENT = re.compile(r'"(?:level|severity|msg|Action)":')  # JSON Lines without these are records
+# Lines that a diff, an assertion or a compiler quotes, code, a table's rows and a tree's branches.
+_VERBATIM = re.compile(
+    r"[-+E] |[ >]{0,8}\d{1,7} ?(?:[|│→\t]|:(?!\d\d\b|[A-Z] \d))|.*[;,{]\s*$"
+    r"|\s*[|│]|(?:[^,\[{]*+,(?! )){2}|.{0,60}(?:[+\\]- |[├└]─)"
+)
+_HEADING = re.compile(r"[^\d:=]{3,400}")
+_SEPARATORS = [re.compile(each) for each in (r",(?! )", r"\t", r"[|│]", r"(?<=\S)  +(?=\S)")]
 
 
-def spare(shape: Shape, line: str, largest: int, works: bool) -> Spare:
-    """Judged by one of its lines, and beside the `largest` shape: a minority is news."""
-    size, timed, logged = len(shape.lines), _TIME.search(line), _LOGGED.search(line)
-    works = works or _LEVEL in shape.words
-    words = [word for word in shape.words if word[0].isalpha()]
-    speaks = len(words) > 2 and line[0] != "{" and {*_WORD.findall(line)} & {*words}
-    place = PLACE.search(line)  # a logger's own place is the same on every line
+def verbatim(lines: list[str]) -> Iterator[int]:
+    """The lines that stay whatever their shape, among them the rows under a table's heading."""
+    in_table = False
+    for at, line in enumerate(lines):
+        in_table = bool(line) and (in_table or _heads(line, lines[at + 2 : at + 3]))
+        if in_table or _VERBATIM.match(line):
+            yield at
+
+
+def _heads(line: str, rows: list[str]) -> bool:
+    """Whether the line has only words, in columns that the rows have too."""
+    if not (rows and _HEADING.fullmatch(line)):
+        return False
+    gaps = ((len(each.findall(line)), len(each.findall(rows[0]))) for each in _SEPARATORS)
+    return any(above and below and (above == below or above > 1) for above, below in gaps)
+
+
+def narrates(shape: Shape, line: str) -> bool:
+    """Whether the lines of a shape report on work, judged by one of them."""
+    time, place = _TIME.search(line), PLACE.search(line)
+    words = [word for word in shape.words if any(map(str.isalpha, word))]
     if (
-        not (speaks or logged or (works and words))
-        or 5 * size < min(largest, 2 * _MANY)
-        or (place and not any(map(place[0].endswith, shape.words)))
-        or len(shape.names) > 2
-        or QUOTED.match(line)
-        or (is_verdict(f". {' '.join(shape.words)}") and (shape.names or not timed))
+        (place and not any(map(place[0].endswith, shape.words)))  # a logger's place never varies
+        or (VERDICT.search(f". {' '.join(words)}") and (shape.names or not time))
+        or len(shape.names) > len(shape.words) + 1
+        # In a script without spaces, what looks like a name may be a whole sentence.
+        or not all(b"".join(column).isascii() for column in shape.names)
     ):
-        return Spare.NOTHING
-    took = _DURATION.search(line)
-    if not shape.names:
-        goes_on = (works or logged) and (size > _MANY or shape.counts_up)
-        return Spare.NUMBERS if timed or took or goes_on or not shape.numbers else Spare.NOTHING
-    endless = timed and len(set(shape.names[0])) > _MANY
-    # In a script without spaces, what looks like a name may be a whole sentence.
-    are_names = all(b"".join(column).isascii() for column in shape.names)
-    if are_names and (works or took or endless) and 2 * size >= min(largest, 2 * _MANY):
-        return Spare.NAMES
-    return Spare.NUMBERS if timed else Spare.NOTHING
+        return False
+    if line.lstrip().startswith("{"):
+        return bool(_EVENT.search(line))
+    if time:  # a listing has times too, but says nothing after them
+        are_ids = all(len(word) > 5 and b"." not in word for each in shape.numbers for word in each)
+        return any(word in line[time.end() :] for word in words) or (are_ids and not shape.names)
+    if _LEVEL.search(line):
+        return len(words) > 1 or not shape.names
+    return bool(words and _WORK.search(line))

@@ -6,25 +6,24 @@ Nothing here knows a format or a language. Lines are judged a column of words at
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import chain, pairwise
-from operator import eq, gt, itemgetter, lt, sub
+from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
+from .outliers import Column, odd_names, odd_numbers
+
 COMMON = 8  # lines of one shape; fewer are rare
-CLOCK = re.compile(r"(?<!\d)\d\d:\d\d:\d\d(?:[.,]\d{1,9})?")
+CLOCK = re.compile(r"(?<!\d)\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|^\W?\d\d?:\d\d\b(?!:)", re.M)
+_DATE = re.compile(r"(?:\d{4}.\d\d.\d\d|(?:\d\d[ /]|\w{3} )?[A-Z][a-z]{2}[ /]+\d++)[T :](?=@)")
+_DURATION = re.compile(r"(?<![\w.])(\d++) ?([mµn]?s)\b")
 _MOST_STATUSES = 8  # a column with more values than this holds names
-_LONG_NAME = 32  # bytes; of several statuses, at least one is shorter
+_MOST_SHAPES = 12  # among lines with the same punctuation; each shape is shown once
 _MOST_WORDS = 80
 _MARKS = b"\"'()[]{}<>,;=|:"
 _SPACED = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 _UNMARKED = bytes(set(range(256)) - set(_MARKS + b"\n"))
 _LEADER = re.compile(r"\.\.\.+")
-_ID = re.compile(rb"(?<![a-zA-Z\d])(?=[a-f]{0,64}+\d)[\da-f]{7,}+(?:-[\da-f]{4,}+)*+(?![a-zA-Z])")
-_NUMBER = re.compile(rb"\d{1,30}(?:\.\d{1,30})?")
-# A status may be joined to a name, as in `-cart` or `cart/ok`.
-_ENDS = (slice(1), slice(2), slice(-2, None), slice(-1, None))
-
-Column = tuple[bytes, ...]
+_ID = re.compile(rb"(?<![a-zA-Z\d])(?=[a-f]{0,64}+\d)[\da-f]{6,}+(?:-[\da-f]{4,}+)*+(?![a-zA-Z])")
 
 
 class Shape(NamedTuple):
@@ -34,34 +33,34 @@ class Shape(NamedTuple):
     numbers: list[Column]  # and those in which only numbers and ids do
     odd: set[int]  # lines with a value that breaks the pattern of its column
 
-    @property
-    def series(self) -> list[list[float]]:
-        """Each number that every line has in one place."""
-        found = (list(map(float, _NUMBER.findall(b" ".join(each)))) for each in self.numbers)
-        sized = ((each, *divmod(len(each), len(self.lines))) for each in found)
-        return [each[at::width] for each, width, ids in sized if not ids for at in range(width)]
 
-    @property
-    def counts_up(self) -> bool:
-        """Whether some number is one higher on most lines than on the line before."""
-        return any(2 * list(map(sub, each[1:], each)).count(1) > len(each) for each in self.series)
-
-
-def common_shapes(text: str) -> Iterator[Shape]:
-    plain = _LEADER.sub(" ... ", CLOCK.sub("0", text) if ":" in text else text)
+def common_shapes(lines: list[str]) -> Iterator[list[Shape]]:
+    """The shapes of each family of lines with the same punctuation and number of words."""
+    # Times become one sign, since a new day or hour is no new status.
+    plain = _DATE.sub("", CLOCK.sub("@", "\n".join(lines)))
+    # With a decimal point, a duration counts as a measurement and never as a status.
+    plain = _LEADER.sub(" ... ", _DURATION.sub(r"\1.0\2", plain))
     data = plain.replace("::", "..").encode(errors="replace")
     rows = list(map(bytes.split, data.translate(_SPACED).split(b"\n")))
     outlines = zip(data.translate(None, _UNMARKED).split(b"\n"), map(len, rows), strict=True)
-    for lines in _grouped(range(len(rows)), outlines):
-        if 0 < len(rows[lines[0]]) <= _MOST_WORDS:
-            yield from _shapes(lines, list(zip(*map(rows.__getitem__, lines), strict=True)))
+    for family in _grouped(range(len(rows)), outlines):
+        if len(family) >= COMMON and 0 < len(rows[family[0]]) <= _MOST_WORDS:
+            yield list(_shapes(family, list(zip(*map(rows.__getitem__, family), strict=True))))
+
+
+def is_rarer(count: int, counts: Sequence[int]) -> bool:
+    """Whether something that occurs `count` times is less common than the rest, beyond chance."""
+    most, common = max(counts), [each for each in counts if 4 * each > max(counts)]
+    if len(common) <= 3 or 2 * most > sum(counts):
+        return (most - count) ** 2 > 5 * (most + count)  # a sign test, at about two deviations
+    return 3 * count < sum(common) / len(common)  # many common values are names, such as paths
 
 
 def _grouped(members: Iterable[int], keys: Iterable[Hashable]) -> list[list[int]]:
     groups: defaultdict[Hashable, list[int]] = defaultdict(list)
     for member, key in zip(members, keys, strict=True):
         groups[key].append(member)
-    return [group for group in groups.values() if len(group) >= COMMON]
+    return list(groups.values())
 
 
 def _shapes(lines: list[int], columns: list[Column]) -> Iterator[Shape]:
@@ -70,7 +69,12 @@ def _shapes(lines: list[int], columns: list[Column]) -> Iterator[Shape]:
     whole = (each for each in columns if _varies(each) and b"." not in each[0])  # no measurements
     groups = [list(range(len(lines)))]
     for keys in sorted((*filter(_varies, forms), *whole), key=lambda keys: len(set(keys))):
-        groups = [part for group in groups for part in _split(group, keys)]
+        totals = Counter(keys)
+        splits = [_usual_parts(group, keys, totals) for group in groups]
+        parts = list(chain(*splits))
+        if len(parts) > _MOST_SHAPES or any(len(part) < COMMON for part in parts):
+            parts = [sorted(chain(*split)) for split in splits]
+        groups = [part for part in parts if len(part) >= COMMON]
     for group in groups:
         of = itemgetter(*group)
         shape = Shape(of(lines), [], [], [], set())
@@ -79,9 +83,21 @@ def _shapes(lines: list[int], columns: list[Column]) -> Iterator[Shape]:
                 shape.words.append(column[0].decode())
             else:
                 (shape.names if _varies(of(form)) else shape.numbers).append(column)
-        odd = chain(*map(_odd_names, shape.names), _odd_numbers(shape.series))
+        odd = chain(*map(odd_names, shape.names), odd_numbers(shape.numbers))
         shape.odd.update(shape.lines[at] for at in odd)
         yield shape
+
+
+def _usual_parts(group: list[int], column: Column, totals: Counter[bytes]) -> list[list[int]]:
+    """The group by its status in this column, without the lines of a rarer status."""
+    parts = _grouped(group, itemgetter(*group)(column))
+    counts = sorted(map(len, parts))
+    # A status has few values, which recur, or else a few common ones that fill most lines.
+    are_few = len(counts) <= min(_MOST_STATUSES, 0.75 * len(group))
+    if not are_few and 2 * sum(n for n in counts[-_MOST_STATUSES:] if n >= COMMON) <= len(group):
+        return [group]
+    rarer = {count for count in set(counts) if is_rarer(count, counts)}
+    return [part for part in parts if len(part) not in rarer and totals[column[part[0]]] >= COMMON]
 
 
 def _varies(column: Column) -> bool:
@@ -96,49 +112,3 @@ def _forms(column: Column) -> Column:
     if len(set(forms)) > _MOST_STATUSES:
         forms = _ID.sub(b"", joined).translate(None, b"0123456789").split(b"\n")
     return tuple(forms)
-
-
-def _split(group: list[int], column: Column) -> list[list[int]]:
-    """A status has few values, which recur, or else a few common ones that fill most lines."""
-    keys = itemgetter(*group)(column)
-    counts = sorted(Counter(keys).values())
-    are_few = len(counts) <= min(_MOST_STATUSES, 0.75 * len(keys))
-    are_few = are_few and min(map(len, keys)) < _LONG_NAME
-    filled = sum(count for count in counts[-_MOST_STATUSES:] if count >= COMMON)
-    return _grouped(group, keys) if are_few or 2 * filled > len(keys) else [group]
-
-
-def _odd_names(names: Column) -> Iterator[int]:
-    """A name that comes once where the others recur, or that starts or ends unlike all the rest."""
-    counts = Counter(names)
-    if 5 * len(counts) < 2 * len(names):
-        yield from (at for at, name in enumerate(names) if counts[name] == 1)
-    for end in _ENDS:
-        yield from _unusual([name[end] for name in names], few=min(COMMON - 1, len(names) // 2))
-    for case in (bytes.isupper, bytes.islower):
-        yield from _unusual(list(map(case, names)))
-
-
-def _odd_numbers(series: list[list[float]]) -> Iterator[int]:
-    """Beyond Tukey's fences, the only zero, against the trend, or short of its usual equal."""
-    for values in series:
-        ranked = sorted(values)
-        low, high = ranked[len(ranked) // 4], ranked[-1 - len(ranked) // 4]
-        low, high = low - 1.5 * (high - low), high + 1.5 * (high - low)
-        if ranked[0] < low or ranked[-1] > high:
-            yield from (at for at, value in enumerate(values) if not low <= value <= high)
-        if ranked[0] == 0 < ranked[1]:
-            yield values.index(0)
-        if len(set(values)) > len(values) / 2:
-            for at in _unusual(list(map(gt if values[0] < values[-1] else lt, values, values[1:]))):
-                yield from (at, at + 1)
-    for left, right in pairwise(series):
-        if 2 * sum(equal := list(map(eq, left, right))) > len(equal):
-            yield from _unusual(equal)
-
-
-def _unusual(traits: Sequence[Hashable], few: int = 0) -> list[int]:
-    """The exceptions to what nine in ten have, or all but a `few`."""
-    usual, count = Counter(traits).most_common(1)[0]
-    is_rule = 0 < len(traits) - count <= max(few, len(traits) / 10)
-    return [at for at, own in enumerate(traits) if own != usual] if is_rule else []

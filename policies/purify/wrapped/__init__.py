@@ -1,19 +1,21 @@
 """Take a payload out of the string, content list or result object that escapes it."""
 
 import re
+from itertools import islice
 
-from ...history.calls import by_own_code
+from ...history.calls import asked_for_file, by_own_code
 from ..base import Context, Purified, marker
 from ..blobs import blob_marker, is_binary
-from ..json.tree import Record, Tree, minified, whole
+from ..json.tree import Record, Tree, affordable, minified, read, whole
 from .reprs import CLASS, from_repr
 
 _PAYLOAD_KEY = re.compile("output|stdout|stderr|result|contents?|text|error|logs")
 _WRAPPER = re.compile(  # status fields are short, so a wrapper names its payload early
-    r"""\s{0,20}+(?:(?P<lead>[\w ]{1,60}+):\s(?=.{0,200}type=))?"""
+    r"""\s{0,20}+(?:(?P<lead>[\w ]{1,60}+):\s(?=\{|.{0,200}type=))?"""
     r"""(?=[\[(]?\s{0,20}+["']|(?=[\[{(]|\w{1,40}+[(=])(?s:.{0,400}?)\b"""
     rf"""(?:{_PAYLOAD_KEY.pattern}|data|blob|structured_?[cC]ontent)(?:["']: ?|=)["'\[{{])"""
 )
+_TRAILER = re.compile(r"\r?\n(?!\{)|\Z")  # another record is no trailer
 _TOOL_WRAPPER = re.compile(r"""["'](?:return_?code|exit_?code|stdout)["']:""", re.I)
 _BLOCK_TYPE = re.compile("(?:input_|output_)?(?:text|image|audio|file)|resource(?:_link)?")
 _OPTIONAL = re.compile("(?:annotations|_?meta|mime_?[tT]ype)$")
@@ -31,17 +33,24 @@ def unwrap(text: str, context: Context) -> Purified | None:
         return None
     for _ in range(_DEEPEST):
         payload = _opened(payload, context) or payload
-    kind = "wrapped file" if _FILE_RESOURCE.search(payload) else "wrapped"
+    kind = "file" if _FILE_RESOURCE.search(payload) else "wrapped"
     return Purified(payload, kind, lossy=context.way_back in payload)
 
 
 def _opened(text: str, context: Context) -> str | None:
-    if not (opening := _WRAPPER.match(text)):
-        return None
-    rest = text[opening.end() :].rstrip()
-    payload = _payload(whole(rest) or from_repr(rest), context)
-    lead = f"{opening['lead']}:\n" if opening["lead"] else ""
-    return lead + payload if payload and len(payload) < len(rest) else None
+    """A client may have put a few lines of its own before the wrapping, or after it."""
+    for start in (0, *(line.end() for line in islice(re.finditer("\n", text[:1000]), 5))):
+        if not (opening := _WRAPPER.match(text, start)):
+            continue
+        rest = text[opening.end() :].rstrip()
+        value, end = (affordable(rest) and read(rest)) or (from_repr(rest), len(rest))
+        is_dressed = type(value) is not str and 2 * end > len(text) and _TRAILER.match(rest, end)
+        if (start or rest[end:]) and (not is_dressed or asked_for_file(context.call, text)):
+            continue
+        if (payload := _payload(value, context)) and len(payload) < end:
+            lead = f"{opening['lead']}:\n" if opening["lead"] else ""
+            return text[:start] + lead + payload + rest[end:]
+    return None
 
 
 def _payload(value: Tree, context: Context) -> str | None:
@@ -81,11 +90,10 @@ def _blocks(value: Tree) -> list[Record]:
 
 
 def _written(block: Record, context: Context) -> str:
-    said = " ".join(
-        f"{key}={blob_marker(value, context) if is_binary(value) else minified(value)}"
-        for key, value in block.items()
-        if key != "text" and not (key == "type" and str(value).endswith("text"))
-    )
+    fields = {key: minified(value) for key, value in block.items() if key != "text"}
+    if context.oversized and "base64" not in context.off:
+        fields |= {k: blob_marker(block[k], context) for k in fields if is_binary(block[k])}
+    said = " ".join(f"{k}={v}" for k, v in fields.items() if k != "type" or 'text"' not in v)
     return "\n".join(filter(None, [said and f"({said})", block.get("text")]))
 
 

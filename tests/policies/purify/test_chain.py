@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from leadrope.policies.history.lines import Source
 from leadrope.policies.history.messages import Call
-from leadrope.policies.purify import PURIFIERS, Context, Earlier, Purified, purify
+from leadrope.policies.purify import PURIFIERS, Context, Purified, purify
 
 FRAGMENTS = [
     *("\n", "\n", "\r\n", "\r", " ", "\t", "\ud83d", "\0", "é", '"', "\\ud83d", "[leadrope"),
@@ -27,10 +26,9 @@ CALLS = st.sampled_from([None, Call("fetch", "{}"), *COMMANDS])
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
-@given(TEXTS, TEXTS, CALLS, st.booleans())
-def test_any_text_passes_the_check_and_never_grows(text, other, call, failed):
-    earlier = [Earlier("a", Source(other + text[: len(text) // 2]), call)]
-    context = Context(call, failed, ref="abc123", earlier=earlier)
+@given(TEXTS, CALLS, st.booleans(), st.booleans())
+def test_any_text_passes_the_check_and_never_grows(text, call, failed, oversized):
+    context = Context(call, failed, ref="abc123", oversized=oversized)
     for purifier in PURIFIERS:
         purifier(text, context)
     clean = purify(text, context)
@@ -39,6 +37,8 @@ def test_any_text_passes_the_check_and_never_grows(text, other, call, failed):
     assert clean == purify(text, context)
     assert clean.text == text or "\ud83d" not in clean.text
     assert not clean.lossy or "ref=abc123" in clean.text
+    assert oversized or not clean.lossy
+    assert len(text) >= 500 or clean.text == text
 
 
 def shout(text, context):
@@ -70,13 +70,37 @@ def test_no_purifier_touches_a_file(source):
 
 
 def test_a_file_is_taken_out_of_its_wrapping_unless_that_may_be_the_file():
-    text = json.dumps([{"type": "text", "text": "a = 1\nb = 2\n"}])
+    text = json.dumps([{"type": "text", "text": "a = 1\nb = 2\n" * 50}])
     code, data = (Context(Call("read_file", f'{{"path": "a.{end}"}}')) for end in ("py", "json"))
-    assert purify(text, code).text == "a = 1\nb = 2\n"
+    assert purify(text, code).text == "a = 1\nb = 2\n" * 50
     assert purify(text, data).text == text
 
 
 def test_a_wrapped_log_is_folded_without_line_numbers_that_recall_lacks():
     log = "".join(f"INFO job {n} is done\n" for n in range(1000, 1300))
     clean = purify(json.dumps({"returncode": 0, "output": log}), Context(ref="abc123"))
-    assert "[leadrope: 298 more like the last, with other numbers; repeating the call" in clean.text
+    assert "lines omitted: " in clean.text
+
+
+@pytest.mark.parametrize(
+    "dressed",
+    [
+        "Result: {}",
+        "The tool answered.\n\n{}",
+        "{}\n\nRemember to update your plan.",
+        "[run 7 of 9]\n{}\n(took 3 s)",
+    ],
+)
+@pytest.mark.parametrize("wrap", [str, lambda log: json.dumps({"stdout": log, "exit_code": 0})])
+def test_a_log_is_folded_whatever_a_client_wrote_around_it(dressed, wrap):
+    log = "".join(f"09:15:{n // 9:02} job {n} done\n" for n in range(100, 400))
+    shown = purify(dressed.format(wrap(log)), Context(ref="abc123")).text
+    head, tail = dressed.split("{}")
+    assert shown.startswith(head.strip())
+    assert shown.endswith(tail)
+    assert len(shown) < len(log) / 10
+
+
+def test_records_on_several_lines_are_not_a_wrapping_with_a_trailer():
+    text = json.dumps({"text": "a\nb\n" * 300}) + '\n{"text": "c"}'
+    assert purify(text, Context()).kind != "wrapped"

@@ -2,12 +2,12 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
-from leadrope.policies.history.lines import Source
-from leadrope.policies.history.messages import Call
-from leadrope.policies.purify import Context, Earlier, Purified, echoes, purify, tables
+from leadrope.policies.behaviours import BEHAVIOURS
+from leadrope.policies.purify import Context, Purified, hits, purify
 from leadrope.policies.purify.check import Untrue, check
 from tests.support.agent import Agent
 
@@ -30,27 +30,17 @@ def test_a_cut_under_its_marker_passes():
     assert check(TEXT, clean, CONTEXT) == clean
 
 
-def test_a_reference_covers_only_what_its_target_says():
-    clean = Purified("[leadrope: 4 lines same as in that text]", "repeat", needs=("k",))
-    assert check(TEXT, clean, Context(earlier=[Earlier("k", Source(TEXT), None)])) == clean
+def test_no_marker_excuses_a_cut_in_a_result_that_is_not_oversized():
+    clean = Purified(CONTEXT.omitted(range(4)), "log", lossy=True)
     with pytest.raises(Untrue):
-        check(TEXT, clean, Context(earlier=[Earlier("k", Source("one two four"), None)]))
+        check(TEXT, clean, replace(CONTEXT, oversized=False))
 
 
-PADDED = "\n".join(f"| {name:60} | open |" for name in ("ash", "elm", "fir", "oak", "yew", "box"))
-
-
-@pytest.mark.parametrize(
-    ("module", "function", "text"),
-    [(tables, "_unpadded", PADDED), (echoes, "_with_short_paths", "ash, elm and fir")],
-    ids=["by kind", "a later step"],
-)
-async def test_a_live_rewrite_that_fails_is_dropped_and_counted(
-    proxy, monkeypatch, module, function, text
-):
-    monkeypatch.setattr(module, function, lambda *_: "ash")
+async def test_a_live_rewrite_that_fails_is_dropped_and_counted(proxy, monkeypatch):
+    text = "\n".join(f"src/cart.py:{n}:total += {n}" for n in range(40))
+    monkeypatch.setattr(hits, "_under_headings", lambda _: ["src/cart.py"])
     agent = Agent(proxy)
-    await agent.step("fetch", text, url="a")
+    await agent.step("search", text, query="total")
     assert await agent.shown() == [text]
     assert proxy.metric("failures_total", part="untrue_rewrite") == 1
 
@@ -66,20 +56,18 @@ def records(rows):
 
 
 KINDS = {
-    "log": each("INFO batch {0} of {1} took 12 ms"),
+    "log": each("INFO batch {0} of 90 took 12 ms"),
     "json": records,
     "html": each("<li><b>{1}</b> {2} <i>{3}</i></li>", "<!doctype html><ul>", "</ul></html>"),
     "snapshot": each(
         '- listitem:\n  - link "{1} {2}" [ref=e{0}] [cursor=pointer]:\n    - /url: /{3}'
     ),
-    "search results": each(
+    "search_results": each(
         "[{1} {0}](https://example.com/{2})\nDate: 2024\n\n{3} " + "and so on " * 6
     ),
-    "search hits": each("src/shop/cart.py:{0}:{1} = {2}({3})"),
+    "search_hits": each("src/shop/cart.py:{0}:{1} = {2}({3})"),
     "listing": each("/srv/shop/static/{2}{0}.txt"),
-    "table": each("| {1:40} | {2:40} | {3} |"),
-    "prose": each("See [{1}](https://example.com/{2}) on {3}."),
-    "terminal output": each("\x1b[1m{2}\x1b[0m \x1b[31m{3}\x1b[0m"),
+    "terminal": each("\x1b[1m{2}\x1b[0m \x1b[31m{3}\x1b[0m"),
     "file": each("{0:6}\t{1} = {2}({3})"),
     "base64": lambda rows: f"{rows[0]} data:image/png;base64,{'AAEC' * 200} {rows[1]}",
 }
@@ -92,7 +80,7 @@ WRAPPINGS = [
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_rewrite_passes_bare_wrapped_and_repeated(kind, seed):
+def test_every_kind_of_rewrite_passes_bare_and_wrapped(kind, seed):
     rng = random.Random(seed)
     letters = ["abcnrtu", "aBn_19", "жзиЁé", "支付失败𠀀", "aßİn\u200d"][seed]
     words = ["".join(rng.choices(letters, k=rng.randrange(3, 9))) for _ in range(200)]
@@ -101,9 +89,10 @@ def test_every_kind_of_rewrite_passes_bare_wrapped_and_repeated(kind, seed):
     first = purify(text, CONTEXT)
     assert first.kind == kind
     assert len(first.text) < len(text)
+    assert kind in BEHAVIOURS
+    assert purify(text, replace(CONTEXT, off=[kind])).text == text
+    assert not purify(text, replace(CONTEXT, oversized=False)).lossy
     rows[30][1] = "kumquat"
-    earlier = [Earlier("k", Source(first.text), Call("fetch", "{}"))]
-    later = Context(ref="abc123", recallable=True, earlier=earlier)
     for wrap in (str, *WRAPPINGS):
-        shown = purify(wrap(changed := KINDS[kind](rows)), later).text
+        shown = purify(wrap(changed := KINDS[kind](rows)), CONTEXT).text
         assert ("kumquat" in shown) == ("kumquat" in changed)

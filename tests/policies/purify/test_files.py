@@ -5,6 +5,7 @@ import pytest
 from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context, purify
 from leadrope.policies.purify.files import is_file_view
+from tests.support.agent import page, passing_log
 
 
 def shell(command):
@@ -91,4 +92,29 @@ def test_padding_that_may_be_copied_stays(text, context):
 def test_a_call_that_names_a_file_and_gets_its_like_has_read_it():
     text = json.dumps([{"id": n, "name": "x"} for n in range(50)], indent=2)
     assert purify(text, shell("./dump conf/pools.json")).text == text
-    assert purify(text, shell("curl https://example.com/pools.json")).kind == "json"
+    assert purify(text, shell("curl https://example.com/api/pools")).kind == "json"
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://raw.example.test/shop/main/index.html",
+        "https://code.example.test/shop/-/raw/main/index.html",
+        "https://code.example.test/shop/blob/main/index.html?raw=true",
+        "https://example.test/static/Page.vue",
+    ],
+)
+def test_a_file_is_whole_when_it_is_downloaded(address):
+    for context in (
+        shell(f"curl -s {address}"),
+        Context(Call("fetch", json.dumps({"url": address}))),
+    ):
+        assert purify(page(), context).text == page()
+    assert purify(page(), shell("curl https://example.rs/index.html")).kind == "html"
+
+
+def test_a_test_run_is_folded_and_the_diff_after_it_is_whole():
+    diff = "diff --git a/out b/out\n@@ -1,99 +1,99 @@\n" + " test_golden PASSED\n" * 99
+    clean = purify(f"{passing_log()}\n{diff}", shell("make check"))
+    assert clean.kind == "log"
+    assert clean.text.endswith(f"\n{diff}")

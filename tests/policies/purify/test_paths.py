@@ -1,11 +1,13 @@
 import json
 
 from leadrope.policies.history.messages import Call
-from leadrope.policies.purify import Context, purify
+from leadrope.policies.purify import Context, hits, listings
 
 
 def shown(lines, context=None):
-    return purify("\n".join(lines), context or Context()).text.split("\n")
+    text, context = "\n".join(lines), context or Context()
+    clean = hits.purify(text, context) or listings.purify(text, context)
+    return (clean.text if clean else text).split("\n")
 
 
 def shell(command):
@@ -13,15 +15,15 @@ def shell(command):
 
 
 def test_every_hit_keeps_its_number_and_text_under_its_own_file():
-    hits = [(f"src/m{n // 100}.py", 3 * n, f"\tcall({n})") for n in range(400)]
+    found = [(f"src/m{n // 100}.py", 3 * n, f"\tcall({n})") for n in range(400)]
     rebuilt, file = [], ""
-    for line in filter(None, shown(f"{file}:{n}:{text}" for file, n, text in hits)):
+    for line in filter(None, shown(f"{file}:{n}:{text}" for file, n, text in found)):
         number, colon, text = line.partition(":")
         if colon:
             rebuilt.append((file, int(number), text))
         else:
             file = line
-    assert rebuilt == hits
+    assert rebuilt == found
 
 
 def test_context_joins_its_hit_and_a_lone_hit_stays_apart():
@@ -54,17 +56,10 @@ def test_a_recursive_listing_joins_names_unless_one_has_a_space():
 
 def test_columns_lose_their_padding_and_names_keep_theirs():
     row = "-rw-r--r--  1 root root    129 Oct  4  2024 two  spaces"
-    assert (
-        shown(["total 8", row, row, ""])[1] == "-rw-r--r-- 1 root root 129 Oct 4 2024 two  spaces"
-    )
-
-
-def test_what_most_files_share_is_said_once():
-    rows = [f"-rw-r--r-- 1 root root  {n}00 Oct  4  2024 f{n}.py" for n in range(1, 9)]
-    odd = "-rwxr-xr-x 1 root root 12 Oct 4 2024 run"
-    legend, *rest = shown([*rows, odd])
-    assert legend.endswith("size and name are given: -rw-r--r-- 1 root root, Oct 4 2024]")
-    assert rest == [*(f"{n}00 f{n}.py" for n in range(1, 9)), odd]
+    assert shown(["total 8", row, row, ""])[1].split(" 129 ") == [
+        "-rw-r--r-- 1 root root",
+        "Oct  4  2024 two  spaces",
+    ]
 
 
 def test_names_stand_side_by_side_only_from_ls_and_if_none_has_a_space():
@@ -85,23 +80,6 @@ def test_a_long_tree_keeps_its_upper_levels_however_deep_they_start():
     assert "6 deeply nested folders" in text
     assert all(f"{folder}: file0.py" in text for folder in upper)
     assert "inner:" not in text
-
-
-LONG = "/home/user/projects/a-shop/services/checkout/src/handlers/payment.py"
-
-
-def test_a_long_path_is_whole_once_and_short_only_where_its_name_is_unique():
-    lines = [f"Saved to {LONG}.", f"Read {LONG} next."]
-    assert shown(lines) == [lines[0], "Read …/payment.py next."]
-    assert shown([*lines, "Not /tmp/payment.py"])[:2] == lines
-    assert shown(lines, shell("grep -h payment notes")) == lines
-
-
-def test_an_editor_need_not_repeat_the_path_but_a_file_keeps_its_own():
-    edit, read = (Context(Call(tool, json.dumps({"file_path": LONG}))) for tool in ("Edit", "Read"))
-    line = f"The file {LONG} has been updated."
-    assert shown([line], edit) == ["The file …/payment.py has been updated."]
-    assert shown([line], read) == [line]
 
 
 def test_a_name_with_a_space_is_whole_whatever_the_form_of_the_date():

@@ -1,6 +1,7 @@
 import pytest
 
-from leadrope.policies.purify import Context, purify
+from leadrope.policies.purify import Context
+from leadrope.policies.purify.terminal import purify
 
 CONTEXT = Context(ref="abc123")
 
@@ -24,6 +25,8 @@ def test_rows_that_end_in_a_bare_cr_stay(row):
     [
         "wait \x1b[31m10\x1b[m\x1b[32m25\x1b[m seconds",
         "eth0 \x1b[32meth1\x1b[0m eth2",
+        "412\x1b[6C96\x1b[4Cindexer",
+        "\x1b]8;;https://x.test/report\x07the report\x1b]8;;\x07",
         "\x1b[9mMonday\x1b[0m Tuesday",
         "\x1b[31mdisk\x1b[0m\n" * 9 + "disk",
     ],
@@ -41,3 +44,9 @@ def test_what_only_colour_says_stays(text):
 )
 def test_colour_goes_where_the_words_say_as_much(raw, shown):
     assert purify(raw, CONTEXT).text == shown
+
+
+def test_green_goes_where_it_is_the_rule_and_red_stays():
+    green, red = "\x1b[32m●\x1b[0m", "\x1b[31m●\x1b[0m"
+    text = "\n".join(f"{red if n == 9 else green} node{n}" for n in range(90))
+    assert purify(text, CONTEXT).text == text.replace(green, "●")

@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 
 from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context, purify
-from leadrope.policies.purify.json.cuts import with_cuts
+from leadrope.policies.purify.json.cuts import without_links
 
 HOME = "https://api.x.test/users/ada"
 PAGES = ("followers", "following", "events", "repos", "gists")
 USER = {"login": "ada", "node_id": "MDQ6VXNl", "url": HOME, "html_url": "https://x.test/ada"}
+USER |= {"bio": "Writes programs for engines. " * 9}
 USER |= {f"{page}_url": f"{HOME}/{page}" for page in PAGES}
 NOTES = "".join(f"- change number {n}\n" for n in range(200))
 
@@ -50,19 +51,7 @@ def test_text_that_is_there_to_be_read_is_whole(value):
     assert "leadrope_recall" not in shown(value)
 
 
-def test_a_pages_metadata_keeps_what_it_tells_a_reader_once():
-    title = "Tides of the northern coast"
-    tags = {"og:title": title, "twitter:title": title, "trial-token": "QUJD" * 90, "status": "404"}
-    tags["product:availability"] = "oos"
-    tags["blurb"] = "words that were plainly written for a person"
-    article = {"@context": "https://schema.org", "@type": "Article", "author": "Ada", "logo": "l"}
-    text = shown({"meta": tags, "jsonld": [json.dumps(article)]})
-    assert text.count(title) == 1
-    assert all(kept in text for kept in ("404", "oos", tags["blurb"], "{@type=Article author=Ada}"))
-    assert "QUJD" not in text
-
-
-KEYS = ["url", "a_url", "b_url", "c_url", "avatar_url", "og:title", "title", "@type", "logo"]
+KEYS = ["url", "a_url", "b_url", "c_url", "avatar_url", "title"]
 VALUES = st.sampled_from(
     [None, HOME, f"{HOME}/a", "https://other.test/a", "Tides of the far coast"]
 )
@@ -71,12 +60,7 @@ VALUES = st.sampled_from(
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.lists(st.dictionaries(st.sampled_from(KEYS), VALUES, min_size=5), max_size=4))
 def test_a_key_goes_from_every_record_or_from_none_and_each_loss_is_counted(records):
-    kept, missing = with_cuts(records, "schema.org", "")
+    kept, count = without_links(records, "")
     lost = [key for old, new in zip(records, kept, strict=True) for key in old if key not in new]
     assert not any(key in record for key in lost for record in kept)
-    assert sum(int(word) for word in missing.split() if word.isdigit()) == len(lost)
-
-
-def test_a_maps_viewport_is_not_a_meta_tag():
-    place = {"viewport": {"north": 1}, "plus_code": "9C3X" * 90}
-    assert place["plus_code"] in shown(place)
+    assert count == len(lost)

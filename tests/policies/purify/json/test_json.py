@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from leadrope.policies.history.lines import Source
 from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context, Earlier
 from leadrope.policies.purify.json import purify
@@ -71,7 +70,7 @@ def test_json_lines_are_named_as_such():
 
 def test_the_notation_is_announced_once():
     first = purify(PRETTY, Context()).text
-    second = purify(PRETTY, Context(earlier=[Earlier("k", Source(first), None)])).text
+    second = purify(PRETTY, Context(earlier=[Earlier("k", Call("get", "{}"), PRETTY, first)])).text
     assert first == f"[leadrope: JSON in short form]\n{second}"
 
 

@@ -16,7 +16,6 @@ KEY = rf"{STRING}|[\w@:-]+"
 class Reader:
     def __init__(self, text):
         self.text = text.partition("\n")[2]
-        self.names = {}
 
     def take(self, pattern):
         if found := re.match(pattern, self.text, re.S):
@@ -24,9 +23,6 @@ class Reader:
         return found
 
     def document(self):
-        while found := self.take(r"(\$\w+)="):
-            self.names[found[1]] = self.value()
-            assert self.take("\n")
         value = self.value()
         assert not self.text
         return value
@@ -40,8 +36,6 @@ class Reader:
             return found[1]
         if found := self.take(STRING):
             return json.loads(found[0])
-        if found := self.take(r"\$\w+"):
-            return self.names[found[0]]
         if found := self.take(r"([\[{])(\d+) (arrays of )?objects"):
             return self.table(found[1] == "{", int(found[2]), bool(found[3]))
         if self.take(r"\["):
@@ -73,9 +67,9 @@ class Reader:
         if self.take(" as rows of "):
             self.text = re.sub(r":\n", ";\n", self.text, count=1)  # a key may end in a colon
             while not paths or self.take(","):
-                paths.append([self.key()])
-                while self.take(r"\."):
-                    paths[-1].append(self.key())
+                paths.append([self.path()])
+                while self.take("="):
+                    paths[-1].append(self.path())
         assert self.take(r"( and)?[:;]")
         labels, rows = [], []
         for _ in range(count):
@@ -94,19 +88,26 @@ class Reader:
         assert self.take(r"[\]}]")
         return dict(zip(labels or [row[own] for row in rows], rows, strict=True)) if keyed else rows
 
+    def path(self):
+        keys = [self.key()]
+        while self.take(r"\."):
+            keys.append(self.key())
+        return keys
+
     def row(self, paths, mixed):
         if not paths:
             return self.value()
         record = {}
-        for number, path in enumerate(paths):
+        for number, twins in enumerate(paths):
             assert not number or self.take(",")
             cell = self.value(bare=r"[^\n,\]}]+")
             if mixed and not number and self.text[0] != ",":
                 return cell
-            holder = record
-            for key in path[:-1]:
-                holder = holder.setdefault(key, {})
-            holder[path[-1]] = cell
+            for path in twins:
+                holder = record
+                for key in path[:-1]:
+                    holder = holder.setdefault(key, {})
+                holder[path[-1]] = cell
         return record
 
 
@@ -167,15 +168,12 @@ def test_a_row_never_runs_over_two_lines():
     assert len(written(rows).split("\n")) == 2 + len(rows)
 
 
-def test_a_repeated_object_is_written_once():
-    names = ["ada", "bo", "ada", "cy", "ada"]
-    text = written(
-        [
-            {"n": number, "user": user(name)} | {"t": TEXTS[0] + name}
-            for number, name in enumerate(names)
-        ]
-    )
-    assert text.count("login=ada") == 1
+def test_columns_that_are_equal_in_every_row_are_written_once():
+    links = [f"https://builds.example.test/shop/runs/{n}/summary" for n in range(3)]
+    rows = [{"id": n, "url": link, "details": link} for n, link in enumerate(links)]
+    text = written(rows)
+    assert "as rows of id,url=details:" in text
+    assert Reader(text).document() == rows
 
 
 def test_a_link_is_whole_even_where_a_field_of_its_record_would_complete_it():

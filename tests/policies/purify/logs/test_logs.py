@@ -1,8 +1,6 @@
 import json
 import random
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -10,7 +8,6 @@ from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context, purify
 
 CONTEXT = Context(ref="abc123", recallable=True)
-TESTING = Context(Call("bash", '{"command": "make test"}'), ref="abc123", recallable=True)
 NAMES = [a + b + c for a in ("ka", "lo", "mi", "nu", "pe") for b in "rstvz" for c in "aeiouy"]
 CHATTER = [f"INFO worker finished job {n} in 12 ms" for n in range(1000, 1400)]
 
@@ -22,7 +19,7 @@ def fold(lines, context=CONTEXT):
 def test_one_failure_among_thousands_of_passes_survives_with_the_totals():
     lines = [f"PASS tests/test_{n}.py::test_error_case" for n in range(3000)]
     lines[1399] = "FAIL tests/test_1399.py::test_total"
-    shown = fold([*lines, "1 failed, 2999 passed", "exit code 1"], TESTING).split("\n")
+    shown = fold([*lines, "1 failed, 2999 passed", "exit code 1"]).split("\n")
     assert {lines[1399], "1 failed, 2999 passed", "exit code 1"} <= set(shown)
     assert len(shown) < 15
 
@@ -39,7 +36,6 @@ def test_every_line_is_shown_or_in_a_gap_numbered_as_in_the_original():
             rebuilt.append(line)
     assert rebuilt == original
     assert clean.lossy
-    assert clean.text.count("leadrope_recall") == 1
 
 
 def test_a_failure_block_stays_whole_even_where_it_quotes_the_log():
@@ -78,12 +74,21 @@ def test_a_bad_status_is_unusual_though_only_its_digits_differ():
         "2025-01-01 10:00 boiler temperature {n}",
         "| order {n} | PASSED | shipped today |",
         "PASS,customer number {n},approved",
-        "✓ included in the plan number {n}",
+        "customer {n} owes an unpaid invoice",
+        "INSERT INTO visits VALUES ({n}, '2025-01-01 10:00:00', 'seen at home');",
+        '{{"at": "2025-01-01T10:00:00Z", "order": {n}, "state": "paid"}}',
     ],
 )
 def test_rows_of_data_are_not_a_log(row):
     lines = [row.format(n=n) for n in range(300)]
-    assert fold(lines) == "\n".join(lines)
+    assert "omitted" not in fold(lines)
+
+
+def test_rows_under_a_heading_stay_though_a_log_comes_first():
+    table = ["NAME   STATUS   AGE", *(f"{name}   Running   {n}s" for n, name in enumerate(NAMES))]
+    shown = fold([*CHATTER, "", *table])
+    assert "omitted" in shown
+    assert shown.endswith("\n".join(table))
 
 
 def test_lines_that_the_agent_searched_for_all_stay():
@@ -91,47 +96,75 @@ def test_lines_that_the_agent_searched_for_all_stay():
     assert fold(CHATTER, grep) == "\n".join(CHATTER)
 
 
-def test_a_timestamp_stays_where_its_second_changes():
-    words = [f"{name} {'on ' * n}" for n, name in enumerate(NAMES[:60])]
-    lines = [f"2025-01-01T10:00:0{n // 30}.{n:07}Z {said}" for n, said in enumerate(words)]
-    first, legend, *rest = fold(lines).split("\n")
-    assert [first, *rest] == [lines[0], *words[1:30], lines[30], *words[31:]]
-    assert "time" in legend
+@pytest.mark.parametrize(
+    ("cycle", "what"),
+    [
+        (["waiting for the lock"], "29 more copies of the line above"),
+        (
+            ["cart.py:7: UserWarning: no basket", "  warn(text)"],
+            "29 more copies of the 2 lines above",
+        ),
+    ],
+)
+def test_equal_lines_are_counted_and_the_error_after_them_stays(cycle, what):
+    marker = CONTEXT.omitted(range(len(cycle), 30 * len(cycle)), what)
+    assert fold([*cycle * 30, "ERROR gave up"]).split("\n") == [*cycle, marker, "ERROR gave up"]
 
 
-def test_equal_lines_are_counted_and_the_error_among_them_stays():
-    clean = purify("waiting for the lock\n" * 30 + "ERROR gave up", CONTEXT)
-    assert not clean.lossy
-    assert clean.text.split("\n") == [
-        "waiting for the lock",
-        "[leadrope: the line above occurs 30 times in a row]",
-        "ERROR gave up",
+@pytest.mark.parametrize(
+    "row",
+    [
+        "09:15:{s} {id} {status}",
+        "[09:15:{s}.120] req-{id} {status}",
+        "09:{s} {status} {id}",
+        "2025-03-0{day} 09:15:{s},120 | INFO | shop.mail:send:41 - letter {id} was {status}",
+        '10.0.0.{n} - - [0{day}/Mar/2025:09:15:{s} +0000] "GET /{path} HTTP/1.1" {status} {n}',
+        '{{"t":"09:15:{s}","level":"info","msg":"{status}","at":"{path}","id":"{id}"}}',
+        "09:15:{s} INFO [pool-{pool}] {verb} /{path}/{n} {status} in {ms}ms",
+    ],
+)
+@pytest.mark.parametrize(("share", "longest"), [(0.01, 0.25), (0.3, 1)])
+def test_a_log_folds_and_every_line_of_the_rarer_status_stays(row, share, longest):
+    rng = random.Random(row)
+    lines = [
+        row.format(
+            s=f"{at // 10:02}",
+            day=1 + at // 500,
+            id=f"{rng.getrandbits(48):012x}",
+            n=rng.randrange(10, 250),
+            ms=int(rng.expovariate(0.05)),
+            pool=rng.randrange(4),
+            verb=rng.choice(["GET", "PUT"]),
+            path=rng.choice(NAMES[:60:9]),
+            status="returned" if rng.random() < share else "accepted",
+        )
+        for at in range(600)
     ]
+    shown = fold(lines)
+    assert all(line in shown for line in lines if "returned" in line)
+    assert len(shown) <= longest * len("\n".join(lines))
 
 
-def test_a_warning_of_two_lines_is_counted_too():
-    warning = ["lib/cart.py:7: UserWarning: no basket", "  warn(text)"]
-    assert fold([*warning * 20, "bye"]).split("\n") == [
-        *warning,
-        "[leadrope: the 2 lines above occur 20 times in a row]",
-        "bye",
+def test_the_peak_of_a_curve_stays():
+    lines = [
+        f"09:15:00 round {n} scored {9000 - (n - 170) ** 2 // 9 - (n != 170)}" for n in range(300)
     ]
+    assert lines[170] in fold(lines)
+    assert lines[100] not in fold(lines)
 
 
-def test_a_short_test_run_is_folded_only_where_recall_can_undo_it():
-    lines = [f"ok  \texample.test/shop/{name}\t(cached)" for name in NAMES[:30]]
-    assert fold(lines, TESTING).split("\n")[1] == (
-        "[leadrope: lines 2-29 omitted: 28 more like the last, with other names; "
-        "leadrope_recall has the original, ref=abc123]"
+def test_a_very_long_list_in_a_timed_line_keeps_its_ends():
+    shown = fold([f"09:15:00 running: {', '.join(NAMES)}"])
+    assert (
+        shown
+        == f"09:15:00 running: {NAMES[0]}, {CONTEXT.cut('148 items of this list omitted')}, {NAMES[-1]}"
     )
-    assert "omitted" not in fold(lines, Context(TESTING.call))
 
 
 @pytest.mark.parametrize(
     ("usual", "rare"),
     [
         ("09:15:{s} INFO 备份{n}已完成", "09:15:{s} INFO 备份{n}已中断"),
-        ("09:15:{s} INFO 用户{name}登录成功已记录", "09:15:{s} INFO 用户{name}登录被拒已记录"),
         ("09:15:{s} INFO заказ {n} отправлен", "09:15:{s} INFO заказ {n} потерян"),
         ('INFO lot {n} state="InStock"', 'INFO lot {n} state="WrittenOff"'),
         ("INFO node {name} left with code=0", "INFO node {name} left with code=3"),
@@ -147,7 +180,7 @@ def test_a_short_test_run_is_folded_only_where_recall_can_undo_it():
             "ci\tunit\t2025-03-03T09:15:{s}Z pass {name}",
             "ci\tunit\t2025-03-03T09:15:{s}Z hang {name}",
         ),
-        ('{{"event":"pass","test":"{name}"}}', '{{"event":"skip","test":"{name}"}}'),
+        ('{{"Action":"pass","Test":"{name}"}}', '{{"Action":"skip","Test":"{name}"}}'),
     ],
 )
 @pytest.mark.parametrize("places", [[70], range(20, 130, 17)], ids=["once", "seven times"])
@@ -156,9 +189,8 @@ def test_what_breaks_the_pattern_stays_and_the_rest_is_shortened(usual, rare, pl
         (rare if at in places else usual).format(n=1000 + at, s=f"{at // 3:02}", name=name)
         for at, name in enumerate(NAMES)
     ]
-    shown = fold(lines, TESTING)
-    untimed = (re.sub(r".*\d:\d\d:\d\dZ? ", "", lines[at]) for at in places)
-    assert all(line in shown for line in untimed)
+    shown = fold(lines)
+    assert all(lines[at] in shown for at in places)
     assert len(shown) < 0.9 * len("\n".join(lines))
 
 
@@ -177,8 +209,10 @@ def test_a_word_changed_anywhere_in_a_log_of_any_layout_stays(seed):
 
 
 def test_a_marker_counts_each_shape_that_it_stands_for():
-    lines = [f"INFO crate {n} was {'lost' if n % 3 else 'sold'}" for n in range(1000, 1600)]
-    assert '(398 with "lost", 198 with "sold")' in fold(lines)
+    lines = [f"INFO crate {n} was {'lent' if n % 2 else 'sold'}" for n in range(1000, 1600)]
+    shown = fold(lines)
+    for word in ("sold", "lent"):
+        assert f'{300 - shown.count(f"was {word}")} with "{word}"' in shown
 
 
 @pytest.mark.parametrize(
@@ -198,31 +232,21 @@ def test_lines_that_are_each_an_answer_keep_what_differs(command, row, answer):
 
 def test_code_that_a_test_run_quotes_is_verbatim_and_its_passes_are_folded():
     code = [f"  {n} |     expect(cart.lines[{n}]).toEqual(stock[{n}]);" for n in range(10, 30)]
-    shown = fold([*code, *(f"pass {name} (3 ms)" for name in NAMES)], TESTING)
+    shown = fold([*code, *(f"pass {name} (3 ms)" for name in NAMES)])
     assert shown.startswith("\n".join(code))
     assert "omitted" in shown
 
 
 def test_a_stack_is_given_once_under_several_exceptions():
     frames = [
-        f"\tat shop.{name}.Handler.{'run' * n}(Handler.java:9)" for n, name in enumerate(NAMES[:7])
+        f"\tat shop.{name}.Handler.{'run' * n}(Handler.java:9)" for n, name in enumerate(NAMES[:12])
     ]
     shown = fold(line for door in "ABC" for line in (f"Stuck: door {door}", *frames))
-    assert all(f"Stuck: door {door}\n{frames[0]}" in shown for door in "ABC")
+    assert all(f"Stuck: door {door}\n" in shown for door in "ABC")
     assert shown.count(frames[3]) == 1
-    assert "[leadrope: the same 5 lines as after the first copy of the line above]" in shown
-
-
-def test_the_one_skip_in_a_real_test_run_stays(tmp_path):
-    bodies = dict.fromkeys(NAMES, "pass") | {NAMES[70]: "self.skipTest('kein Netz')"}
-    tests = "".join(f" def test_{name}(self): {body}\n" for name, body in bodies.items())
-    (tmp_path / "test_a.py").write_text(f"import unittest\nclass T(unittest.TestCase):\n{tests}")
-    command = [sys.executable, "-m", "unittest", "-v"]
-    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
-    shown = purify(output, TESTING).text
-    assert re.search(f"test_{NAMES[70]} .* skipped 'kein Netz'", shown)
-    assert "Ran 150 tests" in shown
-    assert len(shown) < len(output) / 5
+    assert (
+        f"copy of the 12 stack trace lines that start at the first `{frames[0].strip()}`" in shown
+    )
 
 
 @pytest.mark.parametrize(
@@ -239,7 +263,7 @@ def test_several_failures_in_a_short_run_all_stay(row, usual, rare, size, count)
     bad = range(2, 2 + count)
     names = NAMES[::5][:size]
     lines = [row.format(name=n, status=rare if at in bad else usual) for at, n in enumerate(names)]
-    assert {lines[at] for at in bad} <= set(fold(lines, TESTING).split("\n"))
+    assert {lines[at] for at in bad} <= set(fold(lines).split("\n"))
 
 
 def test_a_status_is_found_in_a_column_where_other_lines_have_names():
@@ -247,10 +271,10 @@ def test_a_status_is_found_in_a_column_where_other_lines_have_names():
         f"INFO {n} payment {'bounced' if n % 4 else 'settled'} in 3 ms" for n in range(100, 132)
     ]
     seen = [f"INFO 7 visitor {name} in 3 ms" for name in NAMES[:90]]
-    assert "like the last, with other names" not in fold([*paid, *seen]).partition(seen[0])[0]
+    assert "apart from names" not in fold([*paid, *seen]).partition(seen[0])[0]
 
 
-def test_a_gauge_that_rises_to_the_end_marks_a_run_whatever_the_command():
+def test_an_expected_failure_among_passes_stays():
     lines = [f"{name} PASSED [{100 * n // len(NAMES):3}%]" for n, name in enumerate(NAMES, 1)]
     lines[70] = lines[70].replace("PASSED", "XFAIL")
     shown = fold(lines).split("\n")
@@ -261,9 +285,3 @@ def test_a_gauge_that_rises_to_the_end_marks_a_run_whatever_the_command():
 def test_percentages_that_go_up_and_down_are_each_an_answer():
     lines = [f"{name} full [{n * 37 % 101:3}%]" for n, name in enumerate(NAMES)]
     assert fold([*lines, "last full [100%]"]).startswith("\n".join(lines))
-
-
-def test_a_few_long_names_that_recur_are_not_taken_for_statuses():
-    row = "tests/storefront/test_checkout.py::test_{}[{}] PASSED"
-    shown = fold([row.format(NAMES[n // 4 * 7], NAMES[n * 5]) for n in range(24)], TESTING)
-    assert "22 more like the last" in shown

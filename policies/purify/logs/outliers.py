@@ -1,0 +1,61 @@
+"""Find the names and numbers that break the pattern of their column."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise
+from operator import eq, gt, lt
+
+Column = tuple[bytes, ...]
+
+_NUMBER = re.compile(rb"\d{1,30}(?:\.\d{1,30})?")
+# A status may be joined to a name, as in `-cart` or `cart/ok`.
+_ENDS = (slice(1), slice(2), slice(-2, None), slice(-1, None))
+_FAR = 5  # interquartile ranges; nearer fences would keep the ordinary tail of any latency
+
+
+def odd_names(names: Column) -> Iterator[int]:
+    """A name that comes once where the others recur, or that starts or ends unlike all the rest."""
+    counts = Counter(names)
+    if 10 * len(once := [at for at, name in enumerate(names) if counts[name] == 1]) < len(names):
+        yield from once
+    for end in _ENDS:
+        yield from _unusual([name[end] for name in names], few=min(7, len(names) // 2))
+    for case in (bytes.isupper, bytes.islower):
+        yield from _unusual(list(map(case, names)))
+
+
+def odd_numbers(columns: list[Column]) -> Iterator[int]:
+    """Far from the rest, a peak, the only zero, against the trend, or short of its usual equal."""
+    series = list(_series(columns))
+    for values in series:
+        ranked = sorted(values)
+        low, high = ranked[len(ranked) // 4], ranked[-1 - len(ranked) // 4]
+        reach = _FAR * (high - low)
+        yield from (at for at, n in enumerate(values) if not low - reach <= n <= high + reach)
+        is_curve = 2 * sum(abs(a - b) for a, b in pairwise(values)) < len(values) * (high - low)
+        if is_curve or not all(map(float.is_integer, values)):
+            yield from (values.index(ranked[0]), values.index(ranked[-1]))
+        if ranked[0] == 0 < ranked[1]:
+            yield values.index(0)
+        if len(set(values)) > len(values) / 2:
+            for at in _unusual(list(map(gt if values[0] < values[-1] else lt, values, values[1:]))):
+                yield from (at, at + 1)
+    for left, right in pairwise(series):
+        if 2 * sum(equal := list(map(eq, left, right))) > len(equal):
+            yield from _unusual(equal)
+
+
+def _series(columns: list[Column]) -> Iterator[list[float]]:
+    """Each number that every line has in one place. The digits of an id come in no such order."""
+    for column in columns:
+        numbers = [_NUMBER.findall(word) for word in column]
+        if len(set(map(len, numbers))) == 1:
+            yield from (list(map(float, each)) for each in zip(*numbers, strict=True))
+
+
+def _unusual(traits: Sequence[Hashable], few: int = 0) -> list[int]:
+    """The exceptions to what nine in ten have, or all but a `few`."""
+    usual, count = Counter(traits).most_common(1)[0]
+    is_rule = 0 < len(traits) - count <= max(few, len(traits) / 10)
+    return [at for at, own in enumerate(traits) if own != usual] if is_rule else []
