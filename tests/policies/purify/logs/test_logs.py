@@ -155,10 +155,8 @@ def test_the_peak_of_a_curve_stays():
 
 def test_a_very_long_list_in_a_timed_line_keeps_its_ends():
     shown = fold([f"09:15:00 running: {', '.join(NAMES)}"])
-    assert (
-        shown
-        == f"09:15:00 running: {NAMES[0]}, {CONTEXT.cut('148 items of this list omitted')}, {NAMES[-1]}"
-    )
+    marker = CONTEXT.cut("148 items of this list omitted")
+    assert shown == f"09:15:00 running: {NAMES[0]}, {marker}, {NAMES[-1]}"
 
 
 @pytest.mark.parametrize(
