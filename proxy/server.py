@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+
+from aiohttp.web import RouteDef
 
 from leadrope.policies.filter import Filter
 from leadrope.policies.purify import PURIFIERS
@@ -26,6 +28,7 @@ from .support.errors import StoreError
 from .support.metrics import Metrics
 from .upstream import Upstream
 from .web.app import App
+from .web.gateway import Gateway
 
 
 @dataclass(frozen=True)
@@ -37,18 +40,29 @@ class Proxy:
     settled: Callable[
         [], Coroutine[None, None, None]
     ]  # waits until finished requests are in the store
+    app: App
 
     @property
     def upstream(self) -> Upstream:
         return self.routes.default
 
+    @asynccontextmanager
+    async def beside(self, settings: Settings, command: ForCommand) -> AsyncIterator[Gateway]:
+        """A second way in, with settings and upstreams of its own, and this proxy's store."""
+        async with (
+            open_routes(settings, named_only=command.named_upstreams_only) as routes,
+            open_pipeline(settings, command, self.services.store) as pipeline,
+        ):
+            yield self.app.gateway_to(pipeline, routes.route)
+
 
 @dataclass(frozen=True)
 class ForCommand:
-    """What is different about a proxy that lives only as long as one command."""
+    """What is different about a proxy that `run` or `wrap` has started."""
 
-    tally: Factory  # one more feature
+    tally: Factory | None  # one more feature
     named_upstreams_only: bool
+    routes: Sequence[RouteDef] = ()  # more of its own
 
 
 @asynccontextmanager
@@ -58,19 +72,19 @@ async def serving(settings: Settings, command: ForCommand | None = None) -> Asyn
         named_only = bool(command and command.named_upstreams_only)
         routes = await stack.enter_async_context(open_routes(settings, named_only=named_only))
         pipeline = await stack.enter_async_context(open_pipeline(settings, command))
-        app = App(pipeline, routes.route)
+        app = App(pipeline, routes.route, command.routes if command else ())
         url = await stack.enter_async_context(app.listening())
-        yield Proxy(url, pipeline.services, routes, app.drain, pipeline.settled)
+        yield Proxy(url, pipeline.services, routes, app.drain, pipeline.settled, app)
 
 
 @asynccontextmanager
 async def open_pipeline(
-    settings: Settings, command: ForCommand | None = None
+    settings: Settings, command: ForCommand | None = None, store: CachedStore | None = None
 ) -> AsyncIterator[Pipeline]:
     """Everything but the port."""
     async with AsyncExitStack() as stack:
         metrics = Metrics(dialect.name for dialect in DIALECTS)
-        store = await stack.enter_async_context(_open_store(settings, metrics))
+        store = store or await stack.enter_async_context(_open_store(settings, metrics))
         rules, prices = _rules(settings, metrics), settings.all_prices()
         services = Services(settings, store, metrics, rules, Handoffs(store), prices)
         tokens.encoding()  # both load slowly, and the first request should not pay for that

@@ -24,6 +24,8 @@ app.command()(serve.serve)
 # From its first word on, the line is the other command's, flags and all.
 for command in (run.wrap, run.run):
     app.command(context_settings={"allow_interspersed_args": False})(command)
+app.command()(run.stop)
+app.command(hidden=True)(run.lasting_proxy)
 app.command()(demo.demo)
 app.command()(replay.replay)
 app.command()(report.report)

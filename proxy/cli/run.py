@@ -1,30 +1,47 @@
-"""`leadrope run` and `leadrope wrap`, which differ in where they send a command's requests."""
+"""`leadrope wrap`, whose proxy lasts until `leadrope stop`, and `run`, whose proxy does not."""
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
+import json
 import os
 import re
+import shlex
+import signal
 import sys
 import tempfile
 import time
+from collections.abc import Coroutine
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from yarl import URL
 
 from ..settings import Settings, revised
 from ..support import logs
 from ..wrap import agents, child, handover, planning
+from ..wrap.agents import Agent
 from ..wrap.plan import Plan
+from ..wrap.session import Session
 from . import process
 from .options import all_but, with_settings
-from .terminal import CommandError, tell
+from .terminal import CommandError, say, tell
+
+if TYPE_CHECKING:
+    from ..wrap.tally import Tally
 
 Command = Annotated[list[str], typer.Argument(metavar="COMMAND [ARGS]", show_default=False)]
 Run = Annotated[
     str, typer.Option(metavar="ID", help="The run's id. [default: automatic]", show_default=False)
 ]
+_SUBSCRIPTION = (
+    "this looks like a Claude subscription. Anthropic's terms restrict passing its login through "
+    "other software, and may not allow a local proxy; an API key avoids the question"
+)
 
 
 @with_settings(*all_but("host", "port", "scope"))
@@ -42,9 +59,9 @@ def run(settings: Settings, command: Command, run: Run = "") -> None:
         upstream=settings.upstream,
         upstream_is_given="upstream" in settings.model_fields_set,
         upstreams=dict(settings.upstreams),
+        aws_signing=settings.aws_signing,
     )
-    plan = planning.for_run(plan, agent)
-    _launch(settings, plan, is_agent=bool(agent))
+    _exit_like(_behind_own_proxy(settings, planning.for_run(plan, agent), agent))
 
 
 @with_settings(*all_but("upstream", "host", "port", "scope"))
@@ -56,46 +73,117 @@ def wrap(settings: Settings, command: Command, run: Run = "") -> None:
     agent, arguments = agents.recognise(command)
     # An agent's own sessions are its runs. A radio needs an id that its users can be told.
     run = _checked(run) or ("" if agent and not settings.radio else _new_id())
-    plan = planning.for_wrap(Plan(arguments, dict(os.environ), Path.cwd(), run), agent)
+    plan = Plan(arguments, dict(os.environ), Path.cwd(), run, aws_signing=settings.aws_signing)
     if {"upstream", "upstreams"} & settings.model_fields_set:
-        plan.warnings.insert(0, "wrap passes over the upstream settings; `leadrope run` uses them")
-    _launch(settings, plan, is_agent=bool(agent))
+        plan.warnings.append("wrap passes over the upstream settings; `leadrope run` uses them")
+    _exit_like(_behind_lasting_proxy(settings, plan, agent))
 
 
-def _launch(settings: Settings, plan: Plan, *, is_agent: bool) -> None:
+@with_settings("state")
+def stop(settings: Settings) -> None:
+    """Stop the proxy that `wrap` started. The next `wrap` starts it at the same address."""
+    from ..wrap import lasting
+    from ..wrap.home import Home
+
     try:
-        child.check_exists(plan.command.words[0])
-        status = process.run_loop(_behind_own_proxy(settings, plan, is_agent))
+        address = process.run_loop(lasting.stop(Home(settings)))
+    except (lasting.Unavailable, OSError) as error:
+        raise CommandError(f"cannot stop the proxy: {error}") from None
+    say(f"Stopped the proxy at {address.url}." if address else "No proxy of `wrap` is running.")
+
+
+def lasting_proxy() -> None:
+    """Serve every `wrap`. The one that starts this process writes its session to standard input."""
+    from ..wrap import daemon
+
+    async def serve(first: Session) -> None:
+        await daemon.serve(first, process.catch(signal.SIGINT, signal.SIGTERM), process.tune)
+
+    logs.configure("text")
+    process.run_loop(serve(Session(**json.load(sys.stdin))))
+
+
+def _exit_like(command: Coroutine[None, None, int]) -> None:
+    try:
+        raise typer.Exit(child.end_like(process.run_loop(command)))
     except child.CannotRun as error:
         raise CommandError(str(error), error.exit_code) from None
-    raise typer.Exit(child.end_like(status))
 
 
-async def _behind_own_proxy(settings: Settings, plan: Plan, is_agent: bool) -> int:
+async def _behind_lasting_proxy(settings: Settings, blank: Plan, agent: Agent | None) -> int:
+    from ..wrap import lasting
+    from ..wrap.home import Home
+
+    child.check_exists(blank.command.words[0])
+    plan = planning.for_wrap(replace(deepcopy(blank), proxy_lasts=True), agent)
+    home = Home(settings)
+    visit = lasting.Visit(home, Session.here(_for_command(settings, plan)))
+    try:
+        url, notices = await visit.begin()
+    except (lasting.Unavailable, OSError) as reason:
+        blank.warnings.append(
+            f"the lasting proxy failed, so this one ends with the command: {reason}"
+        )
+        return await _behind_own_proxy(settings, planning.for_wrap(blank, agent), agent)
+    if plan.has_subscription and home.is_first("subscription"):
+        notices.append(_SUBSCRIPTION)
+    _tell_all(_opening(plan, url), *notices, *plan.warnings)
+    watching = asyncio.create_task(visit.watch())
+    way, folder = f"{url}/wrap/{visit.name}", home.folder / visit.name
+    status = await child.start(*handover.carry_out(plan, way, folder))
+    watching.cancel()
+    tally = await visit.end()
+    if agent and sys.stderr.isatty():  # its screen will have replaced the first telling
+        _tell_all(*notices, f"dashboard at {url}/_leadrope/")
+    _close(tally, settings, plan, agent)
+    return status
+
+
+async def _behind_own_proxy(settings: Settings, plan: Plan, agent: Agent | None) -> int:
     from ..server import ForCommand, serving
-    from . import closing
+    from ..wrap.tally import Counting, Tally
 
-    own = {"upstreams": plan.upstreams, "host": "127.0.0.1", "port": 0, "scope": "shared"}
-    settings = revised(settings, **own, upstream=plan.upstream or settings.upstream)
-    tally = closing.Tally()
-    command = ForCommand(lambda _: tally, named_upstreams_only=not plan.upstream)
-    async with serving(settings, command) as proxy:
-        hosts = [proxy.upstream] * bool(plan.upstream) + list(proxy.routes.named.values())
-        places = " or ".join(dict.fromkeys(host.address for host in hosts))
-        forwarding = f"forwarding to {places}" if places else "forwarding nothing"
-        tell(f"{forwarding}; dashboard at {proxy.url}/_leadrope/")
-        for warning in plan.warnings:
-            tell(warning)
-        quiet = logs.held() if is_agent or sys.stderr.isatty() else contextlib.nullcontext()
+    child.check_exists(plan.command.words[0])
+    counting = Counting(Tally())
+    command = ForCommand(lambda _: counting, named_upstreams_only=not plan.upstream)
+    async with serving(_for_command(settings, plan), command) as proxy:
+        _tell_all(_opening(plan, proxy.url), *plan.warnings)
+        quiet = logs.held() if agent or sys.stderr.isatty() else contextlib.nullcontext()
         with quiet, tempfile.TemporaryDirectory(prefix="leadrope-") as scratch:
             ended = child.start(*handover.carry_out(plan, proxy.url, Path(scratch)))
             process.tune()  # only now, so that the child has the limits that it would have had
             status = await ended
-    # An agent's screen will have replaced the first telling.
-    again = plan.warnings if is_agent and not tally.runs else []
-    for line in (*closing.lines(proxy.services.metrics, tally, settings), *again):
-        tell(line)
+    _close(counting.tally, settings, plan, agent)
     return status
+
+
+def _close(tally: Tally | None, settings: Settings, plan: Plan, agent: Agent | None) -> None:
+    from . import closing
+
+    has_prompted = bool(tally and tally.exchanges)
+    if plan.resume and has_prompted:
+        ours = sys.argv[1 : -plan.command.given]  # with Leadrope's own flags
+        tell(f"to resume under Leadrope: {shlex.join(['leadrope', *ours, *plan.resume])}")
+    _tell_all(*closing.lines(tally, settings))
+    if agent and not has_prompted:
+        _tell_all(*plan.warnings)  # they may be the cause
+
+
+def _for_command(settings: Settings, plan: Plan) -> Settings:
+    default = {"upstream": plan.upstream} if plan.upstream else {}
+    own = {"upstreams": plan.upstreams, "host": "127.0.0.1", "port": 0, "scope": "shared"}
+    return revised(settings, **own, **default)
+
+
+def _opening(plan: Plan, url: str) -> str:
+    hosts = (URL(each) for each in (plan.upstream, *plan.upstreams.values()) if each)
+    places = " or ".join(dict.fromkeys(str(h.with_user(None).with_query(None)) for h in hosts))
+    return f"forwarding {f'to {places}' if places else 'nothing'}; dashboard at {url}/_leadrope/"
+
+
+def _tell_all(*lines: str) -> None:
+    for line in lines:
+        tell(line)
 
 
 def _new_id() -> str:

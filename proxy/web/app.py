@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -23,7 +24,13 @@ _LAST_CALL = 0.25  # seconds for a request that is on its way over an open conne
 
 
 class App:
-    def __init__(self, pipeline: Pipeline, route: Callable[[Caller], Upstream]) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        route: Callable[[Caller], Upstream],
+        more_routes: Sequence[web.RouteDef] = (),
+    ) -> None:
+        self._more_routes = more_routes
         self._settings, self._metrics = pipeline.services.settings, pipeline.services.metrics
         self._pipeline = pipeline
         waits = self._metrics.counter("memory_waits", "Times that work had to wait for memory")
@@ -32,6 +39,13 @@ class App:
         self._site: web.TCPSite | None = None
         self._draining = False
         self._metrics.in_flight.set_function(lambda: len(self._gateway.in_flight))
+
+    def gateway_to(self, pipeline: Pipeline, route: Callable[[Caller], Upstream]) -> Gateway:
+        """One more, which shares this one's memory and drains with it."""
+        settings, metrics = pipeline.services.settings, pipeline.services.metrics
+        return replace(
+            self._gateway, settings=settings, metrics=metrics, pipeline=pipeline, route=route
+        )
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[str]:
@@ -87,6 +101,7 @@ class App:
                 web.get("/readyz", self._ready),
                 *Api(settings, store, self._pipeline.settled).routes(),
                 *dashboard.routes(settings, store),
+                *self._more_routes,
                 web.route("*", "/_leadrope/{rest:.*}", _unknown),
                 web.route("*", "/{path:.*}", self._gateway.handle),
             ]

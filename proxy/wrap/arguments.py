@@ -11,6 +11,9 @@ class Arguments:
     words: list[str]
     start: int = 1  # of the program's own arguments, which is later after `npx PACKAGE`
 
+    def __post_init__(self) -> None:
+        self.given = len(self.words)  # before any were added
+
     @property
     def options(self) -> list[str]:
         """The arguments before any `--`."""

@@ -13,6 +13,7 @@ from .arguments import Arguments
 # Plans are made before the proxy has a port, and these two stand in for what is not yet known.
 PROXY = "http://leadrope.invalid"
 FILES = "/leadrope.invalid"
+_WRAPPED = re.compile(r"http://127\.0\.0\.1:\d+/wrap/[0-9a-f]{32}/")
 _ANTHROPIC = "https://api.anthropic.com"
 
 
@@ -28,10 +29,14 @@ class Plan:
     run: str = ""
     upstream: str = ""  # the default one, which only `run` has
     upstream_is_given: bool = False
+    proxy_lasts: bool = False  # beyond the command, as a background session needs
+    aws_signing: bool = False
+    has_subscription: bool = False  # the agent logs in to a Claude subscription
     variables: dict[str, str] = field(default_factory=dict)  # to add to the environment
     upstreams: dict[str, str] = field(default_factory=dict)  # by name
     files: dict[str, str] = field(default_factory=dict)  # to write into FILES
     warnings: list[str] = field(default_factory=list)
+    resume: list[str] = field(default_factory=list)  # a command that continues its last session
 
     @property
     def base(self) -> str:
@@ -59,7 +64,7 @@ class Plan:
         named = re.match(r"/to/([\w.-]+)", url.removeprefix(self.base))
         return self.upstreams[named[1]] if named else self.upstream
 
-    def through(self, url: object, source: str) -> str:
+    def through(self, url: object, source: str, name: str = "") -> str:
         """A base URL that leads to the same place, by way of the proxy.
 
         Only the origin is replaced, so the upstream gets exactly the path that it would have got.
@@ -67,6 +72,8 @@ class Plan:
         url = str(url).strip()
         if url.startswith(PROXY):
             return url
+        if _WRAPPED.match(url):
+            raise Unsupervised(f"{source} already leads through an earlier `wrap`")
         try:
             http_url(url)
         except ValueError:
@@ -76,7 +83,8 @@ class Plan:
         # Vercel's AI SDK adds /v1 to this one base URL alone. The upstream adds it where it lacks.
         upstream = f"{origin}/v1" if url.rstrip("/") == _ANTHROPIC else origin
         # Named after its host, since some clients look for that in the URL before they cache.
-        name = re.sub(r"[^\w.]+", "-", parts.netloc.rpartition("@")[2], flags=re.ASCII).strip("-.")
+        host = parts.netloc.rpartition("@")[2]
+        name = name or re.sub(r"[^\w.]+", "-", host, flags=re.ASCII).strip("-.")[:56]
         while self.upstreams.setdefault(name, upstream) != upstream:
             name += "_"
         return f"{self.base}/to/{name}{url[len(origin) :]}"

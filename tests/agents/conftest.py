@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.lasting import stop_proxies
+
 PATIENCE = 120  # seconds
 
 
@@ -28,7 +30,7 @@ def home(tmp_path):
 
 
 @pytest.fixture
-def wrap(programs, home):
+async def wrap(programs, home):
     """Run a command to its end, and return what Leadrope said."""
 
     async def run(*command, **variables):
@@ -50,4 +52,7 @@ def wrap(programs, home):
         assert process.returncode == 0, (out + err).decode()
         return [line for line in err.decode().splitlines() if line.startswith("leadrope: ")]
 
-    return run
+    yield run
+    if (home / ".claude/jobs").exists():
+        await run("claude", "daemon", "stop", "--any")
+    await stop_proxies(home)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import sys
 from dataclasses import dataclass
@@ -6,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.agents import many_tools
+from tests.agents.conftest import PATIENCE
+from tests.support.clouds import serve_cloud
 from tests.support.model import Say, calling
 
 KEY = "sk-made-up"
@@ -124,3 +127,51 @@ async def test_claude_code_loads_only_the_mcp_tools_that_it_searches_for(wrap, c
     assert not any(name.startswith("mcp__") for name in loaded)
     assert json.dumps({"type": "tool_reference", "tool_name": tool}) in json.dumps(last)
     assert "41 crates" in json.dumps(last["messages"])
+
+
+async def test_background_sessions_go_on_after_wrap_each_to_its_own_gateway(
+    wrap, claude, model, new_model, home
+):
+    trusted = {str(home / "project"): {"hasTrustDialogAccepted": True}}
+    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY]}}
+    (home / ".claude.json").write_text(json.dumps(state | {"projects": trusted}))
+    claude.config.unlink()
+    hosts = model, await new_model()
+    for host in hosts:
+        host.default = lambda _, body: (
+            Say("Done.") if "tool_result" in json.dumps(body["messages"]) else claude.running(BUILD)
+        )
+        command = "claude", "--permission-mode=acceptEdits", "--allowedTools=Bash", "--bg", "Build."
+        await wrap(*command, ANTHROPIC_BASE_URL=host.url, **claude.variables)
+    async with asyncio.timeout(PATIENCE):
+        while not all(any(b"[leadrope" in each.body for each in h.requests) for h in hosts):
+            await asyncio.sleep(0.2)
+
+
+AWS = {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "us-east-1"}
+SIGNS = {"AWS_ACCESS_KEY_ID": "AKIAMADEUP", "AWS_SECRET_ACCESS_KEY": "made-up"}
+GOOGLE = {"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "global"}
+GOOGLE |= {"ANTHROPIC_VERTEX_PROJECT_ID": "p", "CLAUDE_CODE_SKIP_VERTEX_AUTH": "1"}
+NO_LOOK_UPS = {"AWS_EC2_METADATA_DISABLED": "true", "METADATA_SERVER_DETECTION": "none"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "login", "sent"),
+    [
+        ((), AWS | {"AWS_BEARER_TOKEN_BEDROCK": KEY}, f"Bearer {KEY}"),
+        (("--aws-signing",), AWS | SIGNS, "AWS4-HMAC-SHA256 Credential=AKIAMADEUP/"),
+        ((), GOOGLE, ""),
+    ],
+)
+async def test_claude_code_at_a_cloud(wrap, claude, model, aiohttp_server, flags, login, sent):
+    cloud = await serve_cloud(aiohttp_server, model)
+    urls = {"ANTHROPIC_BEDROCK_BASE_URL": cloud.url, "ANTHROPIC_VERTEX_BASE_URL": f"{cloud.url}/v1"}
+    model.default = lambda _, body: (
+        Say("Done.") if "tool_result" in json.dumps(body["messages"]) else claude.running(BUILD)
+    )
+    said = await wrap(
+        *flags, *claude.start, "Build.", **claude.variables | NO_LOOK_UPS | login | urls
+    )
+    assert b"[leadrope" in cloud.requests[-1].body
+    assert cloud.requests[-1].headers.get("Authorization", "").startswith(sent)
+    assert "saved an estimated" in said[-1]

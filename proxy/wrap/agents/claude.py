@@ -3,55 +3,115 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 
 from .. import configs, providers
 from ..configs import Config
 from ..plan import FILES, Plan, Unsupervised
 from ..providers import ANTHROPIC
+from . import claude_clouds
 
 _VARIABLE = "ANTHROPIC_BASE_URL"
-_CLOUDS = ("BEDROCK", "MANTLE", "ANTHROPIC_AWS", "VERTEX", "FOUNDRY", "GATEWAY")
+_BEDROCK, _VERTEX = "ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"
 _OTHER_WAYS = (
-    *(f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS),
+    *(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("MANTLE", "ANTHROPIC_AWS", "FOUNDRY", "GATEWAY")),
     "ANTHROPIC_UNIX_SOCKET",
     "CLAUDE_CODE_CLIENT_CERT",
 )
+_UNSIGNED = ("AWS_BEARER_TOKEN_BEDROCK", "CLAUDE_CODE_SKIP_BEDROCK_AUTH")
 _OFF = ("", "0", "false", "no", "off")
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+# After --settings, it would take one of these words for a prompt.
+_SUBCOMMANDS = re.compile(
+    "accept-program|attach|auth|auto-mode|daemon|doctor|gateway|import|install|kill|logs|mcp"
+    "|plugins?|purge|rc|remote-control|respawn|rm|setup-token|stop|ultrareview|update|upgrade"
+)
 
 
 def redirect(plan: Plan) -> None:
+    first = "".join(plan.command.options[:1])
+    if _SUBCOMMANDS.fullmatch(first):
+        return
     flag, managed = _settings_flag(plan), _managed(plan)
-    written = configs.table(configs.merged([_settings(plan), flag, managed]), "env")
-    _check(plan, written, managed)
-    if _VARIABLE in written:
-        url = plan.through(written[_VARIABLE] or ANTHROPIC.url, f"{_VARIABLE} in its settings")
-        plan.variables[_VARIABLE] = url
-        # Only the last --settings counts. The user's may hold a key, so this goes into a file.
-        settings = configs.merged([flag, {"env": {_VARIABLE: url}}])
+    settings = configs.merged([_settings(plan), flag, managed])
+    written = {name: str(value or "") for name, value in configs.table(settings, "env").items()}
+    variables = plan.environment | plan.variables | written
+    _check(plan, written, variables)
+    name, url = _base_url(plan, settings, variables)
+    if name in configs.table(managed, "env"):
+        raise Unsupervised(f"managed settings fix {name}")
+    added = {name: url}
+    if plan.destination(url).startswith(ANTHROPIC.url) and not variables.get("ENABLE_TOOL_SEARCH"):
+        # Behind any other URL, some versions send every MCP tool in full with every request.
+        added["ENABLE_TOOL_SEARCH"] = "true"
+    plan.has_subscription = name == _VARIABLE and _has_subscription(plan, settings, variables)
+    # Its background sessions share one service, which keeps the variables of whichever came first
+    # and refuses a session that has others. Each does keep its own --settings.
+    may_detach = plan.proxy_lasts and not plan.command.has("-p", "--print")
+    if may_detach or name in written:
+        plan.command.start += first == "agents"
+        _give_settings(plan, configs.merged([flag, {"env": added}]))
+    if may_detach:
+        plan.variables.pop(name, None)
+    else:
+        plan.variables |= added
+
+
+def _give_settings(plan: Plan, settings: Config) -> None:
+    """Only the last --settings counts. A key in the user's own stays on disk, or off it."""
+    if plan.command.value("--settings").strip().startswith("{"):
+        plan.command.replace("--settings", value=json.dumps(settings))
+    else:
         plan.files["settings.json"] = json.dumps(settings)
         plan.command.replace("--settings", value=f"{FILES}/settings.json")
-    elif plan.variable(_VARIABLE):
-        providers.follow(plan, _VARIABLE)
-    else:
+
+
+def _base_url(plan: Plan, settings: Config, variables: dict[str, str]) -> tuple[str, str]:
+    """The variable that counts, and its new value."""
+    if _is_on(variables, "CLAUDE_CODE_USE_BEDROCK"):
+        url = variables.get(_BEDROCK) or claude_clouds.bedrock(plan, variables)
+        if any(_is_on(variables, name) for name in _UNSIGNED):
+            return _BEDROCK, plan.through(url, _BEDROCK)
+        _check_can_sign(plan, settings, variables)
+        return _BEDROCK, plan.through(url, _BEDROCK, name="bedrock")  # the name that gets signed
+    if _is_on(variables, "CLAUDE_CODE_USE_VERTEX"):
+        url = variables.get(_VERTEX) or claude_clouds.vertex(variables)
+        return _VERTEX, plan.through(url, _VERTEX)
+    if not variables.get(_VARIABLE, "").strip() and _VARIABLE not in configs.table(settings, "env"):
         providers.introduce(plan, ANTHROPIC)
-    # Behind any other URL, some versions send every MCP tool in full with every request.
-    is_direct = plan.destination(plan.variable(_VARIABLE)).startswith(ANTHROPIC.url)
-    if is_direct and not plan.variable("ENABLE_TOOL_SEARCH"):
-        plan.variables["ENABLE_TOOL_SEARCH"] = "true"
+    return _VARIABLE, plan.through(variables.get(_VARIABLE, "").strip() or ANTHROPIC.url, _VARIABLE)
 
 
-def _check(plan: Plan, written: Config, managed: Config) -> None:
+def _check_can_sign(plan: Plan, settings: Config, variables: dict[str, str]) -> None:
+    if not plan.aws_signing:
+        raise Unsupervised("its signature for Bedrock cannot pass a proxy; add --aws-signing")
+    identity = "AWS_PROFILE", "AWS_ACCESS_KEY_ID"
+    differs = any(variables.get(name) != plan.environment.get(name) for name in identity)
+    if differs or "awsCredentialExport" in settings:
+        raise Unsupervised("its settings hold the AWS login; export it, so that Leadrope can sign")
+
+
+def _check(plan: Plan, written: Config, variables: dict[str, str]) -> None:
     for name in _OTHER_WAYS:
-        if str(written.get(name, plan.variable(name))).lower() not in _OFF:
+        if _is_on(variables, name):
             raise Unsupervised(f"{name} is set, and Leadrope cannot carry such requests")
-    if _VARIABLE in configs.table(managed, "env"):
-        raise Unsupervised(f"managed settings fix {_VARIABLE}")
     if any(name.lower() in ("https_proxy", "http_proxy") and written[name] for name in written):
         raise Unsupervised("its settings name an HTTP proxy; export that variable instead")
-    if plan.command.has("--bg", "--background"):
-        raise Unsupervised("a background session would outlive the proxy; use `leadrope serve`")
+    if plan.command.has("--bg", "--background") and not plan.proxy_lasts:
+        raise Unsupervised("a background session would outlive this proxy, unlike that of `wrap`")
+
+
+def _is_on(variables: dict[str, str], name: str) -> bool:
+    return variables.get(name, "").strip().lower() not in _OFF
+
+
+def _has_subscription(plan: Plan, settings: Config, variables: dict[str, str]) -> bool:
+    keys = variables.get("ANTHROPIC_API_KEY"), variables.get("ANTHROPIC_AUTH_TOKEN")
+    if any(keys) or settings.keys() & {"apiKeyHelper", "primaryApiKey"}:
+        return False
+    saved = plan.path("CLAUDE_CONFIG_DIR", plan.home / ".claude") / ".credentials.json"
+    return "CLAUDE_CODE_OAUTH_TOKEN" in variables or "oauthAccount" in settings or saved.exists()
 
 
 def _settings(plan: Plan) -> Config:

@@ -19,7 +19,8 @@ _OVERRIDE = "-c", "--config"
 def redirect(plan: Plan) -> None:
     if plan.command.has("--remote", "--cloud"):
         raise Unsupervised("a remote session calls its model from another machine")
-    config = _config(plan)
+    config, program = _config(plan), plan.command.words[: plan.command.start]
+    plan.resume = [*program, *["exec"] * plan.command.has("exec", "e"), "resume", "--last"]
     provider = str(config.get("model_provider", "openai"))
     if plan.command.has("--oss"):
         provider = plan.command.value("--local-provider") or str(config.get("oss_provider", ""))

@@ -14,6 +14,7 @@ import aiohttp
 import pytest
 
 from tests.conftest import Rig
+from tests.support.lasting import stop_proxies
 
 LEADROPE = str(Path(sys.executable).with_name("leadrope"))
 PATIENCE = 60  # seconds
@@ -102,3 +103,10 @@ async def serve(spawn, model, state):
             return rig
 
         yield launch
+
+
+@pytest.fixture
+async def stopping(tmp_path):
+    """End the proxies that `wrap` leaves running."""
+    yield
+    await stop_proxies(tmp_path)

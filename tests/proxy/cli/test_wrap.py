@@ -8,9 +8,11 @@ from tests.proxy.cli.test_run import BODY
 from tests.support.agent import TOOLS, page
 from tests.support.model import Say, calling
 
+pytestmark = pytest.mark.usefixtures("stopping")
+
 CALLS = """
 import os, sys, urllib.error, urllib.request
-for call in sys.argv[1:]:
+for call in (word for word in sys.argv[1:] if "_URL:" in word):
     name, path = call.split(":")
     key = {"Authorization": name}
     request = urllib.request.Request(os.environ[name] + path, sys.stdin.buffer.read(), key)
@@ -45,7 +47,7 @@ async def test_each_key_goes_to_its_own_host_and_the_bill_is_told(leadrope, mode
         [("/v1/files", "ANTHROPIC_BASE_URL")],
     ]
     assert len(model.requests[0].body) < len(BODY) / 5
-    start, passed_over, _, spent, saved = done.err.splitlines()
+    start, _, passed_over, _, spent, saved = done.err.splitlines()
     assert start.endswith("/_leadrope/")
     assert "passes over the upstream settings" in passed_over
     assert spent.startswith("leadrope: spent an estimated $0.")
@@ -57,22 +59,27 @@ async def test_nothing_is_printed_while_the_agent_runs(leadrope, claude, unused_
     nobody = f"http://127.0.0.1:{unused_tcp_port}"
     had = {"OPENAI_BASE_URL": nobody, "ANTHROPIC_BASE_URL": nobody}
     done = await leadrope("wrap", claude(CALLS), CHAT, given=BODY, **had)
-    _, own, failure, counted, _ = done.err.splitlines()
+    _, _, own, failure, counted, _ = done.err.splitlines()
     assert (own, "upstream failure" in failure) == ("working", True)
     assert counted == "leadrope: 1 call failed with status 502"
 
 
-async def test_a_file_for_the_agent_lasts_as_long_as_it_runs(leadrope, claude, model, tmp_path):
-    settings = json.dumps({"env": {"ANTHROPIC_BASE_URL": model.url}})
-    program = claude("import sys; print(open(sys.argv[2]).read())")
-    done = await leadrope("wrap", program, "--settings", settings)
-    assert done.json["env"]["ANTHROPIC_BASE_URL"].partition("/to/")[0] + "/_leadrope/" in done.err
-    assert not list(tmp_path.glob("leadrope-*"))
+async def test_a_subscription_gets_one_notice_ever(leadrope, claude):
+    for times in (1, 0):
+        done = await leadrope("wrap", claude(""), CLAUDE_CODE_OAUTH_TOKEN="made-up")
+        assert done.err.count("Anthropic's terms") == times
+
+
+async def test_codex_is_told_how_to_resume_with_the_same_flags(leadrope, claude, model, tmp_path):
+    codex = claude(CALLS).rename(tmp_path / "codex")
+    command = "--mode", "shadow", codex, "-c", f"openai_base_url={model.url}", CHAT
+    done = await leadrope("wrap", *command, given=BODY, OPENAI_BASE_URL=model.url)
+    assert f": leadrope wrap --mode shadow {codex} resume --last\n" in done.err
 
 
 async def test_an_agent_that_cannot_be_followed_runs_as_it_would_have(leadrope, claude):
     program = claude("import os; exit(5 if 'ANTHROPIC_BASE_URL' in os.environ else 7)")
-    done = await leadrope("wrap", program, CLAUDE_CODE_USE_BEDROCK="1")
+    done = await leadrope("wrap", program, CLAUDE_CODE_USE_FOUNDRY="1")
     assert done.code == 7
     assert "Claude Code is not redirected" in done.err.splitlines()[-1]
 
@@ -82,7 +89,7 @@ async def test_a_request_that_drops_the_base_urls_path_goes_nowhere(leadrope, mo
     command = sys.executable, "-c", CALLS, "LEADROPE_URL:/v1/chat/completions"
     done = await leadrope("wrap", *command, given=BODY, **had)
     assert model.requests == []
-    assert "1 request; no prompt was answered" in done.err
+    assert "no request arrived" in done.err
 
 
 # Continues the history that it is given until the model is done, and prints it.

@@ -45,9 +45,11 @@ def write(tmp_path):
 
 @pytest.fixture
 def wrap(tmp_path, write):
-    def plan(*command, folder="project", **variables):
+    def plan(*command, folder="project", how=(), **variables):
         agent, arguments = agents.recognise(list(command))
-        blank = Plan(arguments, {"HOME": str(tmp_path), **variables}, tmp_path / folder)
+        blank = Plan(
+            arguments, {"HOME": str(tmp_path), **variables}, tmp_path / folder, **dict(how)
+        )
         return Planned(planning.for_wrap(blank, agent))
 
     return plan

@@ -48,22 +48,21 @@ def test_sources_that_it_is_told_to_skip_are_skipped(wrap, write):
 
 
 @pytest.mark.parametrize("inline", [False, True])
-def test_the_users_own_settings_flag_is_kept_and_its_key_stays_off_the_command_line(
-    wrap, write, inline
-):
+def test_the_users_own_settings_flag_is_kept_and_its_key_stays_where_it_was(wrap, write, inline):
     own = {"model": "m", "env": {URL: "https://a.test/x", "ANTHROPIC_AUTH_TOKEN": "hunter2"}}
     write("project/own.json", own)
     planned = wrap("claude", f"--settings={json.dumps(own) if inline else 'own.json'}", "-p", "Hi")
     own["env"][URL] = "<https://a.test>/x"
-    assert planned.files["settings.json"] == own
+    assert planned.files == ({} if inline else {"settings.json": own})
     assert [planned.command[1], *planned.command[3:]] == ["--settings", "-p", "Hi"]
-    assert "hunter2" not in str(planned.command)
+    assert not inline or json.loads(planned.command[2]) == own
+    assert ("hunter2" in str(planned.command)) == inline
 
 
 @pytest.mark.parametrize(
     ("file", "content", "reason"),
     [
-        (FILES[1], {"env": {"CLAUDE_CODE_USE_VERTEX": 1}}, "CLAUDE_CODE_USE_VERTEX is set"),
+        (FILES[1], {"env": {"CLAUDE_CODE_USE_FOUNDRY": 1}}, "CLAUDE_CODE_USE_FOUNDRY is set"),
         (FILES[1], {"env": {"HTTPS_PROXY": "http://p.test"}}, "name an HTTP proxy"),
         (FILES[1], '{"env": {"KEY": hunter2}}', "settings.json is malformed"),
         (".claude/remote-settings.json", {"env": {URL: "https://a.test"}}, "managed settings"),
@@ -76,9 +75,68 @@ def test_what_cannot_be_followed_is_said(wrap, write, file, content, reason):
     assert "hunter2" not in said
 
 
-def test_bedrock_is_left_alone_unless_it_is_switched_off(wrap):
-    assert "BEDROCK" in wrap("claude", CLAUDE_CODE_USE_BEDROCK="1", **{URL: "http://a"}).reason
-    assert URL in wrap("claude", CLAUDE_CODE_USE_BEDROCK="0").variables
+LASTING = {"proxy_lasts": True}
+
+
+def test_a_session_that_may_go_to_the_background_leaves_the_shared_variables_alone(wrap):
+    planned = wrap("claude", "--bg", "Hi", how=LASTING, **{URL: "https://a.test"})
+    assert planned.variables == {}
+    assert planned.files == {"settings.json": {"env": {URL: "<https://a.test>"}}}
+    assert "would outlive" in wrap("claude", "--bg", "Hi").reason
+
+
+def test_a_subcommand_is_not_turned_into_a_prompt(wrap):
+    assert wrap("claude", "attach", "1a", how=LASTING).command == ["claude", "attach", "1a"]
+    assert wrap("claude", "agents", how=LASTING).command[:3] == ["claude", "agents", "--settings"]
+
+
+def test_a_session_that_is_already_wrapped_is_not_supervised_twice(wrap):
+    earlier = f"http://127.0.0.1:20001/wrap/{'a' * 32}/to/a.test"
+    assert "already leads through" in wrap("claude", **{URL: earlier}).reason
+
+
+@pytest.mark.parametrize("key", [{}, {"ANTHROPIC_API_KEY": "k"}])
+def test_a_subscription_is_noticed_unless_a_key_is_used(wrap, write, key):
+    assert not wrap("claude", **key).plan.has_subscription
+    write(".claude.json", {"oauthAccount": {}})
+    assert wrap("claude", **key).plan.has_subscription == (not key)
+
+
+BEDROCK = {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "eu-west-1"}
+VERTEX = {"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "us-east5"}
+AWS = "<https://bedrock-runtime.eu-west-1.amazonaws.com>"
+
+
+@pytest.mark.parametrize(
+    ("had", "signs", "url"),
+    [
+        (BEDROCK | {"AWS_BEARER_TOKEN_BEDROCK": "k"}, False, AWS),
+        (BEDROCK, True, AWS),
+        (BEDROCK | {"ANTHROPIC_BEDROCK_BASE_URL": "https://a.test/b"}, True, "<https://a.test>/b"),
+        (VERTEX, False, "<https://us-east5-aiplatform.googleapis.com>/v1"),
+        (VERTEX | {"CLOUD_ML_REGION": "global"}, False, "<https://aiplatform.googleapis.com>/v1"),
+        ({"CLAUDE_CODE_USE_BEDROCK": "0", URL: "https://a.test"}, False, "<https://a.test>"),
+    ],
+)
+def test_a_cloud_is_reached_at_the_host_of_its_region(wrap, had, signs, url):
+    assert list(wrap("claude", how={"aws_signing": signs}, **had).variables.values()) == [url]
+
+
+@pytest.mark.parametrize(
+    ("written", "signs", "reason"),
+    [
+        (BEDROCK, False, "--aws-signing"),
+        (BEDROCK | {"AWS_PROFILE": "work"}, True, "hold the AWS login"),
+        (BEDROCK | {"AWS_REGION": ""}, True, "cannot be told"),
+        (BEDROCK | {"AWS_USE_FIPS_ENDPOINT": "true"}, True, "cannot be told"),
+        (VERTEX | {"VERTEX_REGION_CLAUDE_HAIKU_4_5": "eu"}, False, "depends on the model"),
+    ],
+)
+def test_a_cloud_is_left_alone_if_its_host_or_login_is_in_doubt(
+    wrap, write, written, signs, reason
+):
+    write(FILES[1], {"env": written})
+    assert reason in wrap("claude", how={"aws_signing": signs}).reason
 
 
 def test_run_never_takes_the_key_in_its_settings_to_another_upstream(run, write):

@@ -1,0 +1,210 @@
+"""The proxy that `wrap` leaves running, as a background session finds it."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import socket
+import stat
+import sys
+from pathlib import Path
+
+import aiohttp
+import pytest
+from yarl import URL
+
+import leadrope.proxy as proxy_package
+from leadrope.proxy.settings import Settings
+from leadrope.proxy.wrap.home import Home
+from tests.proxy.cli.conftest import PATIENCE
+from tests.proxy.cli.test_run import BODY
+from tests.support.model import Say
+
+pytestmark = pytest.mark.usefixtures("stopping")
+PRINT = "sh", "-c", "echo $OPENAI_BASE_URL"
+
+
+@pytest.fixture
+def home(state):
+    return Home(Settings(state=state))
+
+
+@pytest.fixture
+def session(leadrope, model, state):
+    """Wrap a command that ends at once, and return the base URL that it was given."""
+
+    async def begin(*flags, **variables):
+        variables = {"OPENAI_BASE_URL": f"{model.url}/v1"} | variables
+        done = await leadrope("wrap", "--state", state, *flags, *PRINT, **variables)
+        assert done.code == 0, done.err
+        begin.said = done.err
+        return done.out.strip()
+
+    return begin
+
+
+@pytest.fixture
+def claude(tmp_path):
+    """A stand-in that prints the name of its settings file."""
+    (program := tmp_path / "claude").write_text('#!/bin/sh\necho "$2"')
+    program.chmod(0o755)
+    return program
+
+
+async def ask(base):
+    async with aiohttp.request("POST", f"{base}/chat/completions", data=BODY) as reply:
+        await reply.read()
+        return reply.status
+
+
+async def until(condition):
+    async with asyncio.timeout(PATIENCE):
+        while not condition():
+            await asyncio.sleep(0.05)
+
+
+def is_shortened(request):
+    return len(request.body) < len(BODY) / 5
+
+
+async def test_sessions_keep_their_upstreams_and_settings_also_after_a_stop(
+    session, leadrope, model, new_model, state
+):
+    other = await new_model()
+    first = await session()
+    assert f"stays at {URL(first).origin()} until you run `leadrope stop`" in session.said
+    second = await session("--mode", "shadow", OPENAI_BASE_URL=f"{other.url}/llm")
+    assert "leadrope stop" not in session.said
+    assert URL(first).origin() == URL(second).origin()
+    assert [await ask(first), await ask(second)] == [200, 200]
+
+    assert "Stopped" in (await leadrope("stop", "--state", state)).out
+    assert "No proxy" in (await leadrope("stop", "--state", state)).out
+    with pytest.raises(aiohttp.ClientConnectorError):
+        await ask(first)
+    await session("--exempt-tools=*")
+    assert [await ask(first), await ask(second)] == [200, 200]
+    assert [is_shortened(each) for each in model.requests] == [True, True]
+    assert [(r.path, r.body) for r in other.requests] == [("/llm/chat/completions", BODY)] * 2
+
+
+async def test_each_session_uses_its_own_http_proxy(session, model, new_model):
+    other = await new_model()
+    far = {"OPENAI_BASE_URL": "http://gateway.invalid/v1"}
+    first = await session(http_proxy=model.url, **far)
+    second = await session(http_proxy=other.url, **far)
+    assert [await ask(second), await ask(first), await ask(second)] == [200] * 3
+    assert [sum(bool(r.body) for r in each.requests) for each in (model, other)] == [1, 2]
+
+
+async def test_files_last_are_private_and_hold_no_secret(leadrope, model, home, state, claude):
+    secrets = {
+        "ANTHROPIC_BASE_URL": model.url.replace("//", "//me:hunter2@"),
+        "https_proxy": "http://me:hunter2@127.0.0.1:1",
+        "LEADROPE_SUPERVISOR_URL": model.url,
+        "LEADROPE_SUPERVISOR_MODEL": "m",
+    }
+    for name in ("ANTHROPIC_API_KEY", "LEADROPE_SUPERVISOR_KEY", "LEADROPE_ADMIN_TOKEN"):
+        secrets[name] = "hunter2"
+    done = await leadrope("wrap", "--state", state, claude, **secrets)
+    base = json.loads(Path(done.out.strip()).read_text())["env"]["ANTHROPIC_BASE_URL"]
+    assert await ask(base) == 200
+    assert model.requests[0].headers["Authorization"] == "Basic bWU6aHVudGVyMg=="
+    for path in (home.folder, *home.folder.rglob("*")):
+        assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
+        assert path.is_dir() or b"hunter2" not in path.read_bytes()
+
+
+async def test_only_whoever_can_read_the_key_adds_a_session(session, model):
+    url = URL(await session()).with_path(f"/wrap/{'0' * 32}")
+    body = {"values": {"upstreams": {"a": model.url}}, "environment": {}, "folder": "/"}
+    for method in ("PUT", "POST"):
+        async with aiohttp.request(method, url, json=body, headers={"X-Key": "wrong"}) as reply:
+            assert reply.status == 403
+    assert await ask(f"{url}/to/a") == 400
+    assert model.requests == []
+
+
+async def test_commands_that_start_at_once_share_one_proxy(session):
+    bases = await asyncio.gather(session(), session(), session())
+    assert len({URL(base).origin() for base in bases}) == 1
+    assert [await ask(base) for base in bases] == [200] * 3
+
+
+async def test_a_killed_proxy_is_replaced_by_the_next_wrap_or_by_one_that_runs(
+    session, spawn, finish, home, state
+):
+    base = await session()
+    os.kill((await home.running()).pid, signal.SIGKILL)
+    await until(lambda: not home.is_occupied())
+    waiting = await spawn("wrap", "--state", state, "sh", "-c", "echo; sleep 100")
+    await waiting.stdout.readline()
+    assert await ask(base) == 200
+
+    os.kill((await home.running()).pid, signal.SIGKILL)
+    async with asyncio.timeout(PATIENCE):
+        while not await home.running():
+            await asyncio.sleep(0.1)
+    assert await ask(base) == 200
+    os.killpg(waiting.pid, signal.SIGTERM)
+    assert "stopped or replaced meanwhile" in (await finish(waiting)).err
+
+
+async def test_a_stranger_on_its_port_is_sent_nothing(session, leadrope, state, claude, model):
+    old = URL(await session())
+    done = await leadrope("wrap", "--state", state, claude, ANTHROPIC_BASE_URL=model.url)
+    await leadrope("stop", "--state", state)
+    with socket.create_server((old.host, old.port)) as stranger:
+        base = await session()
+        assert await ask(base) == 200
+        assert f"another program has taken {old.origin()}" in session.said
+        settings = json.loads(Path(done.out.strip()).read_text())
+        assert await ask(settings["env"]["ANTHROPIC_BASE_URL"]) == 200
+        stranger.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            stranger.accept()
+
+
+async def test_a_new_version_takes_over_without_breaking_a_reply(session, model, home, tmp_path):
+    newer = tmp_path / "newer/leadrope"
+    for name in ("proxy", "policies"):
+        shutil.copytree(Path(proxy_package.__file__).parents[1] / name, newer / name)
+    (newer / "__init__.py").touch()
+    base, old, may_end = await session(), await home.running(), asyncio.Event()
+
+    async def slowly(*_):
+        await may_end.wait()
+        return Say("Done.")
+
+    model.will(slowly)
+    asking = asyncio.create_task(ask(base))
+    await until(lambda: model.requests)
+    upgrading = asyncio.create_task(session(PYTHONPATH=str(newer.parent)))
+    await asyncio.wait([upgrading], timeout=5)
+    may_end.set()
+    assert URL(await upgrading).origin() == URL(base).origin()
+    assert [await asking, await ask(base)] == [200, 200]
+    assert (await home.running()).build != old.build
+
+
+async def test_without_its_folder_the_proxy_ends_and_a_command_still_runs(session, home, model):
+    port = URL(await session()).port
+    shutil.rmtree(home.folder)
+    home.folder.write_text("in the way")
+    await session()
+    assert "this one ends with the command" in session.said
+
+    def is_closed():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port))
+
+    await until(is_closed)
+
+
+async def test_a_setting_that_a_session_cannot_have_is_named(session, leadrope, state):
+    await session()
+    await session("--retention-days", 1)
+    assert "keeps the retention_days that it was started with" in session.said
+    done = await leadrope("wrap", "--state", state, "--plugins", "absent.py", sys.executable)
+    assert "plugin absent.py did not load" in done.cause
