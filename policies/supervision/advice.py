@@ -21,6 +21,7 @@ _ALLOWED: dict[Trigger, tuple[Action, ...]] = {  # in order of priority
     "inefficiency": ("approve", "provide_guidance"),
     "memory": ("approve", "provide_guidance", "run_verification"),
 }
+_RESULT_SHOWN = {"error": 1_200, "inefficiency": 500, "memory": 2_000}  # characters
 _FIRST_CHECK = 16  # steps; the next checks come each time that the run has doubled
 # Numbers, paths and quoted names, in which errors of one kind differ.
 _PARTICULARS = re.compile(r"""(?a)[\w.-]*[\d/\\][\w.-]*|(?<!\w)(['"`]).*?\1""")
@@ -106,10 +107,10 @@ def question(kind: Trigger, case: Case, decision: Decision, team: Team) -> str:
     parts.append(f"Local task: {ends(case.trace.task, 1_200)}")
     if kind != "error" and team.steps:
         parts.append(f"Global trace:\n{data(*team.steps[-12:])}")
-    if case.earlier:
-        parts.append(f"Recent steps:\n{data(*(each.summary for each in case.earlier[-8:]))}")
+    if recent := case.earlier[-3 if kind == "error" else -8 :]:
+        parts.append(f"Recent steps:\n{data(*(each.summary for each in recent))}")
     asked = f"{step.call.name} {clip(step.call.arguments, 400)}" if step.call else step.label
-    result = ends(decision.text or step.observation.text, 500 if kind == "inefficiency" else 2_000)
+    result = ends(decision.text or step.observation.text, _RESULT_SHOWN[kind])
     parts.append(f"Latest step: {asked}\n{data(result)}")
     if decision.notes:
         parts.append(f"A rule's note, which your ruling replaces:\n{data(*decision.notes)}")

@@ -90,7 +90,7 @@ class Supervisor(Feature):
         trigger: Trigger = "report" if is_report else "excessive_observation"
         why = Intervention.of(trigger, "correct_observation", selection.KIND)
         decision = replace(decision, text=text, lossy=True, kind=selection.KIND).having(why)
-        return replace(decision, saved=decision.saved + saved)
+        return replace(decision, saved=decision.saved + saved, saved_by_supervisor=saved)
 
     async def _choose(self, session: Session, part: range, question: str) -> set[int]:
         """A part that gets no valid answer stays whole."""

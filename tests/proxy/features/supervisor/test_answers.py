@@ -27,7 +27,7 @@ async def test_it_is_asked_when_varied_calls_get_one_answer(supervised, judge):
         await agent.step("search", "Too many rows match this query. " * 4, q=query)
     assert "named sales" in (await agent.shown())[2]
     assert len(judge.requests) == 1
-    assert "search has given the same answer 3 times" in asked(judge)
+    assert "search has returned the same result 3 times" in asked(judge)
 
 
 async def test_thinking_that_counts_against_the_cap_leaves_room_to_answer(supervised, judge):

@@ -33,7 +33,7 @@ async def test_a_failure_falls_back_to_the_rules_for_good(supervised, judge, ans
     judge.default = ruling("provide_guidance", "A second thought.")
     proxy = await supervised(supervisor_timeout=0.5)
     agent = Agent(proxy)
-    await agent.step("serch", FAILURE, q="a")
+    await agent.step("serch", "Error: no such tool", q="a")
     [shown] = await agent.shown()
     assert "nearest name is search" in shown
     assert proxy.metric("failures_total", part="supervisor") == 1

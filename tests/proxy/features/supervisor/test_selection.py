@@ -1,7 +1,6 @@
 """The supervisor chooses lines of a long result, and the agent sees them word for word."""
 
 import asyncio
-import json
 import random
 import re
 
@@ -9,7 +8,7 @@ import pytest
 
 from tests.support.agent import Agent, page
 from tests.support.model import Say, calling
-from tests.support.rulings import asked, essay
+from tests.support.rulings import asked, essay, ruling
 
 GAP = re.compile(r"\[leadrope: lines (\d+)-(\d+) omitted; [^\]]*ref=(\w+)\]")
 FILLER = essay().split("\n")[1:]
@@ -102,14 +101,33 @@ async def test_lines_of_a_page_that_the_rules_rewrote_are_counted_and_not_number
         ["table Revenue", *(f"  {line}" for line in FILLER[:5]), "  It was 48,200."],
         ["TimeoutError: the second page did not load", *FILLER[:5], "It was 48,200."],
         ["Total: 212 rows", *FILLER[:5], "It was 48,200."],
+        ["year | remark", *(f"2023 | {line}" for line in FILLER[:5]), "2024 | 48,200"],
     ],
-    ids=["heading", "address", "parent", "failure", "total"],
+    ids=["heading", "address", "parent", "failure", "total", "table"],
 )
 async def test_some_lines_stay_although_they_were_not_chosen(supervised, judge, lines):
     judge.default = keeping("48,200")
     shown = await fetched(await supervised(), among_filler(*lines))
     assert f"]\n{lines[0]}\n[leadrope: " in shown
     assert lines[-1] in shown
+
+
+async def test_a_cell_that_spans_rows_keeps_the_row_that_it_refers_to(supervised, judge):
+    judge.default = keeping("48,200")
+    others = [f"2023 | {line}" for line in FILLER[:5]]
+    rows = ["2024 | costs", *(f"(as above) | {line}" for line in (*FILLER[:3], "48,200"))]
+    shown = await fetched(await supervised(), among_filler("year | remark", *others, *rows))
+    assert "\n".join(["]", *rows]) in shown
+
+
+async def test_a_search_hit_keeps_its_address_although_an_earlier_copy_goes(supervised, judge):
+    judge.default = keeping("48,200")
+    hits = [f"{n}. [Page {n}](https://example.com/{n})\n\n{FILLER[n]}" for n in range(1, 60)]
+    wanted = f"60. [Page 30](https://example.com/30)\n\nIt was 48,200. {FILLER[0]}"
+    text = "\n\n".join([*hits, wanted])
+    shown = await fetched(await supervised(), text)
+    assert shown.endswith(f"]\n{wanted}")
+    assert refilled(shown, text) == text
 
 
 @pytest.mark.parametrize(
@@ -168,11 +186,11 @@ async def test_some_results_are_not_asked_about(supervised, judge, tool, argumen
     assert judge.requests == []
 
 
-async def test_a_failure_stays_whole(supervised, judge):
-    judge.default = Say(json.dumps({"action": "approve"}))
-    text = essay("Error: the export failed")
-    assert await fetched(await supervised(), text) == text
-    assert len(judge.requests) == 1
+@pytest.mark.parametrize("opening", ["Exit code 2", "Error: the export failed"])
+async def test_a_failure_stays_whole(supervised, judge, opening):
+    judge.default = ruling("approve")
+    assert await fetched(await supervised(), essay(opening)) == essay(opening)
+    assert not any(numbered(each.json) for each in judge.requests)
 
 
 async def test_a_repeated_call_gets_everything(supervised, judge):
