@@ -40,6 +40,7 @@ def found_in(text: str) -> frozenset[str]:
 
 def masked(text: str, known: Iterable[str] = ()) -> str:
     """The text without its own secrets, or those that are `known` from elsewhere."""
+    known = [value for value in known if len(value) >= _SHORTEST]  # not a dummy key such as x
     spans = [
         *_named(text),
         *(found.span(1) for found in _VARIABLE.finditer(text)),

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from leadrope.policies.actions import Decision, Intervention
 from leadrope.policies.case import Case, Finding
@@ -36,20 +36,21 @@ class Services:
     prices: Prices
 
 
+@dataclass(slots=True)
 class Meter:
-    """A feature's only way into the accounts of its request."""
+    """A feature's only way into the accounts of its request. `Exchange` explains the marks."""
 
-    def __init__(self) -> None:
-        self.spent: list[tuple[str, Usage]] = []
-        self.fields: dict[str, Any] = {}
+    spent: list[tuple[str, Usage]] = field(default_factory=list)
+    marked_for: int = 0
+    client_marked: int = 0  # tokens under the client's own cache markers, by our count
+    stuck: bool = False
+    over_budget: bool = False
+    warned: bool = False
+    unbudgeted: bool = False
 
     def spend(self, model: str, usage: Usage) -> None:
-        """Charge a model call of the feature's own against the saving."""
+        """Charge a call to the supervisor model against the saving."""
         self.spent.append((model, usage))
-
-    def record(self, **exchange_fields: Any) -> None:
-        """Set fields of the request's `Exchange`, which must declare them."""
-        self.fields |= exchange_fields
 
 
 class Note(NamedTuple):
@@ -76,8 +77,11 @@ class Feature:
     """
 
     tools: tuple[Tool, ...] = ()  # always answered, since a conversation keeps those it began with
-    offered = False  # whether new conversations get them
     slow = False  # whether `refine` outlives a client that leaves, and retries wait for it
+
+    def offers_tools(self, settings: Settings) -> bool:
+        """Whether a new conversation gets them."""
+        return False
 
     async def admit(self, request: Request) -> Sequence[Note]:
         """May refuse the request. Notes are recorded, and then join a new conversation's task."""
@@ -92,12 +96,8 @@ class Feature:
         return None
 
     def amend(self, plan: Plan, outgoing: Outgoing) -> Outgoing:
-        """Change one round's request. Active mode only; not carried to the next round."""
+        """Change one round's request. Not carried to the next round, and left out if refused."""
         return outgoing
-
-    def withdraw(self) -> bool:
-        """The upstream finds the round malformed. True if `amend` will leave out what it added."""
-        return False
 
     async def answer(self, plan: Plan, call: Call) -> str:
         """The result of a hidden call to one of `tools`."""
@@ -108,7 +108,7 @@ class Feature:
         return {}
 
     def replied(self, reply: Reply) -> None:
-        """Runs before the client's next request, and at times before `headers`.
+        """Runs once the reply is whole, and before the client's next request.
 
         Writes go with the conversation's.
         """

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from aiohttp.web import RouteDef
 
@@ -13,7 +14,7 @@ from leadrope.policies.filter import Filter
 from leadrope.policies.purify import PURIFIERS
 from leadrope.policies.rules import POLICIES
 
-from . import plugins
+from . import migration, plugins
 from .dialects import DIALECTS
 from .features import FEATURES
 from .pipeline.flow import Pipeline
@@ -27,13 +28,17 @@ from .support import tokens
 from .support.errors import StoreError
 from .support.metrics import Metrics
 from .upstream import Upstream
+from .web import login
 from .web.app import App
 from .web.gateway import Gateway
+
+_REOPEN_AFTER = 1  # seconds
 
 
 @dataclass(frozen=True)
 class Proxy:
     url: str
+    admin_token: str
     services: Services
     routes: Routes
     drain: Callable[[], Coroutine[None, None, None]]  # waits for the requests that are under way
@@ -74,7 +79,10 @@ async def serving(settings: Settings, command: ForCommand | None = None) -> Asyn
         pipeline = await stack.enter_async_context(open_pipeline(settings, command))
         app = App(pipeline, routes.route, command.routes if command else ())
         url = await stack.enter_async_context(app.listening())
-        yield Proxy(url, pipeline.services, routes, app.drain, pipeline.settled, app)
+        if not command:  # whose proxy must not take the place of one that lasts
+            stack.enter_context(login.published(settings, url))
+        services, token = pipeline.services, app.access.token
+        yield Proxy(url, token, services, routes, app.drain, pipeline.settled, app)
 
 
 @asynccontextmanager
@@ -98,19 +106,31 @@ async def open_pipeline(
 
 @asynccontextmanager
 async def _open_store(settings: Settings, metrics: Metrics) -> AsyncIterator[CachedStore]:
-    async with AsyncExitStack() as stack:
-        backend = settings.store()
-        stack.push_async_callback(backend.close)
-        store = CachedStore(backend, lambda error: metrics.failed("store", error))
+    backend, failed = settings.store(), partial(metrics.failed, "store")
+    store = CachedStore(backend, failed, keep_text=settings.keep_text)
+
+    async def opens() -> bool:
         try:
-            await backend.open()
+            await migration.open_store(backend, keep_text=settings.keep_text)
         except NewerFormatError as error:
             raise SettingsError(str(error)) from None
         except StoreError as error:
-            metrics.failed("store", error)  # it may yet come up, and requests need not wait for it
-        writer = asyncio.create_task(store.run())
-        stack.push_async_callback(asyncio.wait, [writer])
-        stack.callback(writer.cancel)
+            failed(error)
+            return False
+        return True
+
+    async def open_later() -> None:
+        with suppress(SettingsError):  # every use of a newer store fails, and says why
+            while not await opens():
+                await asyncio.sleep(_REOPEN_AFTER)
+
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(backend.close)
+        # A store that is down may yet come up, and requests need not wait for it.
+        for work in [store.run] if await opens() else [store.run, open_later]:
+            task = asyncio.create_task(work())
+            stack.push_async_callback(asyncio.wait, [task])
+            stack.callback(task.cancel)
         yield store
 
 

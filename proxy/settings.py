@@ -198,7 +198,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     cache_markers: Literal["auto", "everywhere", "off"] = Field(
         default="auto",
-        description="Ask Claude to cache where that pays; everywhere includes unknown gateways.",
+        description="Ask Claude to cache where that pays.",
     )
     radio: bool = Field(
         default=False, description="Let the agents of a run send each other messages."
@@ -289,9 +289,18 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         team = self.teams.get(name)
         return self.model_copy(update=team.model_dump(exclude_none=True)) if team else self
 
+    def of_every_team(self) -> list[Settings]:
+        return [self, *map(self.for_team, self.teams)]
+
+    @property
+    def state_folder(self) -> Path | None:
+        return None if "://" in self.state else Path(self.state).expanduser()
+
     @property
     def limits(self) -> Limits:
-        return Limits(self.retention_days * 86_400, self.state_max_mb << 20)
+        return Limits(
+            self.retention_days * 86_400, self.state_max_mb << 20, self.ledger_days * 86_400
+        )
 
     def store(self) -> Store:
         """The store that `state` names, not yet opened."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -18,9 +19,11 @@ from leadrope.policies.history.trace import Step, Trace, Turn
 from .dialects import Answer, Outgoing
 from .dialects.prompt import Prompt
 from .dialects.rawjson import Json
+from .dialects.stream import hidden_as
 from .settings import Settings
 from .store import keys
-from .store.records import ConversationRecord, Seal, StoredHistory
+from .store.bills import Opening, Sent, Split
+from .store.records import ConversationRecord, Form, StoredHistory, has_failed
 from .support import tokens
 from .support.prices import Price, Prices
 from .support.usage import Usage
@@ -28,6 +31,7 @@ from .upstream import Upstream
 
 SHARED_SCOPE = "shared"
 CREDENTIAL_HEADERS = ("Authorization", "x-api-key", "api-key", "x-goog-api-key")
+_VERSION = re.compile(r"[-@](\d{4}-?\d\d-?\d\d|\d{3,4})$|:latest$")  # at the end of a model's name
 
 
 class Caller(Struct, frozen=True):
@@ -41,22 +45,32 @@ class Caller(Struct, frozen=True):
     run: str = ""
     agent: str = ""
     mode: str = ""
-    former_scope: str = ""  # where the first release kept its records, if that is elsewhere
     upstream: str | None = None  # the name after /to/
     team: str = ""
+    prefix: str = ""  # the part of the path that was meant for Leadrope
     credentials: tuple[str, ...] = ()  # only so that they can be masked
+    gateway: str = ""  # a hash of those that are not the provider's
+    sender: str = ""  # a hash of them all, in any scope; it alone may read this request's text
+    renewed_as: str = ""  # the credential's own scope, where it goes on in an earlier one's
+
+    @property
+    def owner(self) -> str:
+        """The scope's name in logs and sums, from which the scope cannot be worked out."""
+        return keys.owner(self.scope)
 
 
 class Conversation(Struct, frozen=True):
     """Where a request stands among those that came before it."""
 
-    lineage: str  # what the keys of its records have in common
+    key: str  # what the names of its records have in common
     record: ConversationRecord
     turns: Mapping[str, ConversationRecord] = {}  # earlier ones, by key
     previous: ConversationRecord | None = None  # of its latest turn
-    seals: Mapping[str, Seal] = {}  # of turns under another credential
     session: Session | None = None  # if a coding agent sent it
+    sent: Sent | None = None  # the request that its latest turn answered
+    sent_opening: Opening | None = None  # that request's instructions and tools, if they differ
     is_new: bool = False
+    is_retry: bool = False  # it is new, but an earlier attempt has failed
     starts_run: bool = False
     took: tuple[str, ...] = ()  # the hints by which it joined its run
     task_changes: tuple[Intervention, ...] = ()  # why this request adds notes to the task
@@ -88,16 +102,37 @@ class Request(Struct, frozen=True, dict=True):
         return self.conversation.record.mode == "active"
 
     @property
+    def amendable(self) -> bool:
+        return self.active and self.record.form in (Form.FULL, Form.TOOLLESS)
+
+    @property
     def window(self) -> int | None:
-        """The context window that the request asks for, or that the upstream has reported."""
+        """The context window of a model that runs in Ollama."""
         prompt = self.prompt
-        return prompt.dialect.window(prompt.fields) or self.upstream.window(prompt.model)
+        return self.upstream.windows.of(prompt.asked_for, prompt.dialect.window(prompt.fields))
+
+    @property
+    def scale(self) -> float:
+        """The provider's tokens for each one that Leadrope counts, as last seen."""
+        return sent.scale if (sent := self.conversation.sent) else 1
+
+    @cached_property
+    def run(self) -> str:
+        """The key of its run in the store."""
+        return keys.run(self.record.run, self.caller.owner)
+
+    @property
+    def task_notes(self) -> tuple[str, ...]:
+        return self.record.task_notes if self.record.form < Form.OWN else ()
 
     @cached_property
     def hidden(self) -> frozenset[str]:
         """The names of the tools that the proxy adds, and answers itself."""
+        if not self.record.tools or self.record.form >= Form.TOOLLESS:
+            return frozenset()
         own = self.trace.tools.keys()
-        names = frozenset(tool.name for tool in self.record.tools) - own
+        names = frozenset(tool.name for tool in self.record.tools)
+        names -= {hidden_as(name, names) for name in own}
         # A list that is over the limit already shows that this server has none.
         overfills = len(own) <= self.prompt.dialect.most_tools < len(own) + len(names)
         return names if own and not overfills else frozenset()
@@ -110,7 +145,7 @@ class Request(Struct, frozen=True, dict=True):
     @property
     def hidden_tokens(self) -> int:
         """What the hidden rounds of earlier turns add to the history."""
-        turns = self.conversation.turns.values()
+        turns = self.conversation.turns.values() if self.record.form < Form.TOOLLESS else ()
         return sum(each.hidden_rounds.tokens for each in turns if each.hidden_rounds)
 
     @property
@@ -128,11 +163,12 @@ class Request(Struct, frozen=True, dict=True):
 
     def log(self, kind: str) -> str:
         """The name of one of its run's logs."""
-        return keys.run_log(kind, self.record.run, self.caller.scope)
+        return keys.run_log(kind, self.run)
 
     def key_of(self, step: Step) -> str:
         """Where a step's decision is usually stored."""
-        return keys.step(self.conversation.lineage, step.key, active=self.active)
+        key = keys.step(self.conversation.key, step.key, active=self.active)
+        return keys.without_recall(key) if self.record.form == Form.TOOLLESS else key
 
 
 class FreshStep(NamedTuple):
@@ -181,6 +217,15 @@ class Plan(Struct, frozen=True):
         ]
 
 
+class Heard(NamedTuple):
+    """What came of sending one request upstream."""
+
+    status: int  # for an error inside a 200, the status that it stands for
+    headers: Mapping[str, str]
+    said: Json | None = None  # the reply, if it is whole and can be read
+    refusal: str | None = None  # the start of an error that the client has not been shown
+
+
 class Round(Struct, frozen=True):
     """One reply of the upstream."""
 
@@ -195,7 +240,9 @@ class Reply(Struct, frozen=True, dict=True):
 
     plan: Plan
     rounds: tuple[Round, ...] = ()
+    abandoned: tuple[Round, ...] = ()  # of earlier attempts at this request
     turn: Turn | None = None  # the whole reply as the client saw it, once it has ended
+    split: Split | None = None  # of its cost, from then on too
     ended: float = 0
 
     @property
@@ -219,11 +266,30 @@ class Reply(Struct, frozen=True, dict=True):
             return self.usage.input
         return plan.request.prompt.tokens
 
+    @cached_property
+    def model(self) -> str:
+        """The one that answered. It keeps the request's name, unless that was an alias."""
+        prompt = self.plan.request.prompt
+        named = prompt.dialect.answered_by(self.rounds[0].reply) if self.rounds else ""
+        if not named:
+            return prompt.model
+        return (
+            prompt.asked_for
+            if _VERSION.sub("", named.lower()) in prompt.asked_for.lower()
+            else named
+        )
+
     def price(self, prices: Prices, usage: Usage | None = None) -> Price | None:
         """Of the first round, or of other usage of the same model."""
-        prompt, address = self.plan.request.prompt, self.plan.request.upstream.address
-        named = prompt.dialect.answered_by(self.rounds[0].reply) if self.rounds else ""
-        return prices.of(prompt.model, usage or self.usage, upstream=address, answered_by=named)
+        request, prompt = self.plan.request, self.plan.request.prompt
+        return prices.of(
+            prompt.asked_for,
+            usage or self.usage,
+            upstream=request.upstream.address,
+            answered_by=self.model,
+            dialect=prompt.dialect.name,
+            local=prompt.dialect.name == "ollama" or bool(request.window),
+        )
 
     @cached_property
     def answer(self) -> Output | None:
@@ -237,15 +303,20 @@ class Reply(Struct, frozen=True, dict=True):
 
 
 class Outcome(Struct, frozen=True):
-    """For phase 5, `ledger`: how a request ended, with as much of the other values as exists."""
+    """For phase 5, `enter`: how a request ended, with as much of the other values as exists."""
 
     method: str
     path: str
     dialect: str
-    status: int  # 0 if the reply was broken off
+    status: int  # as in `Exchange`
     bypass: str  # why it was not supervised
     seconds: float
     added: float | None  # seconds from its last byte until it was sent upstream
     request: Request | None
     plan: Plan | None
     reply: Reply | None  # exists from when the request was sent upstream
+    headers: Mapping[str, str] = {}  # of the upstream's last reply
+
+    @property
+    def failed(self) -> bool:
+        return has_failed(self.status)

@@ -10,7 +10,7 @@ import typer
 
 from ..settings import SettingsError
 from ..support.errors import StoreError
-from . import demo, forget, radio, replay, report, run, serve
+from . import dashboard, demo, forget, outcome, radio, replay, report, run, serve
 from .terminal import CommandError, tell
 
 app = typer.Typer(
@@ -29,6 +29,8 @@ app.command(hidden=True)(run.lasting_proxy)
 app.command()(demo.demo)
 app.command()(replay.replay)
 app.command()(report.report)
+app.command()(dashboard.dashboard)
+app.command()(outcome.outcome)
 app.command()(forget.forget)
 app.add_typer(radio.app, name="radio")
 

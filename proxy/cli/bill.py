@@ -1,11 +1,11 @@
-"""Print where a bill went, and what its figures leave out."""
+"""Print where a bill went."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .terminal import counted, dollars, percent, table
+from .terminal import dollars, percent, table
 
 _MOST_TOOLS = 8
 _PARTS = {
@@ -20,7 +20,7 @@ _PARTS = {
 
 
 def show_bill(bill: Mapping[str, Any]) -> None:
-    """`bill` is what `Summary.shown` returns."""
+    """`bill` is what `ledger.bill.shown` returns."""
     total = bill["total"]
     parts = sorted(_parts(bill), key=lambda part: -part[1])
     table(
@@ -41,19 +41,6 @@ def show_bill(bill: Mapping[str, Any]) -> None:
         [">At most", "Advice"],
         ([dollars(each["cost"]), each["text"]] for each in bill["advice"]),
     )
-
-
-def markers_left_out(bill: Mapping[str, Any]) -> Iterator[str]:
-    """For requests sent unchanged: a marker's saving shows only in the usage of those with it."""
-    if cost := sum(miss["cost"] for miss in bill["misses"] if miss["cause"] == "unmarked"):
-        yield f"added cache markers are not counted, and could save up to {dollars(cost)} more"
-
-
-def failed_calls(statuses: Mapping[int, int]) -> Iterator[str]:
-    """`statuses` has the number of calls with each."""
-    for status, calls in sorted(statuses.items()):
-        if status >= 400:
-            yield f"{counted(calls, 'call')} failed with status {status}"
 
 
 def _parts(bill: Mapping[str, Any]) -> Iterator[tuple[str, float]]:

@@ -34,6 +34,10 @@ Key = Annotated[
         "--key", envvar="OPENAI_API_KEY", metavar="KEY", help="The key that the run's agents use."
     ),
 ]
+Url = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="A running proxy to ask. [env var: LEADROPE_URL]"),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

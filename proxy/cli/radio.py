@@ -8,18 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import AsJson, Key
+from ..settings import Settings
+from .options import AsJson, Key, Url, with_settings
 from .process import run_loop
 from .remote import Remote
 from .terminal import CommandError, inert, one_line, print_json, say, tell
 
 app = typer.Typer(help="Send and read the messages of a run's agents.", rich_markup_mode=None)
 
-_LOCAL = "http://127.0.0.1:8484"
-
-Url = Annotated[
-    str, typer.Option("--url", envvar="LEADROPE_URL", metavar="URL", help="The running proxy.")
-]
 Run = Annotated[str, typer.Option(envvar="LEADROPE_RUN", metavar="ID", help="The run's id.")]
 Speaker = Annotated[
     str, typer.Option("--as", envvar="LEADROPE_AGENT", metavar="NAME", help="Your name in the run.")
@@ -33,17 +29,19 @@ def _group(context: typer.Context) -> None:
 
 
 @app.command()
+@with_settings("state")
 def create(
+    settings: Settings,
     thread: str,
     participants: list[str],
     run: Run,
-    url: Url = _LOCAL,
+    url: Url = None,
     key: Key = "",
     as_json: AsJson = False,
 ) -> None:
     """Create a thread, or add participants to one."""
     body = {"name": thread, "participants": _names(participants)}
-    created = run_loop(Remote(url, key).call("runs", run, "threads", body=body))
+    created = run_loop(Remote.of(settings, url, key).call("runs", run, "threads", body=body))
     if as_json:
         print_json(created)
     else:
@@ -51,7 +49,9 @@ def create(
 
 
 @app.command()
+@with_settings("state")
 def send(
+    settings: Settings,
     thread: str,
     content: Annotated[str, typer.Argument(help="The message, or - for standard input.")],
     sender: Speaker,
@@ -59,7 +59,7 @@ def send(
     mention: Annotated[
         list[str] | None, typer.Option(metavar="NAME,NAME", help="Who gets it at their next step.")
     ] = None,
-    url: Url = _LOCAL,
+    url: Url = None,
     key: Key = "",
     as_json: AsJson = False,
 ) -> None:
@@ -67,7 +67,9 @@ def send(
     if content == "-":
         content = sys.stdin.buffer.read().decode(errors="replace").strip()
     body = {"sender": sender, "content": content, "mentions": _names(mention or ())}
-    sent = run_loop(Remote(url, key).call("runs", run, "threads", thread, "messages", body=body))
+    sent = run_loop(
+        Remote.of(settings, url, key).call("runs", run, "threads", thread, "messages", body=body)
+    )
     if as_json:
         print_json(sent)
     else:
@@ -75,17 +77,21 @@ def send(
 
 
 @app.command()
+@with_settings("state")
 def wait(
+    settings: Settings,
     agent: Speaker,
     run: Run,
     timeout: Annotated[float, typer.Option(min=0, max=300, metavar="SECONDS")] = 30,
-    url: Url = _LOCAL,
+    url: Url = None,
     key: Key = "",
     as_json: AsJson = False,
 ) -> None:
     """Wait to be mentioned, then print your threads. Exits with 1 if no mention comes."""
     query = {"agent": agent, "timeout": str(timeout)}
-    heard = run_loop(Remote(url, key).call("runs", run, "mentions", query=query, waits=timeout))
+    heard = run_loop(
+        Remote.of(settings, url, key).call("runs", run, "mentions", query=query, waits=timeout)
+    )
     if as_json:
         print_json(heard)
     elif heard["mentions"]:
@@ -95,15 +101,17 @@ def wait(
 
 
 @app.command()
+@with_settings("state")
 def read(
+    settings: Settings,
     run: Run,
     thread: Annotated[str, typer.Argument(help="Only this thread.", show_default=False)] = "",
-    url: Url = _LOCAL,
+    url: Url = None,
     key: Key = "",
     as_json: AsJson = False,
 ) -> None:
     """Print the run's threads. Mentions stay to be delivered."""
-    threads = run_loop(Remote(url, key).call("runs", run, "threads"))["threads"]
+    threads = run_loop(Remote.of(settings, url, key).call("runs", run, "threads"))["threads"]
     chosen = [each for each in threads if thread in ("", each["name"])]
     if thread and not chosen:
         known = ", ".join(each["name"] for each in threads) or "none"

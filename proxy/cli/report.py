@@ -2,115 +2,120 @@
 
 from __future__ import annotations
 
-import os
 import time
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from leadrope.policies.history.messages import clip
 
 from ..settings import Settings
-from .bill import failed_calls, markers_left_out, show_bill
-from .options import AsJson, Key, with_settings
+from . import figures
+from .bill import show_bill
+from .figures import AsCsv, Since, Until
+from .options import AsJson, Key, Url, with_settings
 from .process import run_loop
 from .radio import show_threads
-from .remote import Refused, Remote
-from .run_sources import Period, Run, Served, Stored
-from .terminal import CommandError, counted, dollars, heading, percent, print_json, say, table
+from .remote import Refused
+from .sources import Json, Served, Stored, source
+from .terminal import CommandError, counted, dollars, heading, print_json, say, table
 
-_ESTIMATES = "Savings are net and estimated. Cost is at list prices."
+_ESTIMATES = "Savings are net and estimated. Cost is as billed, or else at list prices."
+
+Grouping = Literal["day", "model", "upstream", "team", "agent", "run"]
 
 
 @with_settings("state")
 def report(
     settings: Settings,
     run: Annotated[str, typer.Argument(metavar="RUN", show_default=False)] = "",
-    url: Annotated[
-        str | None,
-        typer.Option("--url", metavar="URL", help="Ask a running proxy. [env var: LEADROPE_URL]"),
+    since: Since = "",
+    until: Until = "",
+    of_team: Annotated[
+        str | None, typer.Option("--team", metavar="NAME", help="Only this team's calls.")
     ] = None,
-    key: Key = "",
+    by: Annotated[Grouping | None, typer.Option(help="One row for each of these.")] = None,
+    as_csv: AsCsv = False,
     as_json: AsJson = False,
+    url: Url = None,
+    key: Key = "",
     fail_on_loss: Annotated[
-        bool, typer.Option("--fail-on-loss", help="Exit with 1 if a handoff lost something.")
+        bool,
+        typer.Option("--fail-on-loss", help="Exit with 1 unless every handoff was found whole."),
     ] = False,
 ) -> None:
-    """Show a run's agents, changes, handoffs and bill. With no RUN, show recent runs."""
-    if not url and "state" not in settings.model_fields_set:
-        url = os.environ.get("LEADROPE_URL")
+    """Show what a period cost and saved or, for a RUN, its agents, changes, handoffs and bill."""
     if fail_on_loss and not run:
         raise CommandError("--fail-on-loss needs a RUN")
-    source = Served(settings, Remote(url, key)) if url else Stored(settings)
-    if not run:
-        period = run_loop(source.recent())
-        print_json(period.runs) if as_json else _show_recent(period)
+    if run and (since or until or by or as_csv or of_team is not None):
+        raise CommandError("a RUN is shown whole, without --since, --until, --team, --by or --csv")
+    if as_csv and as_json:
+        raise CommandError("choose one of --csv and --json")
+    period, ledger = figures.period_of(since, until), source(settings, url, key)
+    if run:
+        _report_run(ledger, run, as_json=as_json, fail_on_loss=fail_on_loss)
         return
-    found = run_loop(source.named(run))
-    if not found:
-        message = f"there is no run {run!r} {source.place}."
+    grouping = by or ("day" if as_csv else "")
+    found = run_loop(ledger.report(period, of_team, grouping))
+    if as_csv:
+        figures.print_csv(grouping, found["rows"])
+    elif as_json:
+        print_json(found["rows" if by else "runs"])
+    elif not (found["totals"]["calls"] or found["totals"]["unsupervised"]):
+        say("No calls match." if since or until or of_team else "No runs yet.")
+    else:
+        figures.show_rows(by, found["rows"], found["totals"]) if by else _show_period(found)
+        _show_footing(found)
+
+
+def _report_run(ledger: Stored | Served, run: str, *, as_json: bool, fail_on_loss: bool) -> None:
+    if not (found := run_loop(ledger.runs(run))):
+        message = f"there is no run {run!r} {ledger.place}."
         with suppress(Refused):  # only the operator may list runs
-            recent = [each["run"] for each in run_loop(source.recent()).runs[:10]]
-            message += f" Recent runs: {', '.join(recent) or 'none'}"
+            recent = run_loop(ledger.report(figures.period_of("", "")))["runs"][:10]
+            message += f" Recent runs: {', '.join(each['run'] for each in recent) or 'none'}"
         raise CommandError(message)
     for each in found:
-        (print_json if as_json else _show)(each)
-    losses = sum(handoff["loss"] for each in found for handoff in each["handoffs"])
-    if fail_on_loss and losses:
-        raise CommandError(f"{counted(losses, 'handoff')} lost information", 1)
+        (print_json if as_json else _show_run)(each)
+    faults = [
+        f"{counted(count, 'handoff')} {fault}"
+        for name, fault in (("losses", "lost information"), ("not_checked", "could not be checked"))
+        if (count := sum(each["totals"][name] for each in found))
+    ]
+    if fail_on_loss and faults:
+        raise CommandError(", and ".join(faults), 1)
 
 
-def _show_recent(period: Period) -> None:
-    if not (runs := period.runs):
-        say("No runs yet.")
-        return
-    table(
-        "Recent runs",
-        ["Run", "Started", "Mode", ">Calls", ">Input tokens", ">Saved", ">Cost"],
-        map(_listed, runs),
-    )
+def _show_period(found: Json) -> None:
+    runs, totals = found["runs"], found["totals"]
+    listed = [
+        (f"{run['run']}  {_when(run['at'])}  {run['mode']}  {run['team']}", run) for run in runs
+    ]
+    figures.show_named("Latest runs", "Run, its start, mode and team", listed)
     _show_stuck(runs)
-    by_mode = defaultdict(list)
-    for run in runs:
-        by_mode[run["mode"]].append(run)
-    table(
-        "Mean of a run, by mode",
-        ["Mode", ">Runs", ">Calls", ">Input tokens", ">Cost"],
-        (_means(mode, totals) for mode, totals in by_mode.items()),
-    )
-    show_bill(period.bill)
-    print(f"\nThis covers {counted(period.totals['calls'], 'call')} since {_when(period.since)}.")
-    _show_money(period.totals)
-    print(_ESTIMATES)
+    show_bill(found["bill"])
+    calls = counted(totals["calls"], "call")
+    print(f"\nThis covers {calls}, from {found['since']} to {found['until']} in UTC.", end="")
+
+
+def _show_footing(found: Json) -> None:
+    totals = found["totals"]
+    print()
+    if totals["cost"] is not None:
+        say(f"Paid {dollars(totals['cost'])}.")
+    for line in (*figures.savings(found["modes"]), *figures.caveats(totals)):
+        say(line)
+    counts = "the provider's" if totals["usage_reported"] else "partly estimated"
+    print(f"{_ESTIMATES} Input and output counts are {counts}.")
 
 
 def _when(at: float) -> str:
     return time.strftime("%m-%d %H:%M", time.localtime(at))
 
 
-def _show_money(totals: Run) -> None:
-    if saved := totals["dollars_saved"]:
-        markers = totals["markers_saved"]
-        say(
-            f"Paid {dollars(totals['cost'])}, and saved {dollars(saved)}: "
-            f"{dollars(saved - markers)} by shortening, {dollars(markers)} by added cache markers."
-        )
-    if totals["unpriced"]:
-        models = clip(", ".join(totals["unpriced"]), 600)
-        say(f"Costs leave out {models}: no price is known. The prices setting can give one.")
-    if calls := totals["unbudgeted"]:
-        say(f"Warning: run_cost_budget could not limit {counted(calls, 'call')} without a price.")
-
-
-def _listed(run: Run) -> list[object]:
-    counts = run["calls"], run["input_tokens"], run["saved"]
-    return [run["run"], _when(run["at"]), run["mode"], *counts, dollars(run["cost"])]
-
-
-def _show_stuck(runs: list[Run]) -> None:
+def _show_stuck(runs: list[Json]) -> None:
     table(
         "Still stuck after a note, and spent since",
         ["Run", "Agents", "Stopped", ">Calls", ">Tokens", ">Cost"],
@@ -118,42 +123,28 @@ def _show_stuck(runs: list[Run]) -> None:
     )
 
 
-def _stuck(run: str, mark: Run) -> list[object]:
+def _stuck(run: str, mark: Json) -> list[object]:
     who, stopped = ", ".join(mark["agents"]), "yes" if mark["stopped"] else "no"
     return [run, who, stopped, mark["calls"], mark["tokens"], dollars(mark["cost"])]
 
 
-def _means(mode: str, totals: list[Run]) -> list[object]:
-    calls, tokens = (
-        sum(t[name] for t in totals) / len(totals) for name in ("calls", "input_tokens")
-    )
-    costs = [each["cost"] for each in totals if each["cost"] is not None]
-    cost = sum(costs) / len(costs) if costs else None
-    return [mode, len(totals), f"{calls:.1f}", round(tokens), dollars(cost)]
-
-
-def _show(run: Run) -> None:
+def _show_run(run: Json) -> None:
     totals = run["totals"]
     say(f"Run {run['run']} ({run['mode'] or 'no calls yet'}): {clip(run['task'], 200)}")
-    for line in failed_calls(Counter(each["status"] for each in run["exchanges"])):
-        say(f"{line}.")
     _show_stuck([totals | {"run": run["run"]}])
-    table(
-        "Agents",
-        ["Agent", ">Calls", ">Input tokens", ">Output tokens", ">Saved", ">Cost", ">Seconds"],
-        [*(_agent(each["name"], each) for each in run["agents"]), _agent("Total", totals)],
-    )
+    agents = [*((each["name"], each) for each in run["agents"]), ("Total", totals)]
+    figures.show_named("Agents", "Agent", agents)
     table(
         "What each stage passed on",
         ["Agent", "Follows", "Last reply"],
-        (_stage(run, each) for each in run["agents"]),
+        (_stage(run, each) for each in run["agents"] if each["output"]),
     )
-    active = run["mode"] == "active"
-    table(
-        "What Leadrope changed" if active else "What Leadrope would have changed",
-        [">Call", "Agent", "Tool", "Action", "Reason", ">Tokens saved"],
-        _changes(run),
-    )
+    for title, is_real in (("changed", True), ("would have changed", False)):
+        table(
+            f"What Leadrope {title}",
+            [">Call", "Agent", "Tool", "Action", "Reason", ">Tokens saved"],
+            _changes(run, is_real=is_real),
+        )
     table(
         "Handoffs",
         ["From", "To", "Kind", "Verdict", ">Kept", "Missing"],
@@ -163,30 +154,12 @@ def _show(run: Run) -> None:
         heading("Radio")
         show_threads(run["threads"])
     show_bill(run["bill"])
-    verb, saved = ("Saved", totals["saved"]) if active else ("Would save", totals["would_save"])
-    share = percent(saved, totals["received"])
-    counts = "the provider's" if totals["usage_reported"] else "partly estimated"
-    sent = f"{totals['received']:,} tokens that agents sent, by Leadrope's count"
-    print(f"\n{verb} {saved:,} of the {sent} ({share}).")
-    if not active:
-        _show_unapplied(run)
-    _show_money(totals)
-    print(f"{_ESTIMATES} Input and output counts are {counts}.")
+    if (shown := len(run["exchanges"])) < totals["calls"]:
+        print(f"\nThe sums cover every call. The details cover {shown:,} of them.", end="")
+    _show_footing(run)
 
 
-def _show_unapplied(run: Run) -> None:
-    if (worth := run["totals"]["would_save_dollars"]) is None:
-        return
-    clauses = f"Shortening would save {dollars(worth)}", *markers_left_out(run["bill"])
-    say(f"{'; '.join(clauses)}.")
-
-
-def _agent(name: str, totals: Run) -> list[object]:
-    counts = [totals[each] for each in ("calls", "input_tokens", "output_tokens", "saved")]
-    return [name, *counts, dollars(totals["cost"]), f"{totals['seconds']:.1f}"]
-
-
-def _stage(run: Run, agent: Run) -> list[object]:
+def _stage(run: Json, agent: Json) -> list[object]:
     senders = [agent["parent"], *(h["from"] for h in run["handoffs"] if h["to"] == agent["name"])]
     return [
         agent["name"],
@@ -195,14 +168,15 @@ def _stage(run: Run, agent: Run) -> list[object]:
     ]
 
 
-def _changes(run: Run) -> Iterator[list[object]]:
-    for number, exchange in enumerate(run["exchanges"], 1):
-        for change in exchange["changes"]:
+def _changes(run: Json, *, is_real: bool) -> Iterator[list[object]]:
+    first = 1 + max(0, run["totals"]["calls"] - len(run["exchanges"]))
+    for number, exchange in enumerate(run["exchanges"], first):
+        for change in exchange["changes"] if (exchange["mode"] == "active") == is_real else ():
             what = change.get("tool", ""), change["action"], clip(change["reason"], 160)
             yield [number, exchange["agent"], *what, change.get("saved", 0)]
 
 
-def _handoff(handoff: Run) -> list[object]:
+def _handoff(handoff: Json) -> list[object]:
     verdict = handoff["verdict"] + (", restored" if handoff["restored"] else "")
     missing = clip(", ".join(handoff["missing"]) or handoff["lost"], 160)
     return [

@@ -9,6 +9,7 @@ import signal
 from ..settings import Settings
 from ..support import logs
 from . import process
+from .dashboard import shown_address
 from .options import FLAGS, with_settings
 
 
@@ -31,7 +32,7 @@ async def _serve(settings: Settings) -> None:
         print(f"Leadrope forwards to {proxy.upstream.address}")
         for name, upstream in proxy.routes.named.items():
             print(f"{proxy.url}/to/{name} forwards to {upstream.address}")
-        print(f"Dashboard: {proxy.url}/_leadrope/")
+        print(f"Dashboard: {shown_address(proxy.url, proxy.admin_token)}")
         print(f"export OPENAI_BASE_URL={proxy.url}/v1", flush=True)
         await signals.get()
         waits = [asyncio.create_task(proxy.drain()), asyncio.create_task(signals.get())]

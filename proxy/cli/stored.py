@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from ..settings import Settings
-from ..store import Store
+from ..store.cached import CachedStore
 from ..store.sqlite import FILE
+from .terminal import tell
 
 
 def exists(settings: Settings) -> bool:
-    return "://" in settings.state or any(Path(settings.state).expanduser().glob(f"{FILE}*"))
+    return not (folder := settings.state_folder) or any(folder.glob(f"{FILE}*"))
 
 
 def address(settings: Settings) -> str:
@@ -25,10 +25,17 @@ def address(settings: Settings) -> str:
 
 
 @asynccontextmanager
-async def opened(settings: Settings) -> AsyncIterator[Store]:
-    store = settings.store()
+async def opened(settings: Settings) -> AsyncIterator[CachedStore]:
+    from ..migration import open_store
+
+    backend = settings.store()
     try:
-        await store.open()
-        yield store
+        await open_store(backend, keep_text=settings.keep_text)
+        yield CachedStore(backend, _warn)
     finally:
-        await store.close()
+        await backend.close()
+
+
+def _warn(error: Exception) -> None:
+    if error.__traceback__ is None:  # one that was raised ends the command, and is told then
+        tell(str(error))

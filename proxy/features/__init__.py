@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ..seam import Start
 from . import (
-    bill,
     budget,
     caching,
     compaction,
@@ -32,5 +31,4 @@ FEATURES: tuple[Start, ...] = (
     compaction.start,
     window.start,
     leaks.start,
-    bill.start,
 )

@@ -12,9 +12,10 @@ from prometheus_client import Counter
 
 from leadrope.policies.actions import Decision, Intervention, signed
 
+from ..ledger import runs
+from ..ledger.totals import NANO, Totals
 from ..seam import Draft, Factory, Feature, Meter, Note, Services
-from ..state import totals
-from ..state.totals import Totals
+from ..settings import Settings
 from ..support.errors import Refusal, StoreError
 from ..values import Request
 
@@ -24,7 +25,7 @@ _WARN_AT = 0.8
 @asynccontextmanager
 async def start(services: Services) -> AsyncIterator[Factory | None]:
     refusals = services.metrics.counter("budget_refusals", "Requests refused for a spent budget")
-    capped = services.settings.run_token_budget or services.settings.run_cost_budget
+    capped = any(map(_has_budget, services.settings.of_every_team()))
     yield partial(Budget, services, refusals) if capped else None
 
 
@@ -36,22 +37,23 @@ class Budget(Feature):
     untold_share: float = 0  # of the run's cap that is spent, until the agent has been told
 
     async def admit(self, request: Request) -> Sequence[Note]:
-        if request.conversation.starts_run or request.record.mode == "shadow":
+        settings, record = request.settings, request.record
+        if request.conversation.starts_run or record.mode == "shadow" or not _has_budget(settings):
             return ()
         try:
-            spent = await totals.of_run(self.services.store, request)
+            spent = await runs.totals_of(self.services.store, request)
         except StoreError:
             return ()
-        share = self._share(spent)
+        share = _share(spent, settings)
         if share >= 1 and not _last_chance(request, spent):
             self.refusals.inc()
-            self.meter.record(over_budget=True)
+            self.meter.over_budget = True
             # Not 429, which agents retry; and no figures, since some look for "429" in the text.
             message = "This run has spent its Leadrope budget. Raise the cap, or start a new run."
             raise Refusal(403, "budget_exceeded", message)
-        if share >= 1 or not spent.own_warnings:
+        if share >= 1 or not spent[f">warned:{record.thread}"]:
             self.untold_share = share
-        self.meter.record(over_budget=share >= 1, warned=spent.warnings > 0)
+        self.meter.over_budget, self.meter.warned = share >= 1, bool(spent.family(">warned"))
         return ()
 
     async def refine(self, request: Request, draft: Draft) -> Decision:
@@ -61,16 +63,20 @@ class Budget(Feature):
         text = signed(f"{reason} Once it is spent, further requests will be refused.")
         return Note(text, Intervention.of("budget", "warn", reason)).added_to(draft.decision)
 
-    def _share(self, spent: Totals) -> float:
-        settings = self.services.settings
-        return max(
-            spent.tokens / (settings.run_token_budget or math.inf),
-            spent.dollars / (settings.run_cost_budget or math.inf),
-        )
+
+def _has_budget(settings: Settings) -> bool:
+    return bool(settings.run_token_budget or settings.run_cost_budget)
+
+
+def _share(spent: Totals, settings: Settings) -> float:
+    return max(
+        spent.tokens / (settings.run_token_budget or math.inf),
+        spent["cost"] / NANO / (settings.run_cost_budget or math.inf),
+    )
 
 
 def _last_chance(request: Request, spent: Totals) -> bool:
     """A run that leaps past its cap gets one more answered request, to be told so."""
     steps = request.trace.steps
-    told = spent.answered_warnings > 0
+    told = spent[">told_of_budget"]
     return request.active and bool(steps) and request.trace.is_latest(steps[-1]) and not told

@@ -13,6 +13,7 @@ from prometheus_client import Counter
 from leadrope.policies.actions import Decision, Intervention
 from leadrope.policies.handoff.compare import Verdict, restoration
 
+from ..ledger import runs
 from ..seam import Draft, Factory, Feature, Note, Services
 from ..state.handoffs import not_checked
 from ..store.records import Exchange
@@ -51,7 +52,7 @@ class HandoffAudit(Feature):
             self.services.handoffs.keep(reply)
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
-        if not (outcome.reply and outcome.reply.turn):
+        if not (exchange and outcome.reply and outcome.reply.turn):
             return
         request, decisions = outcome.reply.plan.request, outcome.reply.plan.decisions
         if request.conversation.starts_run or not request.settings.is_on("handoffs"):
@@ -59,12 +60,14 @@ class HandoffAudit(Feature):
         handoffs = [not_checked(request, "the audit failed")]
         with self.services.metrics.contain("policy"):
             handoffs = await self.services.handoffs.received(request)
+        store = self.services.store
         for found in handoffs:
             # The note may have been recorded by an earlier attempt at this request.
             decision = decisions.by_step.get(found.step)
             notes = decision.notes if decision else request.record.task_notes
             restored = restoration(found.sender, found.comparison) in notes
-            self.services.store.append(request.log("run"), replace(found, restored=restored))
+            found = replace(found, restored=restored)
+            runs.enter_handoff(store, exchange, found, keep_text=request.settings.keep_text)
             self.verdicts.labels(found.comparison.verdict).inc()
 
     async def _restorations(self, request: Request, step: str, reason: str) -> list[Note]:

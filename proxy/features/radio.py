@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from leadrope.policies.actions import Decision, Intervention, signed
 from leadrope.policies.history.messages import Call, Tool, clip, digest
 
 from ..seam import Draft, Factory, Feature, Note, Services
+from ..settings import Settings
 from ..state import runs
 from ..state.board import Board, NewMessage, NewThread, Radio, RadioError, Wait, among, complaint
 from ..store.cached import CachedStore
@@ -59,20 +61,22 @@ TOOLS = (
 
 @asynccontextmanager
 async def start(services: Services) -> AsyncIterator[Factory]:
-    yield lambda _: RadioTools(services.store, offered=services.settings.radio)
+    yield lambda _: RadioTools(services.store)
 
 
 @dataclass
 class RadioTools(Feature):
     store: CachedStore
-    offered: bool
     heard: list[str] = field(default_factory=list)  # the messages that a wait has returned
     tools = TOOLS
+
+    def offers_tools(self, settings: Settings) -> bool:
+        return settings.radio
 
     async def refine(self, request: Request, draft: Draft) -> Decision:
         # While the store is down, mentions stay queued for a later step.
         with suppress(StoreError):
-            if self.offered and draft.case.is_last:
+            if request.settings.radio and draft.case.is_last:
                 return await self._with_mentions(request, draft)
         return draft.decision
 
@@ -88,20 +92,25 @@ class RadioTools(Feature):
             return "Error: the radio is down, so this call did nothing."
 
     def replied(self, reply: Reply) -> None:
-        """Count what a wait returned as heard, now that the reply has reached its end."""
+        """A message counts as heard only once the model has answered the request that held it."""
+        request, decisions = reply.plan.request, reply.plan.decisions.by_step
+        agent, steps = request.record.agent, request.trace.steps
         if self.heard:
-            request = reply.plan.request
-            handed = Handed(request.record.agent, tuple(self.heard), attempt=_attempt(request))
+            handed = Handed(agent, tuple(self.heard), attempt=_attempt(request))
             self.store.append(self._radio(request).log, handed)
+        if steps and request.settings.radio:
+            answered = takewhile(lambda step: step.turn >= steps[-1].turn - 1, reversed(steps))
+            if ids := tuple(name for step in answered for name in decisions[step.key].delivered):
+                self.store.append(self._radio(request).log, Handed(agent, ids))
 
     async def _with_mentions(self, request: Request, draft: Draft) -> Decision:
-        radio, agent, decision = self._radio(request), request.record.agent, draft.decision
-        board = await radio.board()
-        notes = _within_cap(await radio.unheard(board, agent), partial(_delivery, board, agent))
-        if not notes:
-            return decision
+        agent, decision, case = request.record.agent, draft.decision, draft.case
+        board = await self._radio(request).board()
+        if unheard := board.unheard(agent):  # but a request that failed may have left it in view
+            in_view = {name for step in case.earlier for name in case.decision(step).delivered}
+            unheard = [message for message in unheard if message.id not in in_view]
+        notes = _within_cap(unheard, partial(_delivery, board, agent))
         ids = tuple(message.id for message in notes)
-        await self.store.append_now(radio.log, Handed(agent, ids, draft.key))
         for message, text in notes.items():
             why = Intervention.of("radio", "deliver", f"from {message.sender} in {message.thread}")
             decision = Note(text, why).added_to(decision)
@@ -121,6 +130,7 @@ class RadioTools(Feature):
     async def _send(self, request: Request, given: dict[str, Any]) -> str:
         thread = str(given.pop("thread", "")).strip()
         message = NewMessage.model_validate(given | {"sender": request.record.agent})
+        message.content = request.masked(message.content)
         posted = await self._radio(request).send(thread, message, _attempt(request))
         return f"Sent to {', '.join(posted.mentions) or 'the thread, mentioning nobody'}."
 
@@ -134,16 +144,14 @@ class RadioTools(Feature):
         return _snapshot(board, agent, new, queued=unheard[len(new) :])
 
     def _radio(self, request: Request) -> Radio:
-        return Radio(self.store, request.record.run, request.caller.scope)
+        return Radio(self.store, request.run)
 
 
 def _attempt(request: Request) -> str:
     """Equal for a request and its retries."""
     trace = request.trace
     latest = [turn.key for turn in trace.turns[-1:]]
-    return digest(
-        request.conversation.lineage, request.record.agent, str(len(trace.readings)), *latest
-    )
+    return digest(request.conversation.key, request.record.agent, str(len(trace.readings)), *latest)
 
 
 def _within_cap(messages: Sequence[Posted], word: Callable[[Posted], str]) -> dict[Posted, str]:

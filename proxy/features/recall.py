@@ -5,24 +5,26 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 
 from leadrope.policies import recall
 from leadrope.policies.history.messages import Call
 
 from ..seam import Factory, Feature, Services
+from ..settings import Settings
 from ..values import Plan
 
 
 @asynccontextmanager
 async def start(services: Services) -> AsyncIterator[Factory]:
-    yield lambda _: Recall(offered=services.settings.recall)
+    feature = Recall()
+    yield lambda _: feature
 
 
-@dataclass
 class Recall(Feature):
-    offered: bool
     tools = (recall.TOOL,)
+
+    def offers_tools(self, settings: Settings) -> bool:
+        return settings.is_on("recall")
 
     async def answer(self, plan: Plan, call: Call) -> str:
         request, window = plan.request, plan.request.window

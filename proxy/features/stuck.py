@@ -12,8 +12,8 @@ from prometheus_client import Counter
 
 from leadrope.policies.rules.standstill import MARK_AT, STOP_AT, was_told, wasted_rounds
 
+from ..ledger import runs
 from ..seam import Factory, Feature, Meter, Note, Services
-from ..state import totals
 from ..store.records import Exchange
 from ..support.errors import Refusal
 from ..support.logs import log
@@ -44,9 +44,9 @@ class Stuck(Feature):
     meter: Meter
 
     async def admit(self, request: Request) -> Sequence[Note]:
-        stops = self.services.settings.stop_when_stuck and request.record.mode != "shadow"
+        stops = request.settings.stop_when_stuck and request.record.mode != "shadow"
         if stops and wasted_rounds(request.trace) >= STOP_AT and await self._is_marked(request):
-            self.meter.record(stuck=True)
+            self.meter.stuck = True
             message = (
                 "Leadrope stopped this agent: its latest calls brought nothing new, even after a "
                 "note. Send it a message to go on, or turn off stop_when_stuck."
@@ -59,7 +59,7 @@ class Stuck(Feature):
         if not was_told(request.trace, reply.plan.decisions.by_step):
             return
         if (wasted := wasted_rounds(request.trace)) >= MARK_AT:
-            self.meter.record(stuck=True)
+            self.meter.stuck = True
         if wasted == MARK_AT:
             fields = {"run": request.record.run, "agent": request.record.agent}
             log.warning("an agent is still stuck after a note", extra={"fields": fields})
@@ -72,4 +72,5 @@ class Stuck(Feature):
 
     async def _is_marked(self, request: Request) -> bool:
         """So no agent is stopped that had no note, such as one whose tool is exempt."""
-        return (await totals.of_run(self.services.store, request)).own_stuck > 0
+        totals = await runs.totals_of(self.services.store, request)
+        return totals[f">stuck:{request.record.thread}"] > 0

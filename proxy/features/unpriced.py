@@ -20,7 +20,7 @@ from ..values import Plan, Reply
 async def start(services: Services) -> AsyncIterator[Factory | None]:
     meaning = "Requests that a cost budget could not limit"
     unbudgeted = services.metrics.counter("unbudgeted_requests", meaning)
-    capped = services.settings.run_cost_budget
+    capped = any(each.run_cost_budget for each in services.settings.of_every_team())
     yield partial(Unpriced, services.prices, unbudgeted, Cache(1 << 20)) if capped else None
 
 
@@ -33,21 +33,28 @@ class Unpriced(Feature):
     meter: Meter
 
     def replied(self, reply: Reply) -> None:
-        is_priced = reply.price(self.prices) is not None
+        if not reply.plan.request.settings.run_cost_budget:
+            return
+        is_priced = self._has_price(reply)
         if not is_priced and self.priced.get(_name(reply.plan)) is not False:
             log.warning(_warning(reply.plan))
         self.priced.put(_name(reply.plan), is_priced)
         self.unbudgeted.inc(not is_priced)
-        self.meter.record(unbudgeted=not is_priced)
+        self.meter.unbudgeted = not is_priced
 
     async def headers(self, reply: Reply) -> Mapping[str, str]:
-        if self.priced.get(_name(reply.plan)) or reply.price(self.prices):
+        is_capped = reply.plan.request.settings.run_cost_budget
+        if not is_capped or self.priced.get(_name(reply.plan)) or self._has_price(reply):
             return {}
         return {"X-Leadrope-Warning": _warning(reply.plan)}
 
+    def _has_price(self, reply: Reply) -> bool:
+        is_billed = any(each.usage.billed is not None for each in reply.rounds)
+        return is_billed or reply.price(self.prices) is not None
+
 
 def _name(plan: Plan) -> tuple[str, str]:
-    return plan.request.prompt.model, plan.request.upstream.address
+    return plan.request.prompt.asked_for, plan.request.upstream.address
 
 
 def _warning(plan: Plan) -> str:

@@ -15,6 +15,7 @@ from leadrope.policies.history.trace import Step
 
 from ..seam import Draft, Services
 from ..store import keys
+from ..store.records import RULES_VERSION, Form
 from ..support.errors import StoreError
 from ..support.threads import off_loop_if
 from ..values import Decisions, FreshStep, Request, Retirement
@@ -48,6 +49,8 @@ class Decider:
 
     async def decide(self) -> Decisions:
         await self._walk()
+        if self._request.record.form == Form.OWN:
+            return Decisions(self._standing)
         fresh = await self._record() if self._unrecorded else []
         decisions = Decisions(self._standing, fresh)
         retirement = self._hooks.retire(self._request, decisions)
@@ -62,6 +65,9 @@ class Decider:
 
     async def _walk(self) -> None:
         trace = self._request.trace
+        if self._request.record.form == Form.OWN:
+            self._standing = {step.key: UNTOUCHED for step in self._steps}
+            return
         self._recorded = await self._store.get(self._keys, Decision)
         in_view = {step.key for step in trace.steps}
         in_view.update(r.key for r in trace.readings if r.message.role == "assistant")
@@ -115,13 +121,13 @@ class Decider:
         made = self._unrecorded
         try:
             claims = {key: each.decision for key, each in made.items()}
-            self._recorded |= await self._store.claim(claims, Decision)
+            self._recorded |= await self._store.claim(claims, Decision, self._request.run)
         except StoreError:
             for key, each in made.items():
                 self._recorded[key] = each.by_rules
                 # The claim may yet land, and must not stand if it holds more than is sent.
                 record = self._store.offer if _is_by_rules(each) else self._store.put
-                record(key, each.by_rules)
+                record(key, each.by_rules, self._request.run)
         self._standing = self._replayed()
         return [
             FreshStep(step, self._recorded[key], key)
@@ -138,11 +144,11 @@ class Decider:
             before, retires=before.retires | retirement.stubs, uncached=retirement.uncached
         )
         after = self._owned(self._steps[-1], after.having(retirement.why))
-        self._store.put(key, after)
+        self._store.put(key, after, self._request.run)
         if stored := await self._store.flush():
             self._recorded[key] = after
         else:
-            self._store.put(key, before)
+            self._store.put(key, before, self._request.run)
         return stored
 
     def _replayed(self) -> dict[str, Decision]:
@@ -176,11 +182,12 @@ def _apply(standing: dict[str, Decision], step: Step, decision: Decision) -> Non
 
 def _bound_before(request: Request) -> int:
     """The first message that may still change. The upstream has earlier ones as they were."""
-    trace, known, sealed = request.trace, request.conversation.turns, request.conversation.seals
-    for turn in reversed(trace.turns if trace.last_signed >= 0 else ()):
-        was_rewritten = (
-            known[turn.key].mode == "active" if turn.key in known else turn.key in sealed
-        )
-        if turn.signature and not was_rewritten:
-            return max(turn.last, request.prompt.sent_from)
-    return request.prompt.sent_from
+    trace, known, start = request.trace, request.conversation.turns, request.prompt.sent_from
+    for turn in reversed(trace.turns):
+        record = known.get(turn.key)
+        if not (record and record.mode == "active"):
+            if turn.signature:  # its thinking is bound to the client's own history
+                return max(turn.last, start)
+        elif record.rules < RULES_VERSION:  # what those rules left undecided, they sent as it was
+            return max(turn.first, start)
+    return start

@@ -1,29 +1,43 @@
 """Take a request through the five phases. Only here does anything hold its changing state.
 
-read -> decide -> rewrite -> (upstream) -> rounds -> ledger
+read -> decide -> rewrite -> (upstream) -> rounds -> enter
 """
 
 from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Coroutine, Sequence
-from typing import Any
+from collections.abc import Awaitable, Coroutine, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
 
-from ..dialects import Dialect, Outgoing
+from ..dialects import Dialect, Outgoing, dialect_previewed_by
 from ..dialects.prompt import PromptReader
 from ..dialects.rawjson import Json
 from ..seam import Factory, Services
 from ..state.conversations import Conversations
+from ..support.logs import log
 from ..support.threads import off_loop_if
 from ..upstream import Upstream
-from ..values import Caller, Decisions, Outcome, Plan, Reply, Request
-from . import ledger, rewrite, rounds
+from ..values import Caller, Decisions, Heard, Outcome, Plan, Reply, Request
+from . import enter, rewrite, rounds, way_back
 from .decide import Decider
 from .hooks import Hooks
 from .read import Reader
+from .way_back import Outages, WayBack
+
+T = TypeVar("T")
 
 _MANY_STEPS = 1_000
+
+
+class Channel(Protocol):
+    """The way to the upstream, and on to the client."""
+
+    async def ask(self, body: bytes | None) -> Heard:
+        """Send one round's request, or the client's own for None, and take in its reply."""
+
+    async def meanwhile(self, work: Awaitable[T]) -> T:
+        """Wait for work between two rounds, during which the client must not give up."""
 
 
 class Pipeline:
@@ -35,10 +49,14 @@ class Pipeline:
         store, prompts = services.store, PromptReader(services.settings.all_markers)
         self.services = services
         self.features = features
-        self.conversations = Conversations(store, services.settings, across_runs)
+        self.conversations = Conversations(store, across_runs)
         self.reader = Reader(store, prompts, self.conversations)
-        self.rounds = rounds.Rounds(store, prompts, self.conversations)
-        self.ledger = ledger.Ledger(store, services.metrics, services.prices)
+        self.rounds = rounds.Rounds(services, prompts, self.conversations)
+        self.accounts = enter.Accounts(services)
+        self.outages = Outages()
+        self.remedies = services.metrics.counter(
+            "resent_requests", "Refused requests that were then answered", remedy=way_back.REMEDIES
+        )
         self.planning: dict[str, asyncio.Task[Plan]] = {}  # with a slow feature, by latest step
         self._background: set[asyncio.Task[None]] = set()
         for feature in Hooks(features, services.metrics).features:
@@ -57,7 +75,7 @@ class Pipeline:
 
 
 class Flow:
-    """One request. Call `prepare`, then `take` for each round, and `end` whatever happens."""
+    """One request. Call `prepare`, then `converse`, and `end` whatever happens."""
 
     def __init__(self, pipeline: Pipeline, method: str, path: str, dialect: Dialect | None) -> None:
         self._pipeline = pipeline
@@ -72,7 +90,13 @@ class Flow:
         self._planning: asyncio.Task[Plan] | None = None
         self._plan: Plan | None = None
         self._reply: Reply | None = None
-        self._sent: Outgoing | None = None
+        self._sent: Outgoing | None = None  # in the latest round, before it was amended
+        self._body: bytes | None = None  # of the next round
+        self._heard: Heard | None = None
+        self._is_unconcluded = False
+        self._way_back = WayBack(pipeline.outages)
+        self._tried: set[int] = set()  # hashes of the bodies that opened an attempt
+        self._remedy: tuple[str, int] | None = None  # with the status that called for it
 
     @property
     def reply(self) -> Reply:
@@ -88,12 +112,14 @@ class Flow:
         """
         reader, hooks, received = self._pipeline.reader, self._hooks, time.perf_counter()
         self._clock_offset = at - time.time() if at else 0
-        request = await reader.read(caller, upstream, dialect, body, hooks.offered, self._now())
-        self._request = request
+        offered = hooks.offered(caller.settings)
+        self._request = request = await reader.read(
+            caller, upstream, dialect, body, offered, self._now()
+        )
         self._request = request = await reader.with_task_notes(request, await hooks.admit(request))
         slow = hooks.slow and request.trace.steps
         plan = await (self._plan_once(request) if slow else self._make_plan(request))
-        forwarded = self._body(plan, plan.outgoing)
+        forwarded = self._amended(plan, plan.outgoing)
         self._reply, self._added = Reply(plan), time.perf_counter() - received
         return forwarded
 
@@ -102,34 +128,55 @@ class Flow:
     ) -> bytes | None:
         """`prepare`, for a route that counts or compacts a history. It leaves no trace."""
         pipeline, no_features = self._pipeline, Hooks((), self._metrics)
+        dialect = dialect_previewed_by(caller.path, body) or dialect
+        offered = self._hooks.offered(caller.settings)
         request = await pipeline.reader.read(
-            caller, upstream, dialect, dialect.previewed(body), self._hooks.offered, self._now()
+            caller, upstream, dialect, dialect.previewed(body), offered, self._now()
         )
         decisions = await Decider(pipeline.services, no_features, request).preview()
         seen = rewrite.body(request.prompt, rewrite.plan(request, decisions).outgoing)
         return seen and dialect.with_previewed(body, seen)
 
-    def without_amendments(self, original: bytes) -> bytes | None:
-        """A body to try in place of one that was found malformed, if a feature may be to blame."""
-        if not self._hooks.withdraw():
-            return None
-        return self._body(self.reply.plan, self._sent or self.reply.plan.outgoing) or original
+    async def converse(self, channel: Channel, first: bytes | None) -> Heard:
+        """Phase 4: ask until the model has answered the client, or no attempt is left."""
+        self._body, goes_on = first, True
+        while goes_on:
+            self._heard = None
+            self._heard = heard = await channel.ask(self._body)
+            goes_on = False
+            with self._metrics.contain("pipeline"):
+                if heard.refusal is not None:
+                    self._tried.add(hash(first))
+                    goes_on = await channel.meanwhile(self._try_again(heard))
+                elif heard.said is not None:
+                    goes_on = await channel.meanwhile(self.take(heard.said, heard.headers))
+        return heard
 
-    async def take(self, said: Json) -> bytes | None:
-        """Phase 4: take in a round. Returns the body of the next, if the model is to go on."""
-        reply = self._reply = await self._pipeline.rounds.take(self.reply, said, self._hooks)
+    async def take(self, said: Json, headers: Mapping[str, str]) -> bool:
+        """Take in a round, and say whether another follows."""
+        pipeline = self._pipeline
+        reply = self._reply = await pipeline.rounds.take(self.reply, said, headers, self._hooks)
         plan, latest = reply.plan, reply.rounds[-1]
-        if latest.continues:
-            sent = self._sent or plan.outgoing
-            self._sent = rewrite.following(plan.request.prompt, sent, latest)
-            return self._body(plan, self._sent)
+        if latest.continues and not rounds.may_go_on(reply):
+            self._remedy = "toolless", 200
+            await self._plan_anew(way_back.without_tools(plan.request))
+        elif latest.continues:
+            self._sent = rewrite.following(plan.request.prompt, self._sent or plan.outgoing, latest)
+            self._body = self._amended(plan, self._sent)
+        elif pipeline.rounds.must_be_stored_first(reply):
+            await self._conclude(wait=True)
+        else:
+            self._is_unconcluded = True  # the client need not wait for that
+        return latest.continues
+
+    def broke_off(self, said: Json, headers: Mapping[str, str]) -> None:
+        """A round will have no end. It still costs what it has reported."""
         with self._metrics.contain("pipeline"):
-            self._reply = await self._pipeline.rounds.conclude(reply, self._hooks, self._now())
-        return None
+            self._reply = rounds.with_unfinished(self.reply, said, headers)
 
     async def headers(self) -> dict[str, str]:
         """What Leadrope adds to the reply's headers."""
-        own = ledger.headers(self.reply, self._hooks.meter)
+        own = enter.headers(self.reply, self._hooks.meter)
         return own | await self._hooks.headers(self.reply)
 
     def bypass(self, reason: str) -> None:
@@ -138,25 +185,75 @@ class Flow:
         self._request = self._plan = self._reply = None
 
     def end(self, status: int) -> None:
-        """Phase 5. The status is 0 if the reply was broken off."""
+        """Phase 5. The status is the one that the client got, or 0 if the reply was broken off."""
+        if self._heard and status == 200:  # an error can also come inside a 200
+            status = self._heard.status
+        self._pipeline.in_background(self._enter(status, time.perf_counter() - self._started))
+
+    async def _enter(self, status: int, seconds: float) -> None:
+        pipeline = self._pipeline
         if self._planning and not self._planning.done():
-            # The client has left, but a slow feature's tokens are still being spent.
-            self._planning.add_done_callback(lambda _: self.end(status))
-            return
-        if self._reply and self._reply.turn:
-            self._hooks.replied(self._reply)  # the client has not waited for it
+            await asyncio.wait([self._planning])  # the client has left, but tokens are being spent
+        if self._is_unconcluded:
+            await self._conclude(wait=False)
         outcome = Outcome(
             *self._route,
             status=status,
             bypass=self._bypass,
-            seconds=time.perf_counter() - self._started,
+            seconds=seconds,
             added=self._added,
             request=self._request,
             plan=self._plan,
             reply=self._reply,
+            headers=self._heard.headers if self._heard else {},
         )
-        exchange = self._pipeline.ledger.close(outcome, self._hooks.meter)
-        self._pipeline.in_background(self._hooks.finished(outcome, exchange))
+        with self._metrics.contain("pipeline"):
+            if (request := self._request) and outcome.failed:
+                await pipeline.conversations.expect_retry(request)
+            elif request:
+                pipeline.outages.ended(request)
+                self._tell_of_remedy(request)
+        exchange = await pipeline.accounts.enter(outcome, self._hooks.meter)
+        await self._hooks.finished(outcome, exchange)
+
+    async def _conclude(self, *, wait: bool) -> None:
+        with self._metrics.contain("pipeline"):
+            concluding = self._pipeline.rounds.conclude
+            self._reply = await concluding(self.reply, self._hooks, self._now(), wait=wait)
+
+    async def _try_again(self, heard: Heard) -> bool:
+        """Take the way back after a refusal. False if the refusal is the client's to see."""
+        request: Request | None = self.reply.plan.request
+        if not (request and request.active and way_back.may_be_our_fault(*heard[:2])):
+            return False
+        if self._body is not None and self._way_back.should_repeat(request, heard):
+            self._remedy = "repeated", heard.status
+            return True
+        before = self._request, self._plan, self._reply
+        while request := self._way_back.plainer(request, heard):
+            await self._plan_anew(request)
+            if hash(self._body) not in self._tried:
+                self._tried.add(hash(self._body))
+                self._remedy = way_back.remedy(request), heard.status
+                return True
+        self._request, self._plan, self._reply = before
+        return False
+
+    async def _plan_anew(self, request: Request) -> None:
+        earlier = self.reply
+        if earlier.rounds:  # they may have left hidden calls open in a history upstream
+            request = await self._pipeline.reader.with_latest_stored(request)
+        self._request, self._sent, self._hooks.meter.marked_for = request, None, 0
+        self._plan = plan = rewrite.going_on_from(earlier.plan, await self._make_plan(request))
+        self._reply = Reply(plan, abandoned=(*earlier.abandoned, *earlier.rounds))
+        self._body = self._amended(plan, plan.outgoing)
+
+    def _tell_of_remedy(self, request: Request) -> None:
+        if self._remedy:
+            remedy, status = self._remedy
+            self._pipeline.remedies.labels(remedy).inc()
+            fields = {"run": request.record.run, "after_status": status, "remedy": remedy}
+            log.warning("a request was answered only once sent again", extra={"fields": fields})
 
     async def _make_plan(self, request: Request) -> Plan:
         pipeline, steps = self._pipeline, request.trace.steps
@@ -181,5 +278,5 @@ class Flow:
     def _now(self) -> float:
         return time.time() + self._clock_offset
 
-    def _body(self, plan: Plan, outgoing: Outgoing) -> bytes | None:
+    def _amended(self, plan: Plan, outgoing: Outgoing) -> bytes | None:
         return rewrite.body(plan.request.prompt, self._hooks.amend(plan, outgoing))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import compress
 
@@ -10,7 +11,9 @@ from leadrope.policies.actions import Decision
 from leadrope.policies.history.messages import Call, Tool
 
 from ..dialects import Outgoing
+from ..dialects.stream import hidden_as
 from ..seam import Draft, Factory, Feature, Meter, Note
+from ..settings import Settings
 from ..store.records import Exchange
 from ..support.errors import Refusal
 from ..support.metrics import Metrics
@@ -22,13 +25,12 @@ class Hooks:
         self.meter = Meter()
         self.features = [make(self.meter) for make in factories]
         self._kinds = tuple(map(type, self.features))
-        self._untold = self._filling("replied")  # an iterator, so it runs out
         self._metrics = metrics
         self._contained = metrics.contain("policy")
 
-    @property
-    def offered(self) -> list[Tool]:
-        return [tool for feature in self.features if feature.offered for tool in feature.tools]
+    def offered(self, settings: Settings) -> list[Tool]:
+        offering = (each for each in self._filling("offers_tools") if each.offers_tools(settings))
+        return [tool for feature in offering for tool in feature.tools]
 
     @property
     def slow(self) -> bool:
@@ -59,29 +61,22 @@ class Hooks:
         return None
 
     def amend(self, plan: Plan, outgoing: Outgoing) -> Outgoing:
-        for feature in self._filling("amend") if plan.request.active else ():
+        for feature in self._filling("amend") if plan.request.amendable else ():
             with self._contained:
                 outgoing = feature.amend(plan, outgoing)
         return outgoing
 
-    def withdraw(self) -> bool:
-        withdrew = False
-        for feature in self.features:
-            with self._contained:
-                withdrew |= feature.withdraw()
-        return withdrew
-
     async def answer(self, plan: Plan, call: Call) -> str:
         with self._contained:
             owners = {tool.name: feature for feature in self.features for tool in feature.tools}
+            call = replace(call, name=hidden_as(call.name, plan.request.hidden))
             owner = owners[call.name]
             self._metrics.hidden_calls.labels(call.name).inc()
             return await owner.answer(plan, call)
         return f"{call.name} failed inside the proxy. Going on without it is safe."
 
     def replied(self, reply: Reply) -> None:
-        """Tells each feature once."""
-        for feature in self._untold:
+        for feature in self._filling("replied"):
             with self._contained:
                 feature.replied(reply)
 

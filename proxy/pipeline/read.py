@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from leadrope.policies.history import trace
@@ -12,13 +13,16 @@ from leadrope.policies.history.messages import Tool
 
 from ..dialects import Dialect, rawjson
 from ..dialects.prompt import Prompt, PromptReader
+from ..ledger import contents
 from ..seam import Note
-from ..state import histories
+from ..state import histories, origins
 from ..state.conversations import Conversations
+from ..store import keys
+from ..store.bills import Opening, Sent
 from ..store.cached import CachedStore
 from ..support.threads import off_loop_if
 from ..upstream import Upstream
-from ..values import Caller, Request
+from ..values import Caller, Conversation, Request
 
 _HEAVY = 1 << 20  # bytes
 
@@ -39,23 +43,31 @@ class Reader:
         started: float = 0,
     ) -> Request:
         """`tools` are those on offer to a new conversation. May raise `Unreadable`."""
-        heavy = len(body) > _HEAVY
+        store, heavy = self.store, len(body) > _HEAVY
         fields = await off_loop_if(heavy, lambda: rawjson.fields(body))
-        stored, items = await histories.load(self.store, caller, dialect.continues(fields))
-        heavy = len(body) + sum(map(len, items)) > _HEAVY
+        stored, items = None, list[Raw]()
+        if stored_id := dialect.continues(fields):
+            caller = await origins.of_stored_history(store, caller, stored_id)
+            stored, items = await histories.load(store, caller, stored_id)
+            heavy = len(body) + sum(map(len, items)) > _HEAVY
+        asked_for = dialect.model(caller.path, fields)[:200]
+        model = await store.one(keys.model(caller.scope, upstream.address, asked_for), str)
 
         def parse() -> tuple[Prompt, trace.Trace]:
-            kept = stored.fields if stored else {}
-            prompt = self.prompts.prompt(dialect, caller.scope, caller.path, fields, items, kept)
+            scope, path, kept = caller.scope, caller.path, stored.fields if stored else {}
+            prompt = self.prompts.prompt(dialect, scope, path, fields, items, kept, model or "")
             if heavy:
                 _ = prompt.tokens  # counted here, while off the event loop
             readings = [item.reading for item in prompt.items]
             return prompt, trace.build(readings, prompt.toolset.tools)
 
         prompt, history = await off_loop_if(heavy, parse)
+        caller = await origins.of_history(store, caller, history, prompt.data)
         takes_tools = history.tools and dialect.takes_tools(fields)
         offer = dialect.fitted(tools, history.tools.values()) if takes_tools else ()
         conversation = await self.conversations.recognise(caller, history, offer, started)
+        if conversation.previous:
+            conversation = await self._with_sent(conversation, caller, prompt, history)
         return Request(caller, upstream, prompt, history, conversation, stored, len(body), started)
 
     async def with_task_notes(self, request: Request, notes: Sequence[Note]) -> Request:
@@ -72,3 +84,19 @@ class Reader:
             return noted
         self.conversations.remember_opening(request)
         return request
+
+    async def with_latest_stored(self, request: Request) -> Request:
+        stored_id = request.prompt.dialect.continues(request.prompt.fields)
+        return replace(
+            request, stored=await histories.latest(self.store, request.caller, stored_id)
+        )
+
+    async def _with_sent(
+        self, conversation: Conversation, caller: Caller, prompt: Prompt, history: trace.Trace
+    ) -> Conversation:
+        sent = await self.store.one(keys.sent(conversation.key, history.turns[-1].key), Sent)
+        opening = None
+        if sent and sent.opening_digests != contents.opening_digests(prompt):
+            key = keys.checksums(caller.scope, *sent.opening_digests)
+            opening = await self.store.one(key, Opening)
+        return replace(conversation, sent=sent, sent_opening=opening)

@@ -6,13 +6,13 @@ from collections import defaultdict
 from operator import is_
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from leadrope.policies.history.trace import Turn
 
 from ..dialects import Outgoing, rawjson
 from ..dialects.prompt import Edit, Prompt
-from ..state import seals
-from ..store.records import HiddenRounds
+from ..store.records import Form, HiddenRounds
 from ..support import tokens
 from ..values import Decisions, Plan, Request, Round
 
@@ -23,13 +23,22 @@ def plan(request: Request, decisions: Decisions) -> Plan:
     tools = [tool for tool in request.record.tools if tool.name in request.hidden]
     if request.active:
         edited = _edited(request, decisions)
-        history = _with_turns_as_seen(request, decisions, edited, prompt.sent_from)
+        history = _with_turns_as_seen(request, edited, prompt.sent_from)
         outgoing = Outgoing(prompt.fields, history)
         outgoing = dialect.with_tools(outgoing, tools) if tools else outgoing
     saved = sum(decision.saved for decision in decisions.by_step.values())
     saved -= tokens.count(rawjson.text([*map(dialect.write_tool, tools)])) if tools else 0
-    saved -= sum(map(tokens.count, request.record.task_notes)) + request.hidden_tokens
+    saved -= sum(map(tokens.count, request.task_notes)) + request.hidden_tokens
     return Plan(request, decisions, saved, _continuing_stored_history(request, outgoing))
+
+
+def going_on_from(earlier: Plan, later: Plan) -> Plan:
+    """A request's next attempt is still the first to carry what the earlier one decided."""
+    old, new = earlier.decisions, later.decisions
+    if later.request.record.form > max(earlier.request.record.form, Form.UNAMENDED):
+        return later  # which has none of those decisions
+    fresh, retirement = [*old.fresh, *new.fresh], new.retirement or old.retirement
+    return replace(later, decisions=Decisions(new.by_step, fresh, retirement))
 
 
 def following(prompt: Prompt, sent: Outgoing, latest: Round) -> Outgoing:
@@ -52,7 +61,7 @@ def latest_turn(plan: Plan) -> list[Raw]:
     """The turn that a history ends with, as it went upstream."""
     request = plan.request
     data, turn = list(request.prompt.data), request.trace.turns[-1]
-    return _with_turns_as_seen(request, plan.decisions, data, turn.first)
+    return _with_turns_as_seen(request, data, turn.first)
 
 
 def body(prompt: Prompt, outgoing: Outgoing) -> bytes | None:
@@ -64,7 +73,7 @@ def body(prompt: Prompt, outgoing: Outgoing) -> bytes | None:
 
 
 def _edited(request: Request, decisions: Decisions) -> list[Raw]:
-    prompt, trace, notes = request.prompt, request.trace, request.record.task_notes
+    prompt, trace, notes = request.prompt, request.trace, request.task_notes
     edits: defaultdict[int, list[Edit]] = defaultdict(list)
     for step in trace.steps:
         decision, seen = decisions.by_step[step.key], step.observation
@@ -83,19 +92,19 @@ def _edited(request: Request, decisions: Decisions) -> list[Raw]:
     return data
 
 
-def _with_turns_as_seen(
-    request: Request, decisions: Decisions, data: list[Raw], start: int
-) -> list[Raw]:
+def _with_turns_as_seen(request: Request, data: list[Raw], start: int) -> list[Raw]:
     """Put hidden rounds in the place of the turns that the client saw, and drop void thinking."""
-    dialect = request.prompt.dialect
-    known, unsealed = request.conversation.turns, seals.broken(request, decisions)
+    dialect, known = request.prompt.dialect, request.conversation.turns
+    is_void, has_rounds = request.record.drops_thinking, request.record.form < Form.TOOLLESS
     for turn in reversed(request.trace.turns):
         if turn.first < start:
             break
-        if turn.key in unsealed:
+        record = known.get(turn.key)
+        if is_void and (turn.signature or turn.reasoning):
             data[turn.first : turn.last + 1] = dialect.stripped(data[turn.first : turn.last + 1])
-        elif (record := known.get(turn.key)) and (rounds := record.hidden_rounds):
-            _put_back(request.prompt, data, turn, rounds, start)
+        elif has_rounds and record and record.hidden_rounds:
+            _put_back(request.prompt, data, turn, record.hidden_rounds, start)
+        is_void = is_void or bool(record and record.drops_thinking)
     return data[start:]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -14,9 +14,12 @@ from leadrope.policies.history.trace import Turn
 from ..dialects import Answer, rawjson
 from ..dialects.prompt import PromptReader
 from ..dialects.rawjson import Json
-from ..state import histories, linking, seals
+from ..dialects.stream import hidden_as
+from ..ledger import misses, split
+from ..seam import Services
+from ..state import histories, origins
 from ..state.conversations import Conversations
-from ..store.cached import CachedStore
+from ..store import keys
 from ..store.records import HiddenRounds
 from ..support import tokens
 from ..values import Reply, Request, Round
@@ -30,65 +33,100 @@ _ENOUGH = (
 )
 
 
-@dataclass(frozen=True)
 class Rounds:
-    store: CachedStore
-    prompts: PromptReader
-    conversations: Conversations
+    def __init__(
+        self, services: Services, prompts: PromptReader, conversations: Conversations
+    ) -> None:
+        self._store, self._prices = services.store, services.prices
+        self._prompts = prompts
+        self._conversations = conversations
 
-    async def take(self, reply: Reply, said: Json, hooks: Hooks) -> Reply:
+    async def take(
+        self, reply: Reply, said: Json, headers: Mapping[str, str], hooks: Hooks
+    ) -> Reply:
         """The reply with one more round, whose hidden calls are answered."""
         plan, taken = reply.plan, len(reply.rounds)
-        dialect, hidden = plan.request.prompt.dialect, plan.request.intercepted
-        calls = dialect.open_calls(said) if hidden else []
+        prompt, hidden = plan.request.prompt, plan.request.intercepted
+        said = prompt.dialect.gathered(said, hidden) if hidden else said
+        calls = prompt.dialect.open_calls(said) if hidden else []
         answers = [
             Answer(
                 position, call, await hooks.answer(plan, call) if taken < MOST_ROUNDS else _ENOUGH
             )
             for position, call in enumerate(calls)
-            if call.name in hidden
+            if hidden_as(call.name, hidden)
         ]
-        may_go_on = 0 < len(answers) == len(calls) and taken <= MOST_ROUNDS
-        continues = may_go_on and not dialect.was_stopped(said)
-        latest = Round(said, dialect.usage(said), tuple(answers), continues)
-        reply = Reply(plan, (*reply.rounds, latest))
+        continues = 0 < len(answers) == len(calls) and not prompt.dialect.was_stopped(said)
+        latest = Round(said, prompt.usage(said, headers), tuple(answers), continues)
+        reply = replace(reply, rounds=(*reply.rounds, latest))
         if continues:
-            histories.owe(self.store, reply)
+            histories.keep_answers(self._store, reply)
         return reply
 
-    async def conclude(self, reply: Reply, hooks: Hooks, now: float) -> Reply:
-        """Record what the next request will need, before the client can send it."""
+    def must_be_stored_first(self, reply: Reply) -> bool:
+        """Whether the client's next request could go wrong if this process stopped right now."""
         request = reply.plan.request
-        dialect = request.prompt.dialect
+        # The first turn's record fixes which tools are added, if any. Later ones repeat it.
+        is_first = (
+            request.record.tools or request.trace.tools
+        ) and not request.conversation.previous
+        has_rounds = reply.rounds[0].answers or reply.abandoned
+        return bool(self._store.backend.shared or is_first or has_rounds or _binds_history(reply))
+
+    async def conclude(self, reply: Reply, hooks: Hooks, now: float, *, wait: bool) -> Reply:
+        """Record what the next request will need, and `wait` until that is stored if asked to."""
+        request, store = reply.plan.request, self._store
+        prompt, dialect = request.prompt, request.prompt.dialect
         shown = visible(reply) or reply.rounds[0].reply
         seen = [rawjson.raw(item) for item in dialect.reply_items(shown)]
-        readings = [self.prompts.read(dialect, request.prompt.model, item).reading for item in seen]
-        hidden_rounds = _hidden_rounds(reply) if reply.rounds[0].answers else None
-        kept_upstream = histories.save(self.store, reply, seen)
-        if not readings:
-            await self.store.flush()
-            return reply
-        turn = self._turn(request, readings)
-        reply = replace(reply, turn=turn, ended=now)
-        forms = {turn.key: (len(request.trace.turns), turn, hidden_rounds)}
-        if request.intercepted and (joined := _joined_turn(request, readings)):
-            hidden_rounds = _joined_rounds(reply)
-            forms[joined.key] = len(request.trace.turns) - 1, joined, hidden_rounds
-        keys = [await self.conversations.remember(request, *form, now) for form in forms.values()]
-        for _, each, rounds in forms.values():
-            seals.leave(self.store, reply, each, has_rounds=bool(rounds))
-        linking.leave_hint(self.store, reply, turn)
-        # The first turn's record fixes which tools are added, if any. Later ones repeat it.
-        first = (request.record.tools or request.trace.tools) and not request.conversation.previous
-        # The upstream refuses a history without these.
-        needed = kept_upstream or turn.signature or (hidden_rounds and turn.reasoning)
-        if first or needed or hidden_rounds or self.store.backend.shared:
+        readings = [self._prompts.read(dialect, reply.model, item).reading for item in seen]
+        histories.save(store, reply, seen)
+        self._remember_model(reply)
+        with_rounds: list[str] = []
+        if readings:
+            reply = replace(reply, turn=(turn := self._turn(request, readings)), ended=now)
+            with_rounds = await self._remember_turn(reply, turn, readings)
+            origins.leave(store, request, turn, seen)
+            self._conversations.hints.leave(reply, turn)
             hooks.replied(reply)
-            recorded = await self.store.flush()
-            if hidden_rounds and not (recorded or needed):
-                # A restart would lose them, and the history with them would change.
-                await self.conversations.withdraw_hidden_rounds(filter(None, keys))
+            reply = self._with_split(reply, hooks.meter.marked_for)
+        if wait and not await store.flush() and with_rounds:
+            # A restart would lose the rounds, and the history would change then. So it changes
+            # now, unless the upstream would refuse it without them.
+            if not (_binds_history(reply) or (reply.turn and reply.turn.reasoning)):
+                await self._conversations.withdraw_hidden_rounds(request, with_rounds)
         return reply
+
+    async def _remember_turn(self, reply: Reply, turn: Turn, readings: list[Reading]) -> list[str]:
+        """Returns the names of the records that now hold hidden rounds."""
+        request, count = reply.plan.request, len(reply.plan.request.trace.turns)
+        forms = {
+            turn.key: (count, turn, _hidden_rounds(reply) if reply.rounds[0].answers else None)
+        }
+        if request.intercepted and (joined := _joined_turn(request, readings)):
+            forms[joined.key] = count - 1, joined, _joined_rounds(reply)
+        names = []
+        for index, each, rounds in forms.values():
+            name = await self._conversations.remember(request, index, each, rounds, reply.ended)
+            names += [name] if name and rounds else []
+        return names
+
+    def _remember_model(self, reply: Reply) -> None:
+        request, prompt = reply.plan.request, reply.plan.request.prompt
+        name = keys.model(request.caller.scope, request.upstream.address, prompt.asked_for)
+        # Also where it is no alias, since a record that exists is read from memory.
+        (self._store.offer if reply.model == prompt.model else self._store.put)(name, reply.model)
+
+    def _with_split(self, reply: Reply, marked_for: int) -> Reply:
+        """Divide the cost, and keep what the conversation's next request is compared with."""
+        request, before = reply.plan.request, reply.plan.request.conversation.sent
+        found, sent = split.of_reply(reply, reply.price(self._prices), marked_for)
+        if sent and reply.turn:
+            self._store.put(keys.sent(request.conversation.key, reply.turn.key), sent)
+            if not before or before.opening_digests != sent.opening_digests:
+                name = keys.checksums(request.caller.scope, *sent.opening_digests)
+                self._store.offer(name, misses.opening(request.prompt))
+        return replace(reply, split=found)
 
     def _turn(self, request: Request, reply: list[Reading]) -> Turn:
         """The turn that a reply will be, or its first if hosted tools' results divide it."""
@@ -97,17 +135,41 @@ class Rounds:
         before = request.trace
         after = trace.build([*before.readings, *reply], before.tools)
         for step in after.steps[len(before.steps) :]:
-            self.store.offer(request.key_of(step), UNTOUCHED)  # the model has seen it whole
+            self._store.offer(request.key_of(step), UNTOUCHED)  # the model has seen it whole
         return next(iter(after.turns[len(before.turns) :]), None) or before.next_turn(reply)
+
+
+def may_go_on(reply: Reply) -> bool:
+    """Whether a hidden round may follow. If not, the model is asked again without our tools."""
+    prompt = reply.plan.request.prompt
+    return len(reply.rounds) <= MOST_ROUNDS + 1 and prompt.dialect.allows_hidden_round(
+        prompt.fields
+    )
+
+
+def with_unfinished(reply: Reply, said: Json, headers: Mapping[str, str]) -> Reply:
+    usage = reply.plan.request.prompt.usage(said, headers)
+    return replace(reply, rounds=(*reply.rounds, Round(said, usage, (), continues=False)))
 
 
 def visible(reply: Reply) -> Json | None:
     """The reply as the client may see it, or None if it can have the upstream's own."""
     dialect, hidden = reply.plan.request.prompt.dialect, reply.plan.request.intercepted
+    if not reply.rounds:
+        return None
     first = reply.rounds[0]
     if first.answers or (hidden and dialect.echoes(first.reply, hidden)):
         return dialect.visible([each.reply for each in reply.rounds], hidden)
     return None
+
+
+def _binds_history(reply: Reply) -> bool:
+    """Whether the upstream will hold the next request to what it has seen in this one."""
+    prompt, said = reply.plan.request.prompt, reply.rounds[-1].reply
+    signatures = (
+        prompt.dialect.signature(i, reply.model) for i in prompt.dialect.reply_items(said)
+    )
+    return bool(prompt.dialect.stored_as(prompt.fields, said)) or any(signatures)
 
 
 def _joined_turn(request: Request, reply: list[Reading]) -> Turn | None:

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from leadrope.policies.actions import Decision
 from leadrope.policies.history.messages import digest
 
 from ..store.cached import CachedStore
@@ -84,6 +83,14 @@ class Board:
                 raise RadioError(f"{name!r} is not in {thread!r}. Known names: {known}.", 400)
         return tuple(dict.fromkeys(people[_key(name)] for name in names))
 
+    def unheard(self, agent: str, attempt: str = "") -> list[Posted]:
+        """What an earlier try of the same `attempt` was handed does not count as heard."""
+        own = (each for each in self.handed if among(agent, [each.agent]))
+        heard = {
+            name for each in own if not attempt or each.attempt != attempt for name in each.ids
+        }
+        return [m for m in self.messages.values() if m.id not in heard and among(agent, m.mentions)]
+
     def posts(self, thread: str) -> list[Posted]:
         return [message for message in self.messages.values() if message.thread == thread]
 
@@ -93,12 +100,11 @@ class Radio:
     """Every method may raise `StoreError`. One that returns has been stored."""
 
     store: CachedStore
-    run: str
-    scope: str
+    run: str  # its key
 
     @property
     def log(self) -> str:
-        return run_log("radio", self.run, self.scope)
+        return run_log("radio", self.run)
 
     async def board(self) -> Board:
         board = Board()
@@ -125,22 +131,13 @@ class Radio:
         await self.store.append_now(self.log, posted)
         return posted
 
-    async def unheard(self, board: Board, agent: str, attempt: str = "") -> list[Posted]:
-        mentions = [post for post in board.messages.values() if among(agent, post.mentions)]
-        own = [each for each in board.handed if among(agent, [each.agent])]
-        own = [each for each in own if not (attempt and each.attempt == attempt)]
-        decisions = await self.store.get({each.record for each in own if each.record}, Decision)
-        heard = {name for each in own if not each.record for name in each.ids}
-        heard.update(*(decision.delivered for decision in decisions.values()))
-        return [post for post in mentions if post.id not in heard]
-
     async def wait(
         self, agent: str, timeout: float, ignoring: Sequence[str] = (), attempt: str = ""
     ) -> tuple[Board, list[Posted]]:
         deadline = time.monotonic() + min(timeout, LONGEST_WAIT)
         while True:
             latest, board = await self._latest(), await self.board()
-            new = [m for m in await self.unheard(board, agent, attempt) if m.id not in ignoring]
+            new = [m for m in board.unheard(agent, attempt) if m.id not in ignoring]
             if new or time.monotonic() >= deadline:
                 return board, new
             # The sender may be on another replica, so the store is the only place to listen.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,14 +12,17 @@ from leadrope.policies.handoff import outputs
 from leadrope.policies.handoff.outputs import Output
 from leadrope.policies.history.messages import digest
 from leadrope.policies.history.trace import Trace, Turn
+from leadrope.policies.secrets import MASK
 
 from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import ConversationRecord, RunHint
+from ..support.cache import Cache
 from ..support.errors import StoreError
-from ..values import Reply
+from ..values import Caller, Reply, Request
 
-_RECENT = 200  # replies of one caller
+_RECENT = 1_000  # conversations of one caller
+_READINGS = 4, 64, _RECENT  # hints that are read from the store, until a known one is among them
 _FRESH = 3_600  # seconds
 _SEARCHED = 100_000  # characters of a prompt
 _QUOTED = 1_000  # characters of an output; enough to tell apart those made from one template
@@ -37,64 +42,133 @@ class _Match(NamedTuple):
     name: str  # under which the hint would be taken
 
 
-def leave_hint(store: CachedStore, reply: Reply, turn: Turn) -> None:
-    request, answer = reply.plan.request, reply.answer
-    conversation, record = request.conversation, request.record
-    # A history that is folded into one message still names its calls.
-    ids = [] if answer else [call.id for call in turn.calls if len(call.id) >= 8]
-    said = [answer] if answer else reply.delegations
-    found = _openings(said, request.trace, delegating=not answer)
-    openings = tuple(dict.fromkeys([*islice(found, _MOST_OPENINGS), *ids[:1]]))
-    if openings or conversation.took or not conversation.is_new:
-        speaker = record.run, record.thread, record.agent, record.task
-        hint = RunHint(*speaker, reply.ended, not answer, openings, conversation.took)
-        store.append(keys.run_hints(request.caller.scope), hint)
+@dataclass
+class _Index:
+    """One caller's latest hint of each conversation, by a word that a quotation must hold."""
+
+    latest: dict[str, RunHint] = field(default_factory=dict)  # by thread, the oldest first
+    by_word: dict[str, set[str]] = field(default_factory=dict)  # threads
+    taken: dict[str, None] = field(default_factory=dict)  # names, the oldest first
+    newest_stored: RunHint | None = None
+    size: int = 0  # bytes, roughly
+
+    def add(self, hint: RunHint) -> None:
+        if (known := self.latest.get(hint.thread)) and known.at >= hint.at:
+            return
+        if known or len(self.latest) >= _RECENT:
+            self._remove(known or next(iter(self.latest.values())))
+        self.latest[hint.thread] = hint
+        self.size += _size(hint)
+        for word in _words(hint):
+            self.by_word.setdefault(word, set()).add(hint.thread)
+        for name in hint.took:
+            self.taken[name] = None
+            if len(self.taken) > _RECENT:
+                del self.taken[next(iter(self.taken))]
+
+    def holding(self, words: Iterable[str]) -> list[RunHint]:
+        threads = set[str]().union(*(self.by_word[word] for word in self.by_word.keys() & words))
+        return [self.latest[thread] for thread in threads]
+
+    def _remove(self, hint: RunHint) -> None:
+        del self.latest[hint.thread]
+        self.size -= _size(hint)
+        for word in _words(hint):
+            self.by_word[word].remove(hint.thread)
+            if not self.by_word[word]:
+                del self.by_word[word]
 
 
-async def follow(
-    store: CachedStore, scope: str, run: str, trace: Trace, record: ConversationRecord, now: float
-) -> Link | None:
-    """If the `run` is known already, only its own hints count."""
-    try:
-        recent: list[RunHint] = await store.recent(keys.run_hints(scope), _RECENT, RunHint)
-    except StoreError:
-        return None
-    matches = list(_matches(recent, run, trace, record, now))
-    if not matches:
-        return None
-    best = _strongest(matches)
-    if len({match.hint.run for match in best}) != 1:
-        return None
-    hint, quoted, _ = max(best, key=lambda match: match.hint.at)
-    took = tuple(match.name for match in matches if match.hint.run == hint.run)
-    return Link(hint.run, hint.thread if hint.delegating and quoted else "", took)
+class Hints:
+    def __init__(self, store: CachedStore) -> None:
+        self._store = store
+        self._indexes: Cache[str, _Index] = Cache(32 << 20)  # by the name of the log
+
+    def leave(self, reply: Reply, turn: Turn) -> None:
+        request, answer = reply.plan.request, reply.answer
+        conversation, record = request.conversation, request.record
+        # A history that is folded into one message still names its calls.
+        ids = [] if answer else [call.id for call in turn.calls if len(call.id) >= 8]
+        found = _openings([answer] if answer else reply.delegations, request, not answer)
+        openings = tuple(dict.fromkeys([*islice(found, _MOST_OPENINGS), *ids[:1]]))
+        if openings or conversation.took or not conversation.is_new:
+            speaker = record.run, record.thread, record.agent, record.task
+            hint = RunHint(*speaker, reply.ended, not answer, openings, conversation.took)
+            self._store.append(log := keys.run_hints(request.caller.owner), hint, request.run)
+            if index := self._indexes.get(log):
+                index.add(hint)
+                self._indexes.put(log, index, index.size)
+
+    async def follow(
+        self, caller: Caller, run: str, trace: Trace, record: ConversationRecord, now: float
+    ) -> Link | None:
+        """If the `run` is known already, only its own hints count."""
+        index = await self._index(keys.run_hints(caller.owner))
+        if not (matches := list(_matches(index, run, trace, record, now))):
+            return None
+        best = _strongest(matches)
+        if len({match.hint.run for match in best}) != 1:
+            return None
+        hint, quoted, _ = max(best, key=lambda match: match.hint.at)
+        took = tuple(match.name for match in matches if match.hint.run == hint.run)
+        return Link(hint.run, hint.thread if hint.delegating and quoted else "", took)
+
+    async def _index(self, log: str) -> _Index:
+        """Up to date. Only the first use reads the store, unless other processes write to it."""
+        if (index := self._indexes.get(log)) and not self._store.backend.shared:
+            return index
+        is_first, index = not index, index or _Index()
+        with suppress(StoreError):
+            for count in _READINGS:
+                hints = await self._store.tail(log, count, RunHint, queued=is_first)
+                if len(hints) < count or index.newest_stored in hints:
+                    break
+            for hint in hints:
+                index.add(hint)
+                index.newest_stored = hint
+            self._indexes.put(log, index := self._indexes.get(log) or index, index.size)
+        return index
 
 
-def _openings(said: Sequence[Output], trace: Trace, *, delegating: bool) -> Iterator[str]:
+def _size(hint: RunHint) -> int:
+    return 600 + sum(map(len, hint.openings))
+
+
+def _words(hint: RunHint) -> set[str]:
+    """A quotation may run into its neighbours, so only an inner word is sure to stand alone."""
+    words = {max(each.split(" ")[1:-1], key=len, default="") for each in hint.openings}
+    return words | {hint.task} if hint.delegating else words
+
+
+def _openings(said: Sequence[Output], request: Request, delegating: bool) -> Iterator[str]:
     """What a receiver's prompt would hold, and the next prompt of the same kind would not."""
     if not said:
         return
+    trace = request.trace
     task, instructions = _flat(trace.task, _SEARCHED), _flat(trace.instructions, _SEARCHED)
     for output in said:
         whole = _flat(output.text, _QUOTED)
+        pieces = _flat(request.masked(output.text[:_QUOTED]), 2 * _QUOTED).split(MASK)
         handed_on = delegating and len(whole) >= min(_SENTENCE, len(task) / 2)
         for opening in (whole, *sorted(outputs.leads(output))):
             is_news = opening not in task or (handed_on and opening == whole)
+            if not any(opening in piece for piece in pieces):  # it may hold a secret
+                opening = max(request.masked(opening).split(MASK), key=len)
             if len(opening) >= outputs.SHORTEST and is_news and opening not in instructions:
                 yield opening
 
 
 def _matches(
-    recent: list[RunHint], run: str, trace: Trace, record: ConversationRecord, now: float
+    index: _Index, run: str, trace: Trace, record: ConversationRecord, now: float
 ) -> Iterator[_Match]:
     """The open hints that the prompt quotes, or whose task it shares as a peer."""
-    team_task = digest(trace.team_task) if trace.team_task else None
-    if not any(hint.openings or hint.task == team_task for hint in recent):
+    if not index.by_word:
         return
+    team_task = digest(trace.team_task) if trace.team_task else ""
     latest_first = (reading.words[:_SEARCHED] for reading in reversed(trace.readings[:20]))
-    prompt = _flat(" ".join(latest_first), 2 * _SEARCHED)
-    taken = {name for hint in recent for name in hint.took}
-    for hint in {hint.thread: hint for hint in recent}.values():
+    words = " ".join(latest_first)[: 2 * _SEARCHED].split()
+    prompt = " ".join(words)
+    for hint in index.holding({*words, team_task, ""}):
         rerun = (hint.agent, hint.task) == (record.agent, record.task)
         if rerun or now - hint.at > _FRESH or run not in ("", hint.run):
             continue
@@ -103,7 +177,7 @@ def _matches(
         if quoted or (hint.delegating and hint.task == team_task):
             # One reply can delegate several tasks, but an agent takes an answer only once.
             what = record.task if hint.delegating else ""
-            if (name := digest(hint.thread, str(hint.at), record.agent, what)) not in taken:
+            if (name := digest(hint.thread, str(hint.at), record.agent, what)) not in index.taken:
                 yield _Match(hint, quoted, name)
 
 

@@ -1,27 +1,31 @@
-"""The spelling of every key and log name. It is part of the stored format, and cannot change.
+"""The name of every record and log. Names are part of the stored format, and cannot change.
 
-Older releases skip what they do not know, so a new kind of record gets a new key.
+A record's name is also the secret that encrypts it, so none may be written anywhere in clear.
+A `scope` is as secret, since it is a hash of a credential; logs and sums name its `owner`.
 """
 
 from __future__ import annotations
+
+from functools import lru_cache
 
 from msgspec import Raw
 from xxhash import xxh3_128_hexdigest
 
 from leadrope.policies.history.messages import digest
 
-ALL_EXCHANGES = "exchanges"
-DIFFS = "diff:"
+from .base import FOR_DISPLAY
+
+_LOGS_WITHOUT_TEXT = ("calls:", "handoffs:")  # their writers leave it out where none may be kept
 
 
-def lineage(scope: str, run: str, agent: str, task: str) -> str:
+def conversation(scope: str, run: str, agent: str, task: str) -> str:
     """What the keys of one conversation have in common. `task` is a digest."""
     return digest(scope, run, agent, task)
 
 
-def step(lineage: str, key: str, *, active: bool) -> str:
+def step(conversation: str, key: str, *, active: bool) -> str:
     # What shadow mode decides was never sent, so it must not bind an active request.
-    return f"{'step' if active else 'shadow'}:{lineage}:{key}"
+    return f"{'step' if active else 'shadow'}:{conversation}:{key}"
 
 
 def of_thread(step: str, thread: str) -> str:
@@ -34,34 +38,60 @@ def standing_alone(step: str) -> str:
     return f"{step}:alone"
 
 
-def diff(step: str) -> str:
-    return DIFFS + step
+def without_recall(step: str) -> str:
+    """A step's decision in a conversation that has had to give up the added tools."""
+    return f"{step}:toolless"
 
 
-def turn(lineage: str, key: str) -> str:
-    return f"turn:{lineage}:{key}"
+def diff(step: str, thread: str) -> str:
+    """This name is kept in the call's record, for the dashboard. So its text must be masked."""
+    return FOR_DISPLAY + digest(step, thread)
 
 
-def sample(turn: str, name: str) -> str:
+def turn(conversation: str, key: str) -> str:
+    return f"turn:{conversation}:{key}"
+
+
+def place(conversation: str, name: str) -> str:
+    """Leads to the record of a turn that a client sends back under another key."""
+    return f"place:{conversation}:{name}"
+
+
+def variant(turn: str, name: str) -> str:
     """One of several replies that share a turn's key."""
     return f"{turn}:{name}"
 
 
-def seal(task: str, turn: str, signature: str) -> str:
-    return f"seal:{digest(task, turn, signature)}"
+def origin(run: str, agent: str, task: str, receipt: str) -> str:
+    """Whose conversation a reply belongs to. It has no scope, so that a renewed token finds it."""
+    return f"origin:{digest(run, agent, task, receipt)}"
 
 
-def sent(lineage: str, turn: str) -> str:
+def renewal(scope: str, run: str) -> str:
+    """The scope in which a renewed token goes on with a run."""
+    return f"renewal:{digest(scope, run)}"
+
+
+def failed_openings(opening: str) -> str:
+    return f"failed:{opening}"
+
+
+def model(scope: str, upstream: str, asked_for: str) -> str:
+    """The model that last answered under a name."""
+    return f"model:{scope}:{upstream}:{asked_for}"
+
+
+def sent(conversation: str, turn: str) -> str:
     """The request that a turn answered."""
-    return f"sent:{lineage}:{turn}"
+    return f"sent:{conversation}:{turn}"
 
 
 def checksums(scope: str, system: str, tools: str) -> str:
     return f"checksums:{scope}:{system}:{tools}"
 
 
-def opening(lineage: str, agent: str) -> str:
-    return f"opening:{lineage}:{agent}"
+def opening(conversation: str, agent: str) -> str:
+    return f"opening:{conversation}:{agent}"
 
 
 def anchor(scope: str, run: str, agent: str, key: str) -> str:
@@ -81,17 +111,17 @@ def stored_history(scope: str, stored_id: str) -> str:
     return f"chain:{scope}:{stored_id}"
 
 
-def debt(upstream: str, stored_id: str) -> str:
-    """What hidden calls leave open in a stored history, for any credential."""
-    return f"debt:{digest(upstream, stored_id)}"
+def earlier_history(scope: str, content: str) -> str:
+    """A stored history as it stood when a later one went on from it."""
+    return f"link:{digest(scope, content)}"
 
 
 def item(scope: str, data: Raw) -> str:
     return f"item:{scope}:{xxh3_128_hexdigest(data)}"
 
 
-def activity(lineage: str, thread: str) -> str:
-    return f"activity:{lineage}:{thread}"
+def activity(conversation: str, thread: str) -> str:
+    return f"activity:{conversation}:{thread}"
 
 
 def trail(scope: str, upstream: str, prefix: str) -> str:
@@ -102,23 +132,31 @@ def habit(scope: str, model: str, agent: str) -> str:
     return f"habit:{digest(scope, model, agent)}"
 
 
-def run_hints(scope: str) -> str:
-    return f"leads:{scope}"
+@lru_cache(1024)
+def owner(scope: str) -> str:
+    return digest("owner", scope)
 
 
-def run_log(kind: str, run: str, scope: str) -> str:
-    """The name of one of a run's logs. With an empty scope, the prefix of every caller's."""
-    return f"{kind}:{digest(run)}:{scope}"
+def run(name: str, owner: str) -> str:
+    """One caller's run, since two may choose the same name."""
+    return run_by_digest(digest(name), owner)
 
 
-def run_total(name: str, run: str, scope: str) -> str:
-    return f"total:{digest(run)}:{scope}:{name}"
+def run_by_digest(name: str, owner: str) -> str:
+    return digest(name, owner)
 
 
-def run_task(run: str, scope: str) -> str:
-    return f"task:{digest(run)}:{scope}"
+def run_log(kind: str, run: str) -> str:
+    return f"{kind}:{run}"
 
 
-def writer(name: str) -> str:
-    """The number of the latest batch that one process has written."""
-    return f"writer:{name}"
+def run_hints(owner: str) -> str:
+    return f"hints:{owner}"
+
+
+def run_of(log: str) -> str:
+    return log.partition(":")[2]
+
+
+def needs_text(log: str) -> bool:
+    return not log.startswith(_LOGS_WITHOUT_TEXT)

@@ -6,20 +6,39 @@ A field with a fixed set of values is plain text here, so that a later release c
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Raw, Struct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from leadrope.policies.handoff.compare import Comparison
 from leadrope.policies.handoff.outputs import Output
 from leadrope.policies.history.messages import Tool
 
-from ..bill.records import Split
 from ..dialects import Answer
 from ..support.usage import Usage
+from .bills import Split
 
 Mode = Literal["active", "shadow", "holdout"]
+NOT_SHOWN = "(text not shown)"
+
+
+# Raise it when a release finds steps where an earlier one saw none, and so sent the text as it was.
+RULES_VERSION = 1
+
+
+def has_failed(status: int) -> bool:
+    return not 200 <= status < 400
+
+
+class Form(IntEnum):
+    """How much of a request Leadrope changes. It moves on when the upstream refuses the changes."""
+
+    FULL = 0
+    UNAMENDED = 1  # without what features amend, such as cache markers
+    TOOLLESS = 2  # without added tools and hidden rounds, and so cut only as without recall
+    OWN = 3  # as the client made it
 
 
 class HiddenRounds(Struct, frozen=True, omit_defaults=True):
@@ -43,19 +62,23 @@ class ConversationRecord(Struct, frozen=True, omit_defaults=True):
     tools: tuple[Tool, ...] = ()  # in full, since an upgrade must not reword them
     task_notes: tuple[str, ...] = field(default=(), name="restored")
     client: str = ""  # the coding agent that `agent` is named after
-    persona: str = ""  # a name for its instructions; the first release stored none
+    persona: str = ""  # a name for its instructions
     guessed: bool = False  # made up for a history whose own records could not be had
+    form: Form = Form.FULL
+    # The rest is about the record's own turn.
     at: float = 0
-    hidden_rounds: HiddenRounds | None = field(default=None, name="detour")  # of its turn
-    sample: str = ""  # tells its turn from other replies with the same key
-    has_twins: bool = False  # there are such replies
+    hidden_rounds: HiddenRounds | None = field(default=None, name="detour")
+    variant: str = field(default="", name="sample")  # tells it from other replies with its key
+    has_variants: bool = field(default=False, name="has_twins")  # there are such replies
+    drops_thinking: bool = False  # it was asked for without the thinking of the turns before it
+    rules: int = 0  # the `RULES_VERSION` under which the steps before it were decided
 
 
-class Seal(Struct, frozen=True):
-    """What signed thinking is bound to. It holds nothing of the conversation, and has no scope."""
+class Origin(Struct, frozen=True):
+    """The caller that a reply was relayed to."""
 
-    tools: tuple[Tool, ...]  # that Leadrope had added
-    changes: str  # a hash of everything else that it had changed
+    scope: str
+    gateway: str | None  # see `Caller.gateway`; None where it was not recorded
 
 
 class SessionRecord(Struct, frozen=True):
@@ -78,9 +101,10 @@ class StoredHistory(Struct, frozen=True):
     """A history that the upstream keeps, as the client knows it."""
 
     upstream_id: str
-    items: tuple[str, ...]  # keys of their JSON
+    items: tuple[str, ...]  # keys of their JSON, from the end of the `earlier` history on
     fields: dict[str, Raw]  # that a later request inherits
     answers: tuple[Answer, ...]  # that the upstream is still waiting for
+    earlier: str = ""  # key of the history that it goes on from
 
 
 class RunHint(Struct, frozen=True, omit_defaults=True):
@@ -120,7 +144,7 @@ class Change(Struct, frozen=True, omit_defaults=True):
 class Diff(Struct, frozen=True):
     before: str
     after: str
-    lines: tuple[int, int] | None = None  # of both whole texts; the first release did not count
+    lines: tuple[int, int] | None = None  # of both whole texts
     abridged: bool = False  # the middle of a text is not kept
 
 
@@ -129,15 +153,18 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
 
     at: float
     run: str
-    scope: str
+    owner: str = field(name="scope")
     thread: str
     parent: str
     agent: str
     model: str
     dialect: str
     mode: str
-    status: int  # 0 if the reply was broken off
+    status: int  # that an error inside a 200 stands for, if there is one; 0 if it was broken off
     seconds: float
+    team: str = ""
+    sender: str = ""  # see `Caller.sender`
+    opens: bool = False  # it is the first attempt at a conversation's first request
     received: int = 0
     forwarded: int = 0
     overhead: int = 0
@@ -157,10 +184,13 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     upstream: str = ""  # its name, or else its host
     supervised: int = 0  # calls to the supervisor model
     supervisor_tokens: int = 0
+    supervisor_cost: float = 0
+    supervisor_saved: float = 0  # what the lines that it left out would have cost
+    added_tools: tuple[str, ...] = ()
+    form: Form = Form.FULL
     over_budget: bool = False
     stuck: bool = False  # its agent is still getting nothing new, after a note
     warned: bool = False  # of its budget, by an earlier request of the run
-    totalled: bool = False  # in the run's running totals, which the first release did not keep
     changes: tuple[Change, ...] = ()
     left_whole: tuple[str, ...] = ()  # the kinds of the new large results that were not shortened
     observations: int = 0  # recognised in the whole history
@@ -172,6 +202,18 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     def saved(self) -> int:
         return self.received - self.forwarded - self.overhead
 
+    @property
+    def failed(self) -> bool:
+        return has_failed(self.status)
+
+    def without_text(self) -> Exchange:
+        """With no word of a prompt or a reply. The names of agents, models and tools stay."""
+        changes = tuple(replace(each, reason="", call="") for each in self.changes)
+        split = self.split
+        if split and split.miss:
+            split = replace(split, miss=replace(split.miss, detail=""))
+        return replace(self, changes=changes, split=split, task="", latest="", reply="")
+
 
 class Handoff(Struct, frozen=True, tag="Handoff"):
     at: float
@@ -182,8 +224,11 @@ class Handoff(Struct, frozen=True, tag="Handoff"):
     step: str = ""  # key of the step in which it arrived; empty for the task
     restored: bool = False
 
-
-RunEvent = Exchange | Handoff
+    def without_text(self) -> Handoff:
+        """Whether anything was lost or is missing can still be told."""
+        found = self.comparison
+        missing, lost = (NOT_SHOWN,) * bool(found.missing), NOT_SHOWN * bool(found.lost)
+        return replace(self, step="", comparison=replace(found, missing=missing, lost=lost))
 
 
 class Created(Struct, frozen=True, tag="Created"):
@@ -205,11 +250,10 @@ class Posted(Struct, frozen=True, tag="Posted"):
 
 
 class Handed(Struct, frozen=True, tag="Handed"):
-    """Messages were given to an agent; by way of a step's decision, only if that decision stood."""
+    """Messages have reached an agent."""
 
     agent: str
     ids: tuple[str, ...]
-    record: str = ""
     attempt: str = ""  # names the request whose wait returned them, so that its retry gets them too
 
 

@@ -9,15 +9,16 @@ from __future__ import annotations
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from ..support.errors import StoreError
 from . import tables
-from .base import Limits, Writes, log_loss
+from .base import Amounts, Former, Limits, Writes, log_loss
 from .presence import Presence
 
 T = TypeVar("T")
@@ -28,6 +29,8 @@ CORRUPT_FILE = "state.db.corrupt"
 LOCK_FILE = "state.lock"
 READ_PATIENCE = 0.05  # seconds to wait for another process's lock
 WRITE_PATIENCE = 1.0
+LONG_PATIENCE = 5.0  # where no request waits
+_FEW = 200  # rows that are read on the event loop
 FAILURES = (sqlite3.Error, OSError, UnicodeError, OverflowError)
 
 
@@ -47,20 +50,31 @@ class SqliteStore:
     def shared(self) -> bool:
         return not self._presence.is_alone
 
-    async def open(self) -> None:
-        await self._work(lambda _: None)
+    async def open(self) -> bool:
+        return await self._work(tables.has_former)
 
     async def get(self, keys: Sequence[str]) -> dict[str, bytes]:
         return await self._read(lambda db: tables.get(db, keys))
 
     async def write(self, writes: Writes) -> dict[str, bytes]:
-        return await self._work(lambda db: tables.write(db, writes, time.time(), self._limits))
+        patience = LONG_PATIENCE if writes.migrated_from else WRITE_PATIENCE
+        now = time.time
+        return await self._work(lambda db: tables.write(db, writes, now(), self._limits), patience)
 
     async def tail(self, log: str, count: int, skip: int = 0) -> list[bytes]:
         return await self._read(lambda db: tables.tail(db, log, count, skip))
 
-    async def logs(self, prefix: str) -> list[str]:
-        return await self._work(lambda db: tables.logs(db, prefix))
+    async def heads(self, logs: Sequence[str]) -> dict[str, bytes]:
+        read = self._read if len(logs) < _FEW else self._read_at_length
+        return await read(lambda db: tables.heads(db, logs))
+
+    async def sums_under(self, book: str, prefix: str) -> dict[str, Amounts]:
+        return await self._read(lambda db: tables.sums_under(db, book, prefix))
+
+    async def sums_between(self, book: str, start: int, end: int, most: int) -> dict[str, Amounts]:
+        return await self._read_at_length(
+            lambda db: tables.sums_between(db, book, start, end, most)
+        )
 
     async def sweep(self, now: float) -> None:
         # One job for each batch, so that writes get their turn in between.
@@ -68,9 +82,20 @@ class SqliteStore:
             pass
         await self._work(lambda _: self._expire_aside(now))
 
-    async def erase(self) -> None:
-        await self._work(tables.erase)
+    async def erase(self, tags: Collection[bytes] | None = None) -> None:
+        await self._work(lambda db: tables.erase(db, tags), LONG_PATIENCE)
         await self._work(lambda _: self._aside.unlink(missing_ok=True))
+
+    async def former(self) -> AsyncIterator[Former]:
+        for query in tables.FORMER.values():
+            after = 0, 0
+            while rows := await self._work(partial(tables.former, query=query, after=after)):
+                after = rows[-1][:2]
+                for used, _, name, value in rows:
+                    yield Former(used, name, value)
+
+    async def drop_former(self) -> None:
+        await self._work(tables.drop_former, LONG_PATIENCE)
 
     async def close(self) -> None:
         if self._closed:
@@ -98,6 +123,17 @@ class SqliteStore:
             with suppress(*FAILURES):
                 self._reader.connect()
         return result
+
+    async def _read_at_length(self, job: Job[T]) -> T:
+        """On a thread and a connection of its own, so that neither requests nor writes wait."""
+
+        def read() -> T:
+            with closing(handle := _Handle(self._path, WRITE_PATIENCE)):
+                return job(handle.connect())
+
+        with suppress(*FAILURES):
+            return await asyncio.to_thread(read)
+        return await self._read(job)
 
     async def _work(self, job: Job[T], patience: float = WRITE_PATIENCE) -> T:
         if self._closed:

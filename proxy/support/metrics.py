@@ -1,4 +1,4 @@
-"""The core's Prometheus series; features add theirs. No label takes a value from a client."""
+"""The core's Prometheus series; the ledger and the features add theirs."""
 
 from __future__ import annotations
 
@@ -7,13 +7,19 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
 
 from leadrope.policies.purify.check import Untrue
 
 from .errors import Explained, StoreError
 from .logs import log
-from .usage import TOKEN_KINDS
 
 _INTERVENTIONS = {
     "excessive_observation": ("correct_observation",),
@@ -28,25 +34,11 @@ _LATENCIES = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 
 
 class Metrics:
     def __init__(self, dialects: Iterable[str]) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         counter, gauge = self.counter, self.gauge
-        self.received = counter("tokens_received", "Estimated input tokens that clients sent")
-        self.forwarded = counter("tokens_forwarded", "Estimated input tokens sent upstream")
-        self.overhead = counter("overhead_tokens", "Tokens of hidden rounds and the supervisor")
-        self.saved = gauge("tokens_saved", "Received less forwarded less overhead; an estimate")
-        self.shadow_saved = gauge("shadow_tokens_saved", "Estimate for requests left untouched")
-        self.dollars_saved = gauge("dollars_saved", "Estimated net saving at list prices")
-        self.markers_saved = gauge("marker_dollars_saved", "The part due to added cache markers")
-        self.unpriced = counter("unpriced_requests", "Requests whose model has no price")
-        self.cost = counter("cost_dollars", "Estimated spend at list prices")
         self.in_flight = gauge("requests_in_flight", "Requests being forwarded")
-        provider_tokens = counter(
-            "provider_tokens",
-            "The provider's own counts; input includes cached and cache_write",
-            kind=(),
-        )
-        self.provider_tokens = {k: provider_tokens.labels(k) for k in TOKEN_KINDS}
         self.bypasses = counter("bypasses", "Requests that were not supervised", reason=_BYPASSES)
         self.failures = counter("failures", "Failures that were contained", part=_PARTS)
         self.hidden_calls = counter("hidden_calls", "Calls that the proxy answered", tool=())

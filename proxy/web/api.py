@@ -1,32 +1,52 @@
-"""The routes for programs under `/_leadrope/runs/`. Each credential sees only its own runs."""
+"""The routes for programs: one caller's runs under `/_leadrope/runs/`, and `report`'s figures."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiohttp import web
-from pydantic import ValidationError
+from pydantic import BaseModel, StrictBool, ValidationError
 
 from ..dialects import CHAT, rawjson
+from ..ledger import books, periods, runs
+from ..ledger.runs import RunSums
 from ..settings import Settings
-from ..state import runs
 from ..state.board import Name, NewMessage, NewThread, Radio, RadioError, Wait, complaint
+from ..store import keys
 from ..store.cached import CachedStore
-from ..store.records import Handed
+from ..store.records import Exchange, Handed
 from ..support.errors import Refusal, StoreError
-from .access import check_caller
-from .caller import scope_of
+from ..values import SHARED_SCOPE
+from .access import TOKEN_REQUIRED, Access
+from .caller import Credentials, credentials_of, with_radio
 from .gateway import error_response
 from .intake import receive
 
 _LARGEST_BODY = 1 << 20
+_NO_CREDENTIALS = Credentials(frozenset(), frozenset(), "")
+_UNKNOWN_RUN = 404, "unknown_run", "This credential has no run with that id."
+
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class _Wait(Wait):
     agent: Name
+
+
+class _Outcome(BaseModel, extra="forbid"):
+    solved: StrictBool
+
+
+class _Asked(NamedTuple):
+    """The run that a request names."""
+
+    run: RunSums
+    sender: str
+    is_own: bool  # all of its text is the asker's to read
 
 
 def as_json(handler: Callable[[web.Request], Awaitable[Any]]) -> Handler:
@@ -51,56 +71,108 @@ def as_json(handler: Callable[[web.Request], Awaitable[Any]]) -> Handler:
     return handle
 
 
+def period_in(query: Mapping[str, str]) -> books.Period:
+    try:
+        return books.Period.parse(query.get("since", ""), query.get("until", ""))
+    except ValueError as error:
+        raise Refusal(400, "bad_request", str(error)) from None
+
+
 @dataclass
 class Api:
     settings: Settings
     store: CachedStore
+    access: Access
     settled: Callable[[], Awaitable[None]]
 
     def routes(self) -> list[web.RouteDef]:
         run = "/_leadrope/runs/{run}"
         return [
+            web.get("/_leadrope/api/report", as_json(self._report)),
             web.get(run, as_json(self._run)),
+            web.post(f"{run}/outcome", as_json(self._outcome)),
             web.get(f"{run}/threads", as_json(self._threads)),
             web.post(f"{run}/threads", as_json(self._create)),
             web.post(f"{run}/threads/{{name}}/messages", as_json(self._send)),
             web.get(f"{run}/mentions", as_json(self._wait)),
         ]
 
-    async def _run(self, request: web.Request) -> Any:
-        scope = self._scope(request)
+    async def _report(self, request: web.Request) -> Any:
+        self.access.check_figures(request)
+        query = request.query
+        if (by := query.get("by", "")) not in ("", *periods.GROUPINGS):
+            raise Refusal(400, "bad_request", f"by takes one of {', '.join(periods.GROUPINGS)}")
         await self.settled()
-        if run := await runs.describe(self.store, request.match_info["run"], scope):
-            return run
-        raise Refusal(404, "unknown_run", "This credential has no run with that id.")
+        return await periods.report(self.store, period_in(query), query.get("team"), by)
+
+    async def _run(self, request: web.Request) -> Any:
+        sums, sender, is_own = await self._asked(request, for_any_caller=True)
+        run = await runs.load(self.store, sums)
+        if not (sums.rows or run.board.threads):
+            raise Refusal(*_UNKNOWN_RUN)
+        if not (is_own or _made_all(sender, run.calls)):
+            run = run.without_text(but_of=sender)
+        return await asyncio.to_thread(run.shown)
+
+    async def _outcome(self, request: web.Request) -> Any:
+        run = (await self._asked(request, for_any_caller=True)).run
+        solved = _Outcome.model_validate_json(await receive(request, _LARGEST_BODY)).solved
+        if not run.rows:
+            raise Refusal(*_UNKNOWN_RUN)
+        books.enter_outcome(self.store.add, run.rows, solved=solved, at=time.time())
+        if not await self.store.flush():
+            raise StoreError("the outcome is waiting to be written")
+        return {"run": run.name, "solved": solved}
 
     async def _threads(self, request: web.Request) -> Any:
-        return {"threads": (await self._radio(request).board()).snapshot()}
+        return {"threads": (await (await self._radio(request)).board()).snapshot()}
 
     async def _create(self, request: web.Request) -> Any:
-        radio = self._radio(request)
+        radio = await self._radio(request)
         thread = NewThread.model_validate_json(await receive(request, _LARGEST_BODY))
         return {"name": thread.name, "participants": await radio.create(thread)}
 
     async def _send(self, request: web.Request) -> Any:
-        radio = self._radio(request)
+        radio = await self._radio(request)
         message = NewMessage.model_validate_json(await receive(request, _LARGEST_BODY))
+        message.content = credentials_of(request).masked(message.content)
         return (await radio.send(request.match_info["name"], message)).shown()
 
     async def _wait(self, request: web.Request) -> Any:
-        radio, wait = self._radio(request), _Wait.model_validate(dict(request.query))
+        radio, wait = await self._radio(request), _Wait.model_validate(dict(request.query))
         board, new = await radio.wait(wait.agent, wait.timeout)
         if new:
             await self.store.append_now(radio.log, Handed(wait.agent, tuple(m.id for m in new)))
         return {"mentions": [m.shown() for m in new], "threads": board.snapshot(wait.agent)}
 
-    def _radio(self, request: web.Request) -> Radio:
-        scope = self._scope(request)
-        if not self.settings.radio:
+    async def _radio(self, request: web.Request) -> Radio:
+        run, sender, is_own = await self._asked(request)
+        calls = await self.store.tail(keys.run_log("calls", run.key), 1_000, Exchange)
+        team = request.headers.get("X-Leadrope-Team") or self.settings.team or ""
+        is_on = with_radio(self.settings.for_team(team), request.headers).radio
+        if not (is_on or any("send_message" in call.added_tools for call in calls)):
             raise Refusal(404, "radio_off", "The radio is off. Start Leadrope with --radio.")
-        return Radio(self.store, request.match_info["run"], scope)
+        if not (is_own or _made_all(sender, calls)):
+            raise Refusal(401, "admin_token_required", TOKEN_REQUIRED)
+        return Radio(self.store, run.key)
 
-    def _scope(self, request: web.Request) -> str:
-        scope = scope_of(request, self.settings.scope == "shared")
-        check_caller(request, self.settings, scope)
-        return scope
+    async def _asked(self, request: web.Request, *, for_any_caller: bool = False) -> _Asked:
+        """With `for_any_caller`, the admin token finds a run in whichever scope it is."""
+        name, access, store = request.match_info["run"], self.access, self.store
+        credentials = _NO_CREDENTIALS if access.is_bearer(request) else credentials_of(request)
+        scope = SHARED_SCOPE if self.settings.scope == "shared" else credentials.scope
+        access.check_caller(request, scope)
+        await self.settled()
+        run, is_admin = await runs.sums_of(store, name, keys.owner(scope)), access.is_admin(request)
+        if not run.rows and (renewed := await store.one(keys.renewal(scope, name), str)):
+            run = await runs.sums_of(store, name, keys.owner(renewed))
+            return _Asked(run, credentials.sender, is_admin)
+        if not run.rows and is_admin and for_any_caller:
+            run = next(reversed(await runs.named(store, name)), run)
+        is_secret = bool(credentials.sender) and scope != SHARED_SCOPE
+        return _Asked(run, credentials.sender, is_admin or is_secret)
+
+
+def _made_all(sender: str, calls: Sequence[Exchange]) -> bool:
+    """Whether one credential sent a whole run, in a scope that others can join."""
+    return bool(sender and calls and calls[0].opens) and all(c.sender == sender for c in calls)

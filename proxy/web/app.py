@@ -16,6 +16,7 @@ from ..settings import SettingsError
 from ..upstream import LONGEST_HEADER, Upstream
 from ..values import Caller
 from . import dashboard
+from .access import Access
 from .api import Api
 from .gateway import Gateway
 from .room import Room
@@ -33,6 +34,7 @@ class App:
         self._more_routes = more_routes
         self._settings, self._metrics = pipeline.services.settings, pipeline.services.metrics
         self._pipeline = pipeline
+        self.access = Access(self._settings)
         waits = self._metrics.counter("memory_waits", "Times that work had to wait for memory")
         room = Room(self._settings.in_flight_mb << 20, waits.inc)
         self._gateway = Gateway(self._settings, self._metrics, pipeline, route, room)
@@ -99,8 +101,8 @@ class App:
                 web.get("/metrics", self._scrape),
                 web.get("/healthz", _health),
                 web.get("/readyz", self._ready),
-                *Api(settings, store, self._pipeline.settled).routes(),
-                *dashboard.routes(settings, store),
+                *Api(settings, store, self.access, self._pipeline.settled).routes(),
+                *dashboard.routes(settings, store, self.access),
                 *self._more_routes,
                 web.route("*", "/_leadrope/{rest:.*}", _unknown),
                 web.route("*", "/{path:.*}", self._gateway.handle),

@@ -6,26 +6,28 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import aiohttp
 from aiohttp import web
-from multidict import CIMultiDict
 
-from ..dialects import CHAT, Dialect, dialect_of, dialect_previewed_by, rawjson
+from ..dialects import (
+    Dialect,
+    dialect_of,
+    dialect_previewed_by,
+    error_dialect,
+    looks_like_a_model_call,
+    rawjson,
+)
 from ..pipeline.flow import Flow, Pipeline
 from ..settings import Settings
 from ..support.errors import Explained, Refusal, Unreadable
 from ..support.metrics import Metrics
-from ..upstream import Upstream, end_to_end
+from ..upstream import Upstream
 from ..values import Caller
-from . import intake
+from . import intake, websockets
 from .caller import identify
-from .relay import Aborted, Relay, pass_on
+from .forwarding import Aborted, Forwarding
+from .relay import Relay
 from .room import Room, Share
 
-_DECODABLE = ("gzip", "deflate", "zstd", "identity")
-_MALFORMED = (400, 422)
-_IDEMPOTENCY = "Idempotency-Key"
-_OF_THE_BYTES = ("Content-Encoding", "Content-MD5", "Content-Digest", "Repr-Digest", "Digest")
 _REFUSED_UNREAD = {413: "too_large", 426: "websocket"}
 
 
@@ -43,9 +45,8 @@ class Gateway:
         dialect, status = dialect_of(path), 0
         flow = Flow(self.pipeline, request.method, path, dialect)
         self.in_flight.add(done := asyncio.get_running_loop().create_future())
-        share = Share(self.room)
         try:
-            response = await self._forward(request, dialect, flow, share)
+            response = await self._forward(request, dialect, flow)
             status = response.status
         except Refusal as refusal:
             status = refusal.status
@@ -53,7 +54,7 @@ class Gateway:
                 flow.bypass(_REFUSED_UNREAD[status])
             if status == 502:
                 self.metrics.failed("upstream", Explained(str(refusal)))
-            response = error_response(dialect or CHAT, refusal)
+            response = error_response(error_dialect(path), refusal)
         except (Aborted, ConnectionError) as error:
             if isinstance(error, Aborted):
                 self.metrics.failed("upstream", Explained("a reply was broken off"))
@@ -61,90 +62,59 @@ class Gateway:
                 request.transport.close()  # without the last chunk, so that the client sees it
             response = web.Response(status=502)
         finally:
-            # Under load the accounts of several requests are then made together, which is faster.
-            done.get_loop().call_soon(flow.end, status)
-            self.room.release(share)
+            flow.end(status)
             self.in_flight.discard(done)
             done.set_result(None)
         return response
 
     async def _forward(
-        self, request: web.Request, dialect: Dialect | None, flow: Flow, share: Share
+        self, request: web.Request, dialect: Dialect | None, flow: Flow
     ) -> web.StreamResponse:
         caller = identify(request, self.settings)
-        upstream, limit = self.route(caller), self.settings.max_body_mb << 20
-        if request.headers.get("Upgrade", "").lower() == "websocket":
-            raise Refusal(426, "websocket_unsupported", "Leadrope speaks HTTP, not WebSocket.")
-        previewed = None if dialect else dialect_previewed_by(caller.path)
-        dialect = dialect or previewed
-        if dialect is None or request.method != "POST":
-            flow.bypass("other_route")
-            content = request.content if request.body_exists else b""
-            return await _pass_through(request, caller, upstream, content)
+        forwarding = Forwarding(request, caller, self.route(caller))
+        wants_socket, posts = websockets.is_wanted(request), request.method == "POST"
+        read_as = dialect or dialect_previewed_by(caller.path)
+        if read_as and posts and not wants_socket:
+            share = Share(self.room, (caller.sender, forwarding.upstream.address))
+            try:
+                return await self._supervise(forwarding, read_as, flow, share, bool(dialect))
+            finally:
+                share.release()
+        flow.bypass("websocket" if wants_socket else "other_route")
+        if (posts or wants_socket) and looks_like_a_model_call(caller.path):
+            self.pipeline.accounts.unsupervised(caller, forwarding.upstream)
+        if wants_socket:
+            return await websockets.carry(request, caller, forwarding.upstream)
+        return await forwarding.pass_through(request.content if request.body_exists else b"")
+
+    async def _supervise(
+        self, forwarding: Forwarding, dialect: Dialect, flow: Flow, share: Share, generates: bool
+    ) -> web.StreamResponse:
+        """A route that `generates` nothing only counts or compacts a history."""
+        request, caller, upstream = forwarding.client, forwarding.caller, forwarding.upstream
+        limit = self.settings.max_body_mb << 20
         body = await intake.receive(request, limit, share)
         if caller.mode == "off":
             flow.bypass("opted_out")
-            return await _pass_through(request, caller, upstream, body)
+            return await forwarding.pass_through(body)
         try:
             encoding = request.headers.get("Content-Encoding", "").lower()
             plain = await intake.decoded(body, encoding, limit, share)
-            prepare = flow.preview if previewed else flow.prepare
+            prepare = flow.prepare if generates else flow.preview
             rewritten = await prepare(caller, upstream, dialect, plain)
         except Refusal:
             raise
         except Unreadable:
             flow.bypass("unparseable")
-            return await _pass_through(request, caller, upstream, body)
+            return await forwarding.pass_through(body)
         except Exception as error:  # fail open
             self.metrics.failed("pipeline", error)
             flow.bypass("failure")
-            return await _pass_through(request, caller, upstream, body)
-        if previewed:
-            flow.bypass("other_route")
-            return await _pass_through(request, caller, upstream, body, rewritten)
-        url = upstream.url(caller.path, caller.query)
-
-        async def post(data: bytes) -> aiohttp.ClientResponse:
-            headers = _supervised_headers(request, own_body=data is not body)
-            if flow.reply.rounds and _IDEMPOTENCY in headers:  # each round is another request
-                headers[_IDEMPOTENCY] += f"-{len(flow.reply.rounds)}"
-            return await upstream.send("POST", url, headers, data, decode=True)
-
-        async def send(data: bytes) -> aiohttp.ClientResponse:
-            reply = await post(data)
-            if reply.status in _MALFORMED and (plainer := flow.without_amendments(body)):
-                reply.release()
-                return await post(plainer)
-            return reply
-
-        relay = Relay(request, flow, self.metrics, send, share, limit)
-        return await relay.run(await send(rewritten or body))
-
-
-async def _pass_through(
-    request: web.Request,
-    caller: Caller,
-    upstream: Upstream,
-    body: bytes | aiohttp.StreamReader,
-    rewritten: bytes | None = None,
-) -> web.StreamResponse:
-    """Forward a request whose reply is not read."""
-    headers = end_to_end(request.headers, keep_length=not rewritten)
-    for name in _OF_THE_BYTES if rewritten else ():
-        headers.popall(name, None)
-    url = upstream.url(caller.path, caller.query)
-    reply = await upstream.send(request.method, url, headers, rewritten or body, decode=False)
-    return await pass_on(request, reply, end_to_end(reply.headers, keep_length=True))
-
-
-def _supervised_headers(request: web.Request, *, own_body: bool) -> CIMultiDict[str]:
-    headers = end_to_end(request.headers)
-    for name in _OF_THE_BYTES if own_body else ():
-        headers.popall(name, None)
-    if accepted := headers.get("Accept-Encoding"):  # the reply has to be read on its way back
-        known = [each for each in accepted.split(",") if each.strip().startswith(_DECODABLE)]
-        headers["Accept-Encoding"] = ",".join(known).strip() or "identity"
-    return headers
+            return await forwarding.pass_through(body)
+        if generates:
+            return await Relay(forwarding, flow, body, limit).run(rewritten)
+        flow.bypass("other_route")
+        return await forwarding.pass_through(body, rewritten)
 
 
 def error_response(dialect: Dialect, refusal: Refusal) -> web.Response:

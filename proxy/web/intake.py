@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import gzip
-import io
 import sys
 import zlib
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from gzip import GzipFile
+from io import BytesIO
+from typing import TypeVar
 
 from aiohttp import web
 
@@ -20,58 +21,67 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+T = TypeVar("T")
 
-_WORKING_COPIES = 3  # of a body: its texts, their rewrites and what is forwarded
-_LIGHT = 256 << 10  # bytes that are inflated on the event loop
-_USUAL_RATIO = 8
+_PIECE = 256 << 10  # bytes; a body that inflates to one piece is inflated on the event loop
 # Threads of its own, so that a body never waits behind the shortening of another.
 _THREADS = ThreadPoolExecutor(2, "leadrope-inflate")
 
 
 async def receive(request: web.Request, limit: int, share: Share | None = None) -> bytes:
     """The body as it came. Room is taken as it arrives, so a slow client holds little."""
-    if (request.content_length or 0) > limit:
+    if (declared := request.content_length or 0) > limit:
         raise _too_large(limit)
     pieces, size = [], 0
     while piece := await request.content.readany():
         if (size := size + len(piece)) > limit:
             raise _too_large(limit)
-        if share:
-            await share.for_request(len(piece))
+        if share:  # once it is under way, for all of it, so that no body waits half read
+            await share.cover(max(size, declared if size > _PIECE else 0))
         pieces.append(piece)
     return b"".join(pieces)
 
 
 async def decoded(body: bytes, encoding: str, limit: int, share: Share) -> bytes:
-    """The body without its compression, and with room to work on it."""
+    """The body without its compression. It is measured first, so as to wait for room."""
     if encoding in ("", "identity"):
-        await share.for_request(_WORKING_COPIES * len(body))
         return body
-    most = 0
-    while most <= limit:
-        more = min(_USUAL_RATIO * max(most, len(body), 1024), limit + 1) - most
-        await share.for_request(more)
-        inflate = partial(_inflate, body, encoding, most := most + more)
-        plain = inflate() if most <= _LIGHT else await asyncio.wrap_future(_THREADS.submit(inflate))
-        if len(plain) < most:
-            await share.for_request(max(0, (1 + _WORKING_COPIES) * len(plain) - most))
-            return plain
-        del plain
-    raise _too_large(limit)
+    first = next(_inflated(body, encoding), b"")
+    if len(first) < _PIECE:
+        await share.cover(len(first))
+        return first
+    await share.cover(await _in_thread(lambda: _size(body, encoding, limit)))
+    return await _in_thread(lambda: b"".join(_inflated(body, encoding)))
 
 
-def _inflate(body: bytes, encoding: str, most: int) -> bytes:
+def _size(body: bytes, encoding: str, limit: int) -> int:
+    size = 0
+    for piece in _inflated(body, encoding):
+        if (size := size + len(piece)) > limit:
+            raise _too_large(limit)
+    return size
+
+
+def _inflated(body: bytes, encoding: str) -> Iterator[bytes]:
     try:
         match encoding:
-            case "gzip" | "x-gzip":
-                return gzip.GzipFile(fileobj=io.BytesIO(body)).read(most)
-            case "zstd":
-                return zstd.ZstdFile(io.BytesIO(body)).read(most)
+            case "gzip" | "x-gzip" | "zstd":
+                source = BytesIO(body)
+                file = zstd.ZstdFile(source) if encoding == "zstd" else GzipFile(fileobj=source)
+                yield from iter(lambda: file.read(_PIECE), b"")
             case "deflate":
-                return zlib.decompressobj().decompress(body, most)
+                stream = zlib.decompressobj()
+                while piece := stream.decompress(body, _PIECE):
+                    yield piece
+                    body = stream.unconsumed_tail
+            case _:
+                raise Unreadable
     except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
         raise Unreadable from error
-    raise Unreadable
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    return await asyncio.wrap_future(_THREADS.submit(work))
 
 
 def _too_large(limit: int) -> Refusal:

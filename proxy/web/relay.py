@@ -1,9 +1,9 @@
-"""Carry the upstream's reply to the client, running any hidden rounds on the way."""
+"""Carry a supervised request's rounds over HTTP, and show the client one ordinary reply."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,56 +13,178 @@ from aiohttp import web
 from multidict import CIMultiDict
 
 from ..dialects import rawjson
-from ..dialects.base import Streaming
-from ..dialects.rawjson import Json
 from ..dialects.stream import Stream
 from ..pipeline import rounds
 from ..pipeline.flow import Flow
 from ..support.errors import Refusal
-from ..support.metrics import Metrics
-from ..upstream import end_to_end
-from ..values import Request
-from .room import Share
+from ..values import Heard, Request
+from .forwarding import BROKEN, Aborted, Forwarding, copy, next_bytes
 
 T = TypeVar("T")
 
-BROKEN = (aiohttp.ClientError, TimeoutError)
-_WHOLE_COPIES, _STREAMED_COPIES = 4, 2  # of a reply that are in memory at once
 _KEEP_ALIVE = 5  # seconds
 _LINGER = 0.25  # for whatever an upstream sends after its terminator
+_QUOTED = 2_000  # bytes of an error
 
 
-class Aborted(Exception):
-    """The reply began, and cannot be finished."""
+@dataclass(slots=True)
+class Relay:
+    """The `Channel` of one request. The flow decides what is sent, and how often."""
 
+    forwarding: Forwarding
+    flow: Flow
+    own_body: bytes
+    unread: int  # bytes that may yet be read; the rest of a larger reply is only passed on
+    _reply: aiohttp.ClientResponse | None = None  # the upstream's latest
+    _body: bytes | None = None  # its body, if it came whole
+    _streaming: tuple[Stream, web.StreamResponse] | None = None  # once the client's has begun
 
-async def pass_on(
-    request: web.Request,
-    reply: aiohttp.ClientResponse,
-    headers: CIMultiDict[str],
-    start: bytes = b"",
-) -> web.StreamResponse:
-    """Relay a reply byte for byte, as it arrives. `start` is what has been read of it."""
-    response = web.StreamResponse(status=reply.status, reason=reply.reason, headers=headers)
-    async with reply:
-        await response.prepare(request)
-        await _copy(start, reply, response)
-    await response.write_eof()
-    return response
+    async def run(self, rewritten: bytes | None) -> web.StreamResponse:
+        try:
+            heard = await self.flow.converse(self, rewritten)
+            return await (self._end_stream(heard) if self._streaming else self._send_whole(heard))
+        except Refusal as refusal:
+            if not self._streaming:
+                raise
+            return await self._fail_stream(refusal.status, str(refusal))
+        finally:
+            if self._reply:
+                self._reply.release()
 
+    async def ask(self, body: bytes | None) -> Heard:
+        if self._reply:
+            self._reply.release()
+        sending = self.forwarding.send(self.own_body, body, decode=True)
+        self._reply = reply = await self.meanwhile(sending)
+        if not (streaming := await self._stream_for(reply)):
+            return await self._whole(reply)
+        self._body = None
+        try:
+            return await self._streamed(reply, *streaming)
+        except BaseException:
+            self.flow.broke_off(streaming[0].reply(), reply.headers)
+            raise
 
-async def _copy(start: bytes, reply: aiohttp.ClientResponse, response: web.StreamResponse) -> None:
-    data = start or await _next(reply)
-    while data:
-        await response.write(data)
-        data = await _next(reply)
+    async def meanwhile(self, work: Awaitable[T]) -> T:
+        """Wait for the work, and keep the client's idle timers from firing."""
+        if not (self._streaming and self._streaming[0].hid):
+            return await work
+        stream, response = self._streaming
+        task = asyncio.ensure_future(work)
+        try:
+            while not (await asyncio.wait([task], timeout=_KEEP_ALIVE))[0]:
+                await response.write(stream.keep_alive)
+            return task.result()
+        finally:
+            task.cancel()
 
+    @property
+    def _request(self) -> Request:
+        return self.flow.reply.plan.request
 
-async def _next(reply: aiohttp.ClientResponse) -> bytes:
-    try:
-        return await reply.content.readany()
-    except BROKEN as error:
-        raise Aborted from error
+    async def _headers(self, reply: aiohttp.ClientResponse) -> CIMultiDict[str]:
+        headers = self.forwarding.headers_of(reply)
+        headers.popall("Content-Encoding", None)  # the body has been decoded
+        headers.update(await self.flow.headers())
+        return headers
+
+    # A reply that comes whole
+
+    async def _whole(self, reply: aiohttp.ClientResponse) -> Heard:
+        pieces = []
+        try:
+            while self.unread >= 0 and (piece := await reply.content.readany()):
+                self.unread -= len(piece)
+                pieces.append(piece)
+        except BROKEN as error:
+            raise self._request.upstream.unreachable(error) from error
+        self._body, status, said = b"".join(pieces), reply.status, None
+        if status == 200 and self.unread >= 0:
+            with suppress(ValueError):
+                said = rawjson.decode(self._body)
+                status = self._request.prompt.dialect.error_in(said) or status
+        if status >= 400 or self._streaming:  # a stream cannot go on with a whole reply
+            refusal = self._body[:_QUOTED].decode(errors="replace")
+            return Heard(status if status >= 400 else 502, reply.headers, refusal=refusal)
+        return Heard(status, reply.headers, said if isinstance(said, dict) else None)
+
+    async def _send_whole(self, heard: Heard) -> web.StreamResponse:
+        reply, body = self._reply, self._body or b""
+        assert reply, "the flow asks at least once"
+        headers = await self._headers(reply)
+        if self.unread < 0:
+            return await self.forwarding.pass_on(reply, headers, body)
+        if heard.said is not None and (visible := rounds.visible(self.flow.reply)):
+            body = rawjson.encode(visible)
+        response = web.Response(
+            body=body, status=reply.status, reason=reply.reason, headers=headers
+        )
+        await response.prepare(self.forwarding.client)
+        await response.write_eof()
+        return response
+
+    # A stream
+
+    async def _stream_for(
+        self, reply: aiohttp.ClientResponse
+    ) -> tuple[Stream, web.StreamResponse] | None:
+        """The client's stream, ready for this round, if the round comes as one."""
+        prompt, caller = self._request.prompt, self._request.caller
+        kind = reply.content_type
+        begin = prompt.dialect.streaming(caller.path, caller.query, prompt.fields, kind)
+        if reply.status != 200 or not begin:
+            return None
+        if self._streaming:
+            self._streaming[0].next_round()
+        else:
+            response = web.StreamResponse(reason=reply.reason, headers=await self._headers(reply))
+            await response.prepare(self.forwarding.client)
+            self._streaming = begin(self._request.intercepted), response
+        return self._streaming
+
+    async def _streamed(
+        self, reply: aiohttp.ClientResponse, stream: Stream, response: web.StreamResponse
+    ) -> Heard:
+        """Relay one round up to its ending, which is held back in case another follows."""
+        while not stream.ended:
+            self.unread -= len(data := await next_bytes(reply))
+            if self.unread < 0:
+                await copy(stream.ending() + data, reply, response)
+                return Heard(200, reply.headers)
+            if shown := stream.feed(data) if data else stream.close():
+                await response.write(shown)
+            if not data:
+                break
+        if stream.cut_short:
+            raise Aborted  # SDKs take a clean end for a whole reply
+        if stream.failed:
+            self.flow.broke_off(stream.reply(), reply.headers)
+            return Heard(self._request.prompt.dialect.error_in(stream.error) or 500, reply.headers)
+        return Heard(200, reply.headers, stream.reply() if stream.begun else None)
+
+    async def _end_stream(self, heard: Heard) -> web.StreamResponse:
+        assert self._streaming and self._reply
+        if heard.refusal is not None:
+            message = f"The upstream answered {heard.status} to a follow-up request: "
+            return await self._fail_stream(heard.status, message + heard.refusal, self._body)
+        stream, response = self._streaming
+        # In one piece, since a client may leave as soon as it has the terminator.
+        await response.write_eof(stream.ending() + await _rest(self._reply))
+        return response
+
+    async def _fail_stream(
+        self, status: int, message: str, body: bytes | None = None
+    ) -> web.StreamResponse:
+        """The status has gone out, so a failure must show in the stream."""
+        assert self._streaming
+        stream, response = self._streaming
+        failure = self._request.prompt.dialect.error(status, "server_error", message)
+        # By the upstream's own type and words, a client knows whether to retry or to compact.
+        with suppress(ValueError):
+            own = rawjson.mapping(rawjson.decode(body or b"")).get("error")
+            failure |= {"error": own} if own and type(own) is type(failure.get("error")) else {}
+        await response.write(stream.failure(failure))
+        raise Aborted
 
 
 async def _rest(reply: aiohttp.ClientResponse) -> bytes:
@@ -74,157 +196,3 @@ async def _rest(reply: aiohttp.ClientResponse) -> bytes:
                 async for data in reply.content.iter_any():
                     rest += data
     return rest
-
-
-def _success(body: bytes) -> Json | None:
-    """The reply, unless it is an error, which some servers send with status 200."""
-    with suppress(ValueError):
-        if isinstance(said := rawjson.decode(body), dict) and not said.get("error"):
-            return said
-    return None
-
-
-@dataclass
-class Relay:
-    """The reply to one supervised request."""
-
-    client: web.Request
-    flow: Flow
-    metrics: Metrics
-    send: Callable[[bytes], Awaitable[aiohttp.ClientResponse]]  # a later round
-    share: Share
-    unread: int  # bytes that may yet be read; the rest of a larger reply is only passed on
-
-    @property
-    def _request(self) -> Request:
-        return self.flow.reply.plan.request
-
-    async def run(self, reply: aiohttp.ClientResponse) -> web.StreamResponse:
-        async with reply:
-            if streaming := self._streaming(reply):
-                return await self._streamed(reply, streaming(self._request.intercepted))
-            return await self._whole(reply)
-
-    def _streaming(self, reply: aiohttp.ClientResponse) -> Streaming | None:
-        prompt, caller = self._request.prompt, self._request.caller
-        if reply.status != 200:
-            return None
-        return prompt.dialect.streaming(
-            caller.path, caller.query, prompt.fields, reply.content_type
-        )
-
-    async def _headers(self, reply: aiohttp.ClientResponse) -> CIMultiDict[str]:
-        headers = end_to_end(reply.headers)
-        headers.popall("Content-Encoding", None)  # the body has been decoded
-        headers.update(await self.flow.headers())
-        return headers
-
-    async def _read(self, reply: aiohttp.ClientResponse) -> bytes:
-        pieces = []
-        try:
-            while self.unread >= 0 and (piece := await reply.content.readany()):
-                await self._hold(piece, _WHOLE_COPIES)
-                pieces.append(piece)
-        except BROKEN as error:
-            raise self._request.upstream.unreachable(error) from error
-        return b"".join(pieces)
-
-    async def _hold(self, data: bytes, copies: int) -> None:
-        self.unread -= len(data)
-        await self.share.for_reply(copies * len(data))
-
-    async def _whole(self, reply: aiohttp.ClientResponse) -> web.StreamResponse:
-        while True:
-            async with reply:
-                body = await self._read(reply)
-                if self.unread < 0:
-                    return await pass_on(self.client, reply, await self._headers(reply), body)
-            following = None
-            if reply.status == 200 and (said := _success(body)) is not None:
-                with self.metrics.contain("pipeline"):
-                    following = await self.flow.take(said)
-                    if not following and (visible := rounds.visible(self.flow.reply)):
-                        body = rawjson.encode(visible)
-            if not following:
-                break
-            reply = await self.send(following)
-        headers = await self._headers(reply)
-        response = web.Response(
-            body=body, status=reply.status, reason=reply.reason, headers=headers
-        )
-        await response.prepare(self.client)
-        await response.write_eof()
-        return response
-
-    async def _streamed(self, reply: aiohttp.ClientResponse, stream: Stream) -> web.StreamResponse:
-        response = web.StreamResponse(reason=reply.reason, headers=await self._headers(reply))
-        await response.prepare(self.client)
-        try:
-            while following := await self._stream_round(reply, stream, response):
-                reply.release()
-                stream.next_round()
-                starting = self._next_stream(following, stream, response)
-                reply = await self._while_alive(starting, stream, response)
-            ending = stream.ending() + await _rest(reply)
-        finally:
-            reply.release()
-        # In one piece, since a client may leave as soon as it has the terminator.
-        await response.write_eof(ending)
-        return response
-
-    async def _stream_round(
-        self, reply: aiohttp.ClientResponse, stream: Stream, response: web.StreamResponse
-    ) -> bytes | None:
-        """Relay one round up to its ending; return the body of the next, if another follows."""
-        while not stream.ended:
-            await self._hold(data := await _next(reply), _STREAMED_COPIES)
-            if self.unread < 0:
-                await _copy(stream.ending() + data, reply, response)
-                return None
-            if shown := stream.feed(data) if data else stream.close():
-                await response.write(shown)
-            if not data:
-                break
-        if stream.cut_short:
-            raise Aborted  # SDKs take a clean end for a whole reply
-        if stream.failed or not stream.begun:
-            return None
-        with self.metrics.contain("pipeline"):
-            taking = self.flow.take(stream.reply())
-            return await (self._while_alive(taking, stream, response) if stream.hid else taking)
-        return None
-
-    async def _next_stream(
-        self, body: bytes, stream: Stream, response: web.StreamResponse
-    ) -> aiohttp.ClientResponse:
-        """Start a hidden round. The status has gone out, so a failure must show in the stream."""
-        said = b""
-        try:
-            reply = await self.send(body)
-            if reply.status == 200 and (reply.content_type != "application/json" or stream.is_json):
-                return reply
-            async with reply:
-                said = await reply.content.read(2_000)
-            text = said.decode(errors="replace")
-            message = f"The upstream answered {reply.status} to a follow-up request: {text}"
-        except (Refusal, *BROKEN) as error:
-            message = str(error)
-        failure = self._request.prompt.dialect.error(502, "server_error", message)
-        # By the upstream's own type and words, a client knows whether to retry or to compact.
-        with suppress(ValueError):
-            own = rawjson.mapping(rawjson.decode(said)).get("error")
-            failure |= {"error": own} if isinstance(own, type(failure["error"])) else {}
-        await response.write(stream.failure(failure))
-        raise Aborted
-
-    async def _while_alive(
-        self, work: Awaitable[T], stream: Stream, response: web.StreamResponse
-    ) -> T:
-        """Wait for the work, and keep the client's idle timers from firing meanwhile."""
-        task = asyncio.ensure_future(work)
-        try:
-            while not (await asyncio.wait([task], timeout=_KEEP_ALIVE))[0]:
-                await response.write(stream.keep_alive)
-            return task.result()
-        finally:
-            task.cancel()

@@ -1,73 +1,80 @@
-"""One bound on the memory of all requests and replies in flight. Past it, work waits its turn."""
+"""A bound on the memory of requests in flight, under which no caller waits for another.
+
+Each caller has a lane to each upstream. A lane can always use a small part of the room, or hold
+one request of any size. It gets more only while the whole room is not full. So a provider that
+hangs, or a client that stops reading, holds up only the large requests of its own lane.
+"""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-_SMALL = 8 << 20  # bytes held by one request
-# The parts of the room that each may fill. Replies go first, since they end requests, and large
-# requests last, so that they never hold up small ones.
-_FOR_REPLIES, _FOR_SMALL, _FOR_LARGE = 1, 0.85, 0.6
+_COPIES = 3  # of a body: itself, its texts, and what is forwarded
+_UNCOUNTED = 64 << 10  # bytes; a body this small takes no more than its connection does
+_OWN_PART = 1 / 8
 
 
 class Room:
-    """Work that does not fit may take the one place outside, so something can always finish."""
-
     def __init__(self, capacity: int, on_wait: Callable[[], None]) -> None:
         self._capacity = capacity
         self._on_wait = on_wait
         self._used = 0
-        self._outside: Share | None = None
-        self._waiting: dict[asyncio.Future[None], tuple[Share, int, float]] = {}
+        self._by_lane = Counter[Hashable]()
+        self._waiting: dict[asyncio.Future[None], tuple[Share, int]] = {}
 
-    async def take(self, share: Share, size: int, part: float) -> None:
-        if self._give(share, size, part):
+    async def resize(self, share: Share, size: int) -> None:
+        """A share that must wait holds nothing meanwhile, so two never wait for each other."""
+        self._set(share, 0)
+        if self._fits(share, size):
+            self._set(share, size)
             return
         self._on_wait()
-        self._waiting[turn := asyncio.get_running_loop().create_future()] = share, size, part
+        self._waiting[turn := asyncio.get_running_loop().create_future()] = share, size
+        self._admit_waiting()
         try:
             await turn
         finally:
             del self._waiting[turn]
 
     def release(self, share: Share) -> None:
-        if share is self._outside:
-            self._outside = None
-        else:
-            self._used -= share.size
-        for turn, wanted in self._waiting.items():
-            if not turn.done() and self._give(*wanted):
+        self._set(share, 0)
+        self._admit_waiting()
+
+    def _admit_waiting(self) -> None:
+        for turn, (share, size) in self._waiting.items():
+            if not turn.done() and self._fits(share, size):
+                self._set(share, size)
                 turn.set_result(None)
 
-    def _give(self, share: Share, size: int, part: float) -> bool:
-        if share is not self._outside:
-            if self._used + size <= self._capacity * part:
-                self._used += size
-            elif not self._step_outside(share):
-                return False
-        share.size += size
-        return True
+    def _fits(self, share: Share, size: int) -> bool:
+        own = self._by_lane[share.lane]
+        is_within_its_part = not own or own + size <= self._capacity * _OWN_PART
+        return is_within_its_part or self._used + size <= self._capacity
 
-    def _step_outside(self, share: Share) -> bool:
-        """Whoever is there comes back in if it fits, or a stalled client would keep the place."""
-        used = self._used - share.size + (self._outside.size if self._outside else 0)
-        if used > max(self._used, self._capacity * _FOR_LARGE):
-            return False
-        self._outside, self._used = share, used
-        return True
+    def _set(self, share: Share, size: int) -> None:
+        self._used += size - share.size
+        self._by_lane[share.lane] += size - share.size
+        share.size = size
+        if not self._by_lane[share.lane]:
+            del self._by_lane[share.lane]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Share:
-    """What one request holds, until it ends."""
+    """What one request holds, until it is released."""
 
     room: Room
+    lane: Hashable
     size: int = 0
 
-    async def for_request(self, size: int) -> None:
-        await self.room.take(self, size, _FOR_SMALL if self.size + size <= _SMALL else _FOR_LARGE)
+    async def cover(self, body: int) -> None:
+        """Wait for room for a body of so many bytes."""
+        if body > _UNCOUNTED and _COPIES * body > self.size:
+            await self.room.resize(self, _COPIES * body)
 
-    async def for_reply(self, size: int) -> None:
-        await self.room.take(self, size, _FOR_REPLIES)
+    def release(self) -> None:
+        if self.size:
+            self.room.release(self)

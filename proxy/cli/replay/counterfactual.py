@@ -11,7 +11,7 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from ...bill.records import Sent
+from ...store.bills import Sent
 from ...support.usage import Usage
 from ...values import Plan
 

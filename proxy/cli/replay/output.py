@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
+from ...ledger import bill
 from .. import terminal
 from ..bill import show_bill
 from ..terminal import counted, dollars, percent
@@ -31,7 +32,7 @@ def figures(replayer: Replayer, inputs: Inputs) -> dict[str, Any]:
         "tokens": {"before": direct.tokens, "after": proxied.tokens},
         "bill": {"before": round(direct.input, 6), "after": round(proxied.input, 6)},
         "whole_bill": {name: round(amount, 6) for name, amount in whole.items()},
-        "split": replayer.breakdown.summary.shown(),
+        "split": bill.shown(replayer.bill, replayer.misses.values()),
         "kinds": {name: asdict(kind) for name, kind in totals.kinds.items()},
         "skipped": len(inputs.problems),
         "other_files": inputs.other_files,
@@ -51,7 +52,7 @@ def show(replayer: Replayer, price_as: str) -> None:
             for name, k in sorted(totals.kinds.items(), key=lambda e: e[1].after - e[1].before)
         ),
     )
-    show_bill(replayer.breakdown.summary.shown())
+    show_bill(bill.shown(replayer.bill, replayer.misses.values()))
     _show_saving(totals)
     print()
     _show_basis(totals, price_as)

@@ -6,13 +6,15 @@ import msgspec
 
 from ...dialects import caching, rawjson
 from ...dialects.prompt import Prompt, PromptReader
+from ...ledger import split
+from ...ledger import totals as sums
 from ...pipeline.flow import Flow, Pipeline
+from ...store.bills import Miss
 from ...support.prices import Price
 from ...support.usage import Usage
 from ...upstream import Upstream
 from ...values import SHARED_SCOPE, Caller, Plan
 from . import provider
-from .breakdown import Breakdown
 from .counterfactual import Counterfactual
 from .recording import Recording, raw
 from .totals import Totals
@@ -29,7 +31,8 @@ class Replayer:
         self._prompts = PromptReader(pipeline.services.settings.all_markers)
         self._direct_cache, self._proxied_cache = provider.PromptCache(), provider.PromptCache()
         self._counterfactual = Counterfactual()
-        self.breakdown = Breakdown()
+        self.bill = sums.Totals()
+        self.misses: dict[str, Miss] = {}
         self.totals = Totals(examples)
 
     async def replay(self, recording: Recording, place: str) -> None:
@@ -47,11 +50,12 @@ class Replayer:
         rewritten = await flow.prepare(caller, self._upstream, dialect, body, recording.at or 0)
         plan, marked = flow.reply.plan, False
         if direct := recording.usage:
-            proxied = self._counterfactual.usage(plan, direct, self.breakdown.before(plan.request))
+            proxied = self._counterfactual.usage(plan, direct, plan.request.conversation.sent)
         else:
             direct, proxied, marked = self._simulated(recording, plan, body, rewritten or body)
-        await flow.take(provider.reply(dialect, recording.reply, proxied))
+        await flow.take(provider.reply(dialect, recording.reply, proxied), {})
         flow.end(200)
+        await self._pipeline.settled()
 
         totals.requests += 1
         totals.recorded += recording.usage is not None
@@ -61,7 +65,10 @@ class Replayer:
         totals.proxied.charge(proxied, lower)
         if marked:
             totals.saved_by_markers += lower.discount(proxied)
-        self.breakdown.add(recording, flow.reply, direct, price)
+        found, _ = split.of_reply(flow.reply, price, as_sent=direct)
+        self.bill += sums.of_bill(found, price.of(direct)) | {"calls": 1}
+        if found.miss:
+            self.misses[found.miss.cause] = found.miss
         for fresh in plan.decisions.fresh:
             totals.count(fresh.step, fresh.decision, place)
 

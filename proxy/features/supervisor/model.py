@@ -18,7 +18,7 @@ from ...dialects import CHAT, rawjson
 from ...dialects.rawjson import Json
 from ...seam import Meter
 from ...settings import Settings
-from ...state import totals
+from ...ledger import runs
 from ...store.cached import CachedStore
 from ...support import tokens
 from ...support.errors import Explained, Refusal
@@ -100,8 +100,8 @@ class Session:
         settings, host = self.endpoint.settings, self.endpoint.host(self.request)
         model = settings.supervisor_model or ""
         size = tokens.count(rawjson.text([messages, options]))
-        before = await totals.of_run(self.endpoint.store, self.request)
-        left = settings.supervisor_budget - before.supervisor_tokens - self.spent - size
+        before = await runs.totals_of(self.endpoint.store, self.request)
+        left = settings.supervisor_budget - before["supervisor_tokens"] - self.spent - size
         if left < 0 or time.monotonic() < self.endpoint.resting_until.get(host, 0):
             raise NotAsked
         question = {"model": model, "messages": messages, **options}
@@ -123,7 +123,6 @@ class Session:
             self.calls += 1
             self.spent += usage.input + usage.output - size
             self.meter.spend(model, usage)
-            self.meter.record(supervised=self.calls, supervisor_tokens=self.spent)
         return _message(reply, usage)
 
     async def _post(self, question: Json, longest: int) -> Json:

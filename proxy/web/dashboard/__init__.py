@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from importlib.resources import files
@@ -12,16 +11,12 @@ from aiohttp import web
 from msgspec import to_builtins
 
 from ...settings import Settings
-from ...state import diffs
-from ...state.board import Radio
+from ...store.base import FOR_DISPLAY
 from ...store.cached import CachedStore
-from ...store.keys import DIFFS
 from ...store.records import Diff
 from ...support.errors import Refusal
-from ..access import check_admin, check_page
+from ..access import Access
 from ..api import Handler, as_json
-from . import listing, views
-from .index import Index, events_of
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
@@ -38,25 +33,22 @@ _HEADERS = {
 Query = Mapping[str, str]
 
 
-def routes(settings: Settings, store: CachedStore) -> list[web.RouteDef]:
+def routes(settings: Settings, store: CachedStore, access: Access) -> list[web.RouteDef]:
     def data(read: Callable[[Query], Awaitable[Any]]) -> Handler:
         async def handle(request: web.Request) -> Any:
-            check_admin(request, settings)
+            access.check_figures(request)
+            access.check_admin(request)
             return await read(request.query)
 
         return as_json(handle)
 
-    index = Index(store)
     handlers = {
-        "api/overview": data(partial(_overview, index)),
-        "api/runs": data(partial(_runs, index)),
-        "api/run": data(partial(_run, store)),
         "api/diff": data(partial(_diff, store)),
     }
     for file in files(__name__).iterdir():
         if kind := _TYPES.get(file.name.rpartition(".")[2]):
             path = "" if file.name == "index.html" else file.name
-            handlers[path] = partial(_file, settings, file.read_bytes(), kind)
+            handlers[path] = partial(_file, access, file.read_bytes(), kind)
     return [
         web.get("/_leadrope", _add_slash),
         *(web.get(f"/_leadrope/{path}", partial(_send, each)) for path, each in handlers.items()),
@@ -73,37 +65,17 @@ async def _send(handler: Handler, request: web.Request) -> web.StreamResponse:
     return response
 
 
-async def _file(settings: Settings, body: bytes, kind: str, request: web.Request) -> web.Response:
+async def _file(access: Access, body: bytes, kind: str, request: web.Request) -> web.Response:
     try:
-        check_page(request, settings)
+        access.check_page(request)
     except Refusal as refusal:
         return web.Response(text=f"{refusal}\n", status=refusal.status)
     return web.Response(body=body, content_type=kind, charset="utf-8")
 
 
-async def _overview(index: Index, _: Query) -> Any:
-    return views.overview(await index.current())
-
-
-async def _runs(index: Index, query: Query) -> Any:
-    asked = listing.Asked.model_validate(dict(query))
-    return listing.page((await index.current()).rows.values(), asked)
-
-
-async def _run(store: CachedStore, query: Query) -> Any:
-    run, scope = query.get("run", ""), query.get("scope", "")
-    events, clipped = await events_of(store, run, scope)
-    radio = Radio(store, run, scope)
-    board = await radio.board()
-    if not events and not board.threads:
-        raise Refusal(404, "unknown_run", "No such run is stored. It may have expired.")
-    shown = await asyncio.to_thread(views.run, events, clipped)
-    return shown | await views.threads(radio, board)
-
-
 async def _diff(store: CachedStore, query: Query) -> Any:
     key = query.get("key", "")
     # The store also holds whole histories, which are not the dashboard's to show.
-    if key.startswith(DIFFS) and (diff := await store.one(key, Diff)):
-        return to_builtins(diffs.completed(diff))
+    if key.startswith(FOR_DISPLAY) and (diff := await store.one(key, Diff)):
+        return to_builtins(diff)
     raise Refusal(404, "unknown_diff", "The text of this change is no longer stored.")

@@ -18,7 +18,7 @@ def mark(calls: Sequence[Exchange]) -> dict[str, Any] | None:
     return {
         "agents": sorted({each.agent for each in wasted}),
         "since": min(each.at for each in wasted),
-        "calls": sum(each.status == 200 for each in wasted),
+        "calls": sum(not each.failed for each in wasted),
         "tokens": sum(each.usage.input + each.usage.output for each in wasted),
         "cost": sum(costs) if costs else None,
         "stopped": any(each.status == 403 for each in wasted),
@@ -27,7 +27,7 @@ def mark(calls: Sequence[Exchange]) -> dict[str, Any] | None:
 
 def _since_its_note(calls: Sequence[Exchange], thread: str) -> Iterator[Exchange]:
     # A request that failed says nothing of the agent's progress.
-    own = [each for each in calls if each.thread == thread and (each.stuck or each.status == 200)]
+    own = [each for each in calls if each.thread == thread and (each.stuck or not each.failed)]
     own.sort(key=lambda each: each.at, reverse=True)
     if not own[0].stuck:
         return

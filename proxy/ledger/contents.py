@@ -11,8 +11,8 @@ from leadrope.policies.actions import Decision
 from leadrope.policies.history.trace import Trace
 
 from ..dialects.prompt import Item, Prompt
+from ..store.bills import Sent
 from ..support import tokens
-from .records import Sent
 
 SAID = ""  # stands among the tools' names for all that is no result
 _UNNAMED = "(unnamed)"
@@ -49,7 +49,7 @@ def contents(prompt: Prompt, trace: Trace, decisions: Mapping[str, Decision]) ->
 def sent(prompt: Prompt, at: float, lifetime: float) -> Sent:
     """What is known of a request before its reply."""
     messages = len(prompt.items) - len(instructions(prompt))
-    digests = system_digest(prompt), prompt.toolset.digest, history_digest(prompt, messages)
+    digests = *opening_digests(prompt), history_digest(prompt, messages)
     return Sent(prompt.model, at, lifetime, *digests, messages)
 
 
@@ -59,8 +59,9 @@ def instructions(prompt: Prompt) -> list[Item]:
     return prompt.items[: next((i for i, role in enumerate(roles) if role != "system"), None)]
 
 
-def system_digest(prompt: Prompt) -> str:
-    return _digest(instructions(prompt))
+def opening_digests(prompt: Prompt) -> tuple[str, str]:
+    """Of the instructions and of the tools."""
+    return _digest(instructions(prompt)), prompt.toolset.digest
 
 
 def history_digest(prompt: Prompt, messages: int) -> str:

@@ -7,6 +7,7 @@ from msgspec import Struct
 # In the order in which they are tried.
 CAUSES = ("model", "pause", "tools", "system", "history", "compaction", "unmarked", "unknown")
 PARTS = ("opening", "history", "results", "output", "misses", "overhead", "other", "unsplit")
+_LARGEST_SCALE = 4
 
 
 class Miss(Struct, frozen=True, omit_defaults=True):
@@ -26,9 +27,8 @@ class Split(Struct, frozen=True, omit_defaults=True):
     results: dict[str, float] = {}  # by tool
     output: float = 0
     miss: Miss | None = None
-    toolset: str = ""  # names the client's tools
-    definitions: float = 0  # their part of `opening`
-    offered: dict[str, float] = {}  # each tool's share of that; only where `toolset` is new
+    definitions: float = 0  # the client's tools' part of `opening`
+    offered: dict[str, float] = {}  # the largest tools' shares of that
     called: tuple[str, ...] = ()  # by the reply
 
     @property
@@ -53,9 +53,20 @@ class Sent(Struct, frozen=True, omit_defaults=True):
     history: str = ""
     messages: int = 0  # that `history` covers
     input: int = 0  # tokens, by the provider's count
-    held: int = 0  # those of them that it read from its cache or wrote to it
+    size: int = 0  # those of the prompt alone, where hosted tools made the model read it again
+    estimate: int = 0  # the same by our own count
+    held: int = 0  # those of `input` that it read from its cache or wrote to it
     opening: int = 0  # those of the opening prompt
     opening_estimate: int = 0  # the same by our own count
+
+    @property
+    def opening_digests(self) -> tuple[str, str]:
+        return self.system, self.tools
+
+    @property
+    def scale(self) -> float:
+        """The provider's tokens for each of ours. Images and thinking make it seem larger."""
+        return min(self.size / self.estimate, _LARGEST_SCALE) if self.size and self.estimate else 1
 
 
 class Opening(Struct, frozen=True):

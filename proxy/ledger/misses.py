@@ -11,10 +11,10 @@ from zlib import crc32
 from leadrope.policies.history.messages import clip
 
 from ..dialects.prompt import Prompt
+from ..store.bills import Miss, Opening, Sent
 from ..support.prices import Price
 from ..support.usage import Usage
-from .contents import history_digest, instructions
-from .records import Miss, Opening, Sent
+from .contents import history_digest, instructions, opening_digests
 
 _SMALLEST = 1_024  # tokens; providers cache no shorter prefix, and cache longer ones in blocks
 _NOTABLE_PAUSE = 300  # seconds; a cache without a promised lifetime may be gone by then
@@ -37,7 +37,7 @@ def miss(
     """`repeated` is the part of the input, in the provider's tokens, that is not new."""
     has_cache = before.held or (price and price.cache_read < price.input)
     missed = min(before.input, repeated) - usage.cached
-    if not has_cache or missed < _SMALLEST:
+    if not (has_cache and usage.cache_known) or missed < _SMALLEST:
         return None
     cost = missed * (price.uncached(usage) - price.cache_read) if price else 0
     cause, detail = _cause(before, now, changes, price)
@@ -83,6 +83,12 @@ def changes(
         system=_system_difference(opening, prompt) if opening else "",
         tools=_tools_difference(opening, prompt) if opening else "",
     )
+
+
+def prefix_changed(prompt: Prompt, before: Sent) -> bool:
+    """Whether the client has changed anything that it had sent before."""
+    is_same = opening_digests(prompt) == before.opening_digests
+    return not is_same or history_digest(prompt, before.messages) != before.history
 
 
 def _system_difference(before: Opening, prompt: Prompt) -> str:

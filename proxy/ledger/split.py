@@ -6,26 +6,63 @@ are those at the end.
 
 from __future__ import annotations
 
+import dataclasses
 import heapq
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from leadrope.policies.actions import Decision
 from leadrope.policies.history.trace import Turn
 
+from ..dialects import caching
 from ..dialects.prompt import Toolset
+from ..store.bills import Sent, Split
 from ..support.prices import Price
 from ..support.usage import Usage
+from ..values import Reply
+from . import contents as measure
 from . import misses
 from .contents import SAID, Contents
 from .misses import Changes
-from .records import Sent, Split
 
 OTHER_TOOLS = "(other tools)"
-_MOST_RESULTS, _MOST_OFFERED = 12, 100  # tools that one request names
+_MOST_RESULTS, _MOST_OFFERED = 12, 30  # tools that one request names
+_CACHEABLE = 2_000  # bytes; a smaller request is too short for any provider's cache
 _MOST_PER_ESTIMATE = 1.75  # of a provider's tokens; any more are thinking or images
 _FREE = Price(0, 0, 0, 0)
 _UNCHANGED = Changes()
+
+
+def of_reply(
+    reply: Reply, price: Price | None, marked_for: int = 0, as_sent: Usage | None = None
+) -> tuple[Split, Sent | None]:
+    """The split of a first round, and what the conversation's next request is compared with.
+
+    `marked_for` is the lifetime of an added cache marker. With `as_sent`, the usage of the client's
+    own request, it is that request's cost that is divided.
+    """
+    request, usage = reply.plan.request, as_sent or reply.usage
+    prompt, trace, conversation = request.prompt, request.trace, request.conversation
+    is_cacheable = request.size >= _CACHEABLE or request.stored is not None
+    price = _as_billed(price, usage)
+    if not (trace.turns or is_cacheable):
+        return undivided(usage, price), None
+    is_changed, is_reported = request.active and not as_sent, bool(as_sent) or reply.reported
+    decisions: Mapping[str, Decision] = reply.plan.decisions.by_step if is_changed else {}
+    now = measure.sent(prompt, request.started, marked_for or caching.lifetime(prompt))
+    before, changes = conversation.sent if is_reported else None, _UNCHANGED
+    if before:
+        compacted = is_changed and reply.plan.decisions.retirement is not None
+        changes = misses.changes(prompt, before, conversation.sent_opening, compacted=compacted)
+    contents = measure.contents(prompt, trace, decisions)
+    found, sent = split(usage, price, contents, replace(now, model=reply.model), before, changes)
+    if prompt.toolset.specs and is_cacheable and reply.turn:
+        turns = [reply.turn] if before else [*trace.turns, reply.turn]
+        found = _with_tools(found, prompt.toolset, turns)
+    size = prompt.dialect.prompt_size(reply.rounds[0].reply)
+    sent = replace(sent, size=size, estimate=reply.plan.forwarded)
+    return found, sent if is_reported else None
 
 
 def split(
@@ -76,19 +113,25 @@ def undivided(usage: Usage, price: Price | None) -> Split:
     return Split(_rounded(price.of_input(usage)), output=_rounded(usage.output * price.output))
 
 
-def with_tools(found: Split, toolset: Toolset, turns: Sequence[Turn], *, is_new: bool) -> Split:
-    """Add what shows, over many requests, which tools are paid for and never called.
+def _as_billed(price: Price | None, usage: Usage) -> Price | None:
+    """The list price, scaled so that the parts add up to what the upstream says that it billed."""
+    if usage.billed is None or not (price and (listed := price.of(usage))):
+        return price
+    rates = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
+    scaled = {name: (getattr(price, name) or 0) * usage.billed / listed for name in rates}
+    return dataclasses.replace(price, **scaled)  # type: ignore[arg-type]
 
-    `turns` ends with the reply. The rest count where the tools are new to the conversation.
-    """
-    specs, offered = toolset.specs, {}
-    if is_new:
-        largest = heapq.nlargest(_MOST_OFFERED, specs, key=lambda name: specs[name].tokens)
-        whole = toolset.loaded_tokens or 1
-        offered = {name: round(specs[name].tokens / whole, 4) for name in largest}
-    called = (call.name for turn in (turns if is_new else turns[-1:]) for call in turn.calls)
-    own = tuple(name for name in dict.fromkeys(called) if name in specs)
-    return replace(found, toolset=toolset.digest, offered=offered, called=own)
+
+def _with_tools(found: Split, toolset: Toolset, turns: Sequence[Turn]) -> Split:
+    """Add what shows, over many requests, which tools are paid for and never called."""
+    specs, whole = toolset.specs, toolset.loaded_tokens or 1
+    largest = heapq.nlargest(_MOST_OFFERED, specs, key=lambda name: specs[name].tokens)
+    called = dict.fromkeys(call.name for turn in turns for call in turn.calls)
+    return replace(
+        found,
+        offered={name: round(specs[name].tokens / whole, 4) for name in largest},
+        called=tuple(name for name in called if name in specs),
+    )
 
 
 def _sizes(

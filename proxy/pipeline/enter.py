@@ -1,0 +1,204 @@
+"""Phase 5: enter each finished request in the ledger, the metrics and the log."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from leadrope.policies.history.clients import task_of
+from leadrope.policies.history.messages import clip
+
+from ..ledger import books, cost, diffs
+from ..ledger.series import Series
+from ..seam import Meter, Services
+from ..store import keys
+from ..store.records import Change, Diff, Exchange
+from ..support.cache import Cache
+from ..support.logs import log
+from ..support.threads import off_loop_if
+from ..upstream import Upstream
+from ..values import Caller, Decisions, FreshStep, Outcome, Reply, Request
+
+_LARGE = 3_000  # characters; a larger result that stays whole has its reason recorded
+_MOST_DIFFS = 10  # for one request, so that joining a long history stays cheap
+_HEAVY = 100_000  # characters
+_TASK_END = 2_000  # characters from each end of a task; the question often stands last
+
+
+def headers(reply: Reply, meter: Meter) -> dict[str, str]:
+    plan, request = reply.plan, reply.plan.request
+    actions = dict.fromkeys(each.action for each in plan.interventions) if request.active else {}
+    return {
+        "X-Leadrope-Run": request.record.run,
+        "X-Leadrope-Tokens-Saved": str(cost.net_saving(reply, meter)),
+        "X-Leadrope-Actions": ",".join(actions),
+    } | ({} if request.active else {"X-Leadrope-Shadow-Tokens-Saved": str(plan.saved)})
+
+
+class Accounts:
+    def __init__(self, services: Services) -> None:
+        self._store, self._metrics, self._prices = services.store, services.metrics, services.prices
+        self._series = Series(services.metrics)
+        self._warned_of: Cache[tuple[str, str], bool] = Cache(1 << 20)
+
+    async def enter(self, outcome: Outcome, meter: Meter) -> Exchange | None:
+        """The record of the request, if it was supervised."""
+        metrics, status, exchange = self._metrics, outcome.status, None
+        kind = f"{status // 100}xx" if 200 <= status < 600 else "aborted"
+        metrics.requests[outcome.dialect, kind].inc()
+        if outcome.added is not None:
+            metrics.added_latency.observe(outcome.added)
+        if outcome.bypass:
+            metrics.bypasses.labels(outcome.bypass).inc()
+        if request := outcome.request:
+            with metrics.contain("pipeline"):
+                exchange = self._figures(request, outcome, meter)
+                exchange = await self._with_story(exchange, request, outcome)
+            if exchange:
+                self._series.count(exchange)
+                books.enter(self._store.add, exchange)
+                self._store.append(request.log("calls"), exchange)
+        if log.isEnabledFor(logging.INFO):
+            log.info("request", extra={"fields": dict(_log_fields(outcome, exchange))})
+        return exchange
+
+    def unsupervised(self, caller: Caller, upstream: Upstream) -> None:
+        """A request looks like a call to a model, on a route that no dialect reads."""
+        self._series.unsupervised.inc()
+        name = caller.upstream or upstream.host
+        books.enter_unsupervised(self._store.add, caller.team, name, time.time())
+        if not self._warned_of.get(route := (name, caller.path.rpartition("/")[2][-100:])):
+            self._warned_of.put(route, True)
+            fields = {"upstream": name, "path": caller.path[:200]}
+            log.warning(
+                "this route is passed on unsupervised and unbilled", extra={"fields": fields}
+            )
+
+    def _figures(self, request: Request, outcome: Outcome, meter: Meter) -> Exchange:
+        record, caller, reply = request.record, request.caller, outcome.reply
+        decisions = outcome.plan.decisions if outcome.plan else Decisions()
+        return Exchange(
+            at=request.started,
+            run=record.run,
+            owner=caller.owner,
+            thread=record.thread,
+            parent=record.parent,
+            agent=record.agent,
+            model=reply.model if reply else request.prompt.model,
+            dialect=outcome.dialect,
+            mode=record.mode,
+            status=outcome.status,
+            seconds=round(outcome.seconds, 4),
+            team=caller.team,
+            sender=caller.sender,
+            opens=request.conversation.is_new and not request.conversation.is_retry,
+            upstream=caller.upstream or request.upstream.host,
+            **cost.account(self._prices, request, _if_billed(outcome), meter)._asdict(),
+            marked_for=meter.marked_for,
+            stuck=meter.stuck,
+            over_budget=meter.over_budget,
+            warned=meter.warned,
+            unbudgeted=meter.unbudgeted,
+            added_tools=tuple(sorted(request.hidden)),
+            form=record.form,
+            split=reply.split if reply else None,
+            carried=sum(decision.saved for decision in decisions.by_step.values()),
+            observations=len(request.trace.steps),
+        )
+
+    async def _with_story(self, call: Exchange, request: Request, outcome: Outcome) -> Exchange:
+        """With what was said and changed, masked, or else with no text at all."""
+        trace, masked = request.trace, request.masked
+        decisions = outcome.plan.decisions if outcome.plan else Decisions()
+        steps = await self._new_to_conversation(request, decisions) if decisions.by_step else []
+        turn, split = outcome.reply and outcome.reply.turn, call.split
+        if split and split.miss:
+            split = replace(split, miss=replace(split.miss, detail=masked(split.miss.detail)))
+        said = [turn.output[:4_000], *(each.label for each in turn.calls)] if turn else []
+        task = task_of(trace, request.conversation.session) if request.conversation.is_new else ""
+        call = replace(
+            call,
+            split=split,
+            changes=tuple(await self._changes(request, decisions, steps)),
+            left_whole=tuple(
+                decision.kind
+                for step, decision, _ in steps
+                if decision.text is None and len(step.observation.text) > _LARGE
+            ),
+            task=masked(diffs.ends(task, _TASK_END)),
+            latest=masked(trace.steps[-1].summary) if steps else "",
+            reply=clip(masked(" ".join(said)), 500),
+        )
+        return call if request.settings.keep_text else call.without_text()
+
+    async def _new_to_conversation(self, request: Request, decisions: Decisions) -> list[FreshStep]:
+        """Without call ids, an earlier run of the same task may have decided a step already."""
+        steps, trace = list(decisions.fresh), request.trace
+        fresh = {each.step.key for each in steps}
+        for step in reversed([*takewhile(trace.is_latest, reversed(trace.steps))]):
+            decision, key = decisions.by_step[step.key], request.key_of(step)
+            if step.key not in fresh and decision.interventions:
+                is_shown = await self._store.one(keys.diff(key, request.record.thread), Diff)
+                steps += [] if is_shown else [FreshStep(step, decision, key)]
+        return steps
+
+    async def _changes(
+        self, request: Request, decisions: Decisions, steps: list[FreshStep]
+    ) -> list[Change]:
+        masked, task_changes = request.masked, request.conversation.task_changes
+        changes = [Change(why.trigger, why.action, why.reason) for why in task_changes]
+        changed = [each for each in steps if each.decision.interventions]
+        for index, (step, decision, key) in enumerate(changed):
+            diff, saved, label = "", decision.saved, masked(step.label)
+            if index >= len(changed) - _MOST_DIFFS:
+                diff = keys.diff(key, request.record.thread)
+                await self._keep_diff(request, diff, step.observation.text, decision.shown)
+            for why in decision.interventions:
+                reason = masked(why.reason)
+                changes.append(
+                    Change(why.trigger, why.action, reason, step.tool, saved, diff, label)
+                )
+                saved = 0  # a step's saving is entered once
+        if retirement := decisions.retirement:
+            why, saved = retirement.why, sum(stub.saved for stub in retirement.stubs.values())
+            changes.append(Change(why.trigger, why.action, why.reason, saved=saved))
+        return changes
+
+    async def _keep_diff(
+        self, request: Request, name: str, before: str, shown: Callable[[str], str]
+    ) -> None:
+        diff = Diff("", "")
+        if request.settings.keep_text:
+            keeping = partial(diffs.kept, before, shown(before), request.masked)
+            diff = await off_loop_if(len(before) > _HEAVY, keeping)
+        self._store.put(name, diff, request.run)
+
+
+def _if_billed(outcome: Outcome) -> Reply | None:
+    """A reply that was broken off costs at least its prompt. An error costs what it reports."""
+    if not (reply := outcome.reply) or outcome.status in (0, 200):
+        return reply
+    was_answered = reply.abandoned or any(each.continues for each in reply.rounds)
+    return reply if was_answered or reply.reported else None
+
+
+def _log_fields(outcome: Outcome, exchange: Exchange | None) -> Iterator[tuple[str, object]]:
+    yield "method", outcome.method
+    yield "path", outcome.path[:200]
+    yield "status", outcome.status
+    yield "ms", round(1000 * outcome.seconds)
+    if outcome.bypass:
+        yield "bypass", outcome.bypass
+    if exchange:
+        yield "run", exchange.run
+        yield "model", exchange.model
+        yield "tokens", exchange.received
+        active = exchange.mode == "active"
+        yield ("saved", exchange.saved) if active else ("would_save", exchange.would_save)
+        if exchange.changes:
+            yield "actions", ",".join(dict.fromkeys(change.action for change in exchange.changes))

@@ -1,0 +1,115 @@
+"""After a refusal that Leadrope may have caused, choose a plainer request to send.
+
+No rule here knows any provider. Each attempt leaves out more of what Leadrope did, down to the
+client's own request, and the form that is answered is kept for the rest of the conversation.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from ..ledger import misses
+from ..store.records import Form
+from ..support.cache import Cache
+from ..values import Heard, Request
+
+REMEDIES = ("repeated", "compacted", "without_thinking", "unamended", "toolless", "own")
+
+_BUSY = (408, 429, 503, 504, 524, 529)
+_ABOUT_THE_KEY = (401, 402, 407)
+_MOST_COMPACTIONS = 3
+_ABOUT_THINKING = re.compile(r"thinking|signature|reasoning", re.I)
+_TOO_LONG = re.compile(
+    r"context.{0,20}(length|window|size|limit)|too.(long|large|many.{0,12}tokens)"
+    r"|(?<!\d)\d[\d,]{3,}\D{0,20}tokens|tokens?\D{0,40}\d[\d,]{3}",
+    re.I,
+)
+
+
+def may_be_our_fault(status: int, headers: Mapping[str, str]) -> bool:
+    """A provider that is only busy gets no more requests than the client sends."""
+    return status >= 400 and status not in _BUSY and "Retry-After" not in headers
+
+
+class Outages:
+    """Counts the server errors that a caller has had in a row, whatever was sent."""
+
+    def __init__(self) -> None:
+        self._errors: Cache[tuple[str, str], int] = Cache(1 << 20)
+
+    def is_worth_probing(self, request: Request) -> bool:
+        """For the 1st, 4th, 16th and so on, so that a provider that is down gets little more."""
+        self._errors.put(_lane(request), count := (self._errors.get(_lane(request)) or 0) + 1)
+        return count.bit_count() == 1 and count.bit_length() % 2 == 1
+
+    def ended(self, request: Request) -> None:
+        self._errors.drop(_lane(request))
+
+
+class WayBack:
+    """The attempts of one request."""
+
+    def __init__(self, outages: Outages) -> None:
+        self._outages = outages
+        self._compactions = 0
+        self._has_repeated = False
+
+    def should_repeat(self, request: Request, heard: Heard) -> bool:
+        """A server error often passes by itself, and is then no reason to change the history."""
+        if heard.status < 500 or self._has_repeated:
+            return False
+        self._has_repeated = self._outages.is_worth_probing(request)
+        return self._has_repeated
+
+    def plainer(self, request: Request, heard: Heard) -> Request | None:
+        """The next request to plan. It may turn out to give a body that was already sent."""
+        form, words = request.record.form, heard.refusal or ""
+        request = replace(request, overflows=False)
+        is_too_long = heard.status == 413 or bool(_TOO_LONG.search(words))
+        may_compact = form < Form.OWN and self._compactions < _MOST_COMPACTIONS
+        if is_too_long and may_compact and request.trace.steps:
+            self._compactions += 1
+            return replace(request, overflows=True)
+        if _ABOUT_THINKING.search(words) and _may_have_voided_thinking(request):
+            return _in_form(request, form, drops_thinking=True)
+        if form == Form.OWN or (heard.status >= 500 and not self._has_repeated):
+            return None
+        if heard.status >= 500 or heard.status in _ABOUT_THE_KEY or self._compactions:
+            return _in_form(request, Form.OWN)
+        if form == Form.FULL:
+            return _in_form(request, Form.UNAMENDED)
+        return without_tools(request) if form < Form.TOOLLESS else _in_form(request, Form.OWN)
+
+
+def without_tools(request: Request) -> Request:
+    return _in_form(request, Form.TOOLLESS if request.hidden else Form.OWN)
+
+
+def remedy(request: Request) -> str:
+    """The name in `REMEDIES` for what makes this attempt plainer."""
+    if request.record.drops_thinking:
+        return "without_thinking"
+    return "compacted" if request.overflows else request.record.form.name.lower()
+
+
+def _in_form(request: Request, form: Form, *, drops_thinking: bool = False) -> Request:
+    record = replace(request.record, form=form, drops_thinking=drops_thinking)
+    return replace(request, conversation=replace(request.conversation, record=record))
+
+
+def _may_have_voided_thinking(request: Request) -> bool:
+    """Thinking is bound to the history that we sent, which may be lost or may just have changed.
+
+    Where the client has changed that history itself, the refusal is the client's to see.
+    """
+    has_thinking = any(turn.signature or turn.reasoning for turn in request.trace.turns)
+    sent = request.conversation.sent
+    is_clients = sent is not None and misses.prefix_changed(request.prompt, sent)
+    return has_thinking and not (request.record.drops_thinking or is_clients)
+
+
+def _lane(request: Request) -> tuple[str, str]:
+    return request.caller.scope, request.upstream.address
