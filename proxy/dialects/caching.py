@@ -26,10 +26,10 @@ def predates_claude_4_5(model: str) -> bool:
     return bool(_BEFORE_CLAUDE_4_5.search(model))
 
 
-def spells_markers(prompt: Prompt) -> bool:
+def takes_markers(prompt: Prompt) -> bool:
     """Whether the format has markers, and the request holds the history that they would go on."""
     dialect = prompt.dialect
-    return dialect.name in ("anthropic", "chat") and not dialect.continues(prompt.fields)
+    return dialect.markers is not None and not dialect.continues(prompt.fields)
 
 
 def own_markers(prompt: Prompt) -> list[str]:

@@ -1,69 +1,55 @@
-"""Claude's cache markers, which Messages and the gateways' Chat Completions spell alike."""
+"""Put cache markers into a request. The provider reads the same prompt with them and without."""
 
 from __future__ import annotations
 
 from msgspec import Raw
 
-from ...dialects import rawjson
-from ...dialects.base import Dialect, Outgoing, option, word
-from ...dialects.markers import FIELD, at_top, ttls
-from ...dialects.rawjson import Json, Path, objects
+from ...dialects import Outgoing, rawjson
+from ...dialects.markers import FIELD, Markers, at_top, ttls
+from ...dialects.rawjson import Json, objects
+from ...values import Request
 
-_REACH = 16  # a marker finds an entry within 20 blocks; a client's may stand a few before the end
-_FURTHEST = 4  # messages that are searched for a block that can take a marker
-_PROSE = ("text", "image", "document", "search_result")
-_TOOL_BLOCKS = ("tool_use", "tool_result")
+_REACH = 16  # A marker finds an entry within 20 blocks; a client's may stand a few before the end.
 _BLOCK_LISTS = ("content", "tool_calls", "thinking_blocks", "reasoning_details")
 
 
 class Marking:
-    """Adds markers to a request. The provider reads the same prefix with them and without.
+    """One request, while markers are added to it. Its instructions count as the first item."""
 
-    Gateways disagree on a `tool` message: LiteLLM needs the marker beside its content, and
-    OpenRouter inside it.
-    """
-
-    def __init__(self, dialect: Dialect, outgoing: Outgoing, *, beside_results: bool) -> None:
-        self._fields = dict(outgoing.fields)
-        self._system = dialect.system if dialect.system in outgoing.fields else ""
-        instructions = dialect.instructions(outgoing.fields)
-        self._items = [*([instructions] if instructions else []), *outgoing.history]
-        self._beside_results = beside_results
-        # What passes between a script and a tool is no part of the prompt, and takes no marker.
-        scripted = b'"allowed_callers"' in bytes(outgoing.fields.get("tools", b""))
-        self._kinds = _PROSE if scripted else _PROSE + _TOOL_BLOCKS
+    def __init__(self, markers: Markers, request: Request, outgoing: Outgoing) -> None:
         self.added = 0
+        self._markers = markers
+        self._dialect = dialect = request.prompt.dialect
+        self._fields = dict(outgoing.fields)
+        instructions = dialect.instructions(outgoing.fields)
+        self._has_instructions = instructions is not None
+        self._items = [*([instructions] if instructions else []), *outgoing.history]
+        # LiteLLM needs a `tool` message's marker beside its content, and OpenRouter inside it.
+        self._beside_results = request.upstream.is_litellm
+        # What passes between a script and a tool is no part of the prompt, and takes no marker.
+        messages = (item.reading.message for item in request.prompt.items)
+        self._scripted = [call for message in messages for call in message.scripted]
 
     @property
     def outgoing(self) -> Outgoing:
-        if not self._system:
+        if not self._has_instructions:
             return Outgoing(self._fields, self._items)
         system = rawjson.fields(self._items[0])["content"]
-        return Outgoing(self._fields | {self._system: system}, self._items[1:])
+        return Outgoing(self._fields | {self._dialect.system: system}, self._items[1:])
 
     def mark_tools(self, ttl: str) -> None:
-        tools = option(self._fields, "tools")
-        loaded = [index for index, tool in enumerate(tools) if not tool.get("defer_loading")]
+        tools = self._dialect.tools(self._fields) or Raw(b"[]")
+        loaded = [i for i, spec in enumerate(rawjson.decode(tools)) if not spec.get("defer_loading")]
         if loaded:
-            self._fields["tools"] = self._marked(self._fields["tools"], (loaded[-1],), ttl)
+            marked = self._marked(rawjson.elements(tools), loaded[-1], ttl)
+            self._fields = self._dialect.replacing_tools(self._fields, rawjson.raw(marked))
 
     def mark(self, index: int, ttl: str, *, but_last: bool = False) -> None:
-        """Mark the last block that can take it, up to an item's end or to before its last block.
-
-        The instructions count as the first item, and a negative index counts from the end.
-        """
+        """Mark the last block that can take it, up to an item's end or to before its last block."""
         index %= len(self._items)
-        for at in range(index, max(-1, index - _FURTHEST), -1):
-            item = rawjson.decode(self._items[at])
-            if (path := self._place(item, but_last=but_last and at == index)) is None:
-                continue
-            data = self._items[at]
-            if path and isinstance(item["content"], str):
-                data = rawjson.edit(data, ["content"], lambda t: [{"type": "text", "text": t}])
-            elif ttls(item["content"][path[1]] if path else item):
+        for at in range(index, -1, -1):
+            if self._mark_item(at, ttl, but_last=but_last and at == index):
                 return
-            self._items[at] = self._marked(data, path, ttl)
-            return
 
     def bridge(self, replies: int) -> None:
         """Mark where the request of so many replies ago ended, if the next marker is too far."""
@@ -81,23 +67,35 @@ class Marking:
                 blocks += _blocks(item)
                 replies -= item.get("role") == "assistant"
 
-    def _place(self, item: Json, *, but_last: bool) -> Path | None:
-        content = item.get("content")
-        if item.get("role") == "tool" and but_last:
-            return None  # it is one block to the provider
-        if item.get("role") == "tool" and self._beside_results:
-            return ()
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
-        for index in reversed(range(len(blocks) - but_last)):
-            kind = blocks[index].get("type")
-            if kind in self._kinds and (kind != "text" or word(blocks[index].get("text")).strip()):
-                return "content", index
-        return None
+    def _mark_item(self, index: int, ttl: str, *, but_last: bool) -> bool:
+        """Whether the item now has a marker, which it may have had before."""
+        item = rawjson.decode(data := self._items[index])
+        is_result = item.get("role") == "tool"  # It is a single block to the provider.
+        if item.get("clear_at") or (is_result and but_last):
+            return False  # The provider drops a message with `clear_at` from later prompts.
+        if is_result and self._beside_results:
+            if not ttls(item):
+                [self._items[index]] = self._marked([data], 0, ttl)
+            return True
+        if isinstance(content := item.get("content"), str):
+            content = [{"type": "text", "text": content}]
+            data = rawjson.edit(data, ["content"], lambda text: [{"type": "text", "text": text}])
+        for at in reversed(range(len(content or ()) - but_last)):
+            if ttls(content[at]):
+                return True
+            if self._may_follow(content[at]):
+                blocks = rawjson.elements(rawjson.fields(data)["content"])
+                self._items[index] = rawjson.replace(data, ["content"], self._marked(blocks, at, ttl))
+                return True
+        return False
 
-    def _marked(self, data: Raw, path: Path, ttl: str) -> Raw:
-        marker = {"type": "ephemeral"} | ({} if ttl == "5m" else {"ttl": ttl})
+    def _may_follow(self, block: Json) -> bool:
+        is_scripted = block.get("tool_use_id", block.get("id")) in self._scripted
+        return self._markers.may_follow(block) and not is_scripted
+
+    def _marked(self, blocks: list[Raw], index: int, ttl: str) -> list[Raw]:
         self.added += 1
-        return rawjson.edit(data, path, lambda block: rawjson.fields(block) | {FIELD: marker})
+        return [*blocks[:index], *self._markers.marked(blocks[index], ttl), *blocks[index + 1 :]]
 
 
 def _blocks(item: Json) -> int:

@@ -76,8 +76,9 @@ class _Walk:
         self._prompt = prompt
         self._hash = xxh3_128(prompt.model.encode())
         self._done = 0
-        self.tokens = prompt.toolset.tokens
-        self.add(prompt.fields.get("tools", b""))
+        self.tokens = prompt.toolset.loaded_tokens
+        # In any order, since a conversation's first one is restored.
+        self.add(str(sorted(spec.checksum for spec in prompt.toolset.specs.values())).encode())
 
     @property
     def digest(self) -> str:
