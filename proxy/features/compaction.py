@@ -1,26 +1,26 @@
-"""Replace old results with stubs, when the prompt would overflow or when that pays."""
+"""Replace old results with stubs, once the provider has shown that its window is full.
+
+Leadrope's own count of tokens says how much to remove, but never that anything must be.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from leadrope.policies import compaction
 from leadrope.policies.actions import Intervention
+from leadrope.policies.compaction import History
 
 from ..dialects import caching
 from ..dialects.base import option
-from ..seam import Factory, Feature, Meter, Note, Services
-from ..store import keys
-from ..store.records import Activity
+from ..seam import Factory, Feature, Services
 from ..support import tokens
-from ..support.prices import Price
-from ..values import Decisions, Reply, Request, Retirement
+from ..values import Decisions, Request, Retirement
 
-_SHORTEST_BODY = 8_000  # bytes; a shorter one holds too little to compact
-_LARGEST_SCALE = 2
+_FULL, _ROOMY = 0.9, 0.6  # shares of the input cap at which compaction starts and stops
+_SMALLEST_BATCH = 0.25  # of what should go; a smaller one would be followed by another at once
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _GPT_5_OR_LATER = re.compile(r"\bgpt-[5-9]\b", re.I)
 _KEPT_FOR_OUTPUT = _CHAT_WINDOW = 128_000  # of those models, whatever the request asks for
@@ -28,89 +28,65 @@ _KEPT_FOR_OUTPUT = _CHAT_WINDOW = 128_000  # of those models, whatever the reque
 
 @asynccontextmanager
 async def start(services: Services) -> AsyncIterator[Factory]:
-    yield lambda meter: Compaction(services, meter)
+    feature = Compaction(services)
+    yield lambda _: feature
 
 
 @dataclass
 class Compaction(Feature):
     services: Services
-    meter: Meter
-    key: str = ""  # of the conversation's activity, once it is long enough to have any
-    activity: Activity | None = None
-
-    async def admit(self, request: Request) -> Sequence[Note]:
-        trace = request.trace
-        if trace.steps and request.size >= _SHORTEST_BODY:
-            self.key = keys.activity(request.conversation.lineage, request.record.thread)
-            is_answered = not trace.is_latest(trace.steps[-1])
-            self.activity = await self.services.store.one(self.key, Activity, fresh=is_answered)
-        return ()
 
     def retire(self, request: Request, decisions: Decisions) -> Retirement | None:
-        prompt, trace, last = request.prompt, request.trace, request.trace.steps[-1]
-        is_new = decisions.fresh and decisions.fresh[-1].step is last and trace.is_latest(last)
-        if not (is_new or self._is_resumed(request)) or prompt.dialect.continues(prompt.fields):
+        prompt, trace = request.prompt, request.trace
+        if not _may_compact(request, decisions):
             return None
-        price = self.services.prices.of(prompt.model, upstream=request.upstream.address)
         saved = sum(decision.saved for decision in decisions.by_step.values())
-        now = compaction.Conditions(
-            tokens=prompt.tokens + request.hidden_tokens - saved,
-            tool_tokens=prompt.toolset.tokens,
-            cap=request.window or self._listed_cap(request, price.window if price else None),
-            expired=self._has_expired(request),
-            write_to_read=self._write_to_read(price) if is_new else None,
-            voids_history=caching.is_claude(prompt.model),  # it has entries only at markers
-            recallable=request.recallable,
-        )
+        in_history = prompt.tokens - prompt.toolset.tokens + request.hidden_tokens - saved
+        if (to_free := self._excess(request, in_history)) <= 0:
+            return None
         exempts = self.services.rules.exempts
-        if not (batch := compaction.plan(trace, decisions.by_step, now, tokens.count, exempts)):
+        history = History(trace, decisions.by_step, tokens.count, exempts, request.recallable)
+        stubs = history.stubs(to_free)
+        freed = sum(stub.saved for stub in stubs.values())
+        if not stubs or (freed < to_free * _SMALLEST_BATCH and not request.overflows):
             return None
-        reason = f"{len(batch.stubs)} old results became stubs: {batch.reason}"
-        why = Intervention.of("history", "compact", reason)
-        return Retirement(batch.stubs, why, batch.uncached)
+        # Claude's cache has entries only at markers, so a change loses all of the history.
+        first = next(s for s in trace.steps if s.key in stubs or caching.is_claude(prompt.model))
+        uncached = max(0, in_history - history.tokens_before(first.message) - freed)
+        cause = "the prompt was refused as too long" if request.overflows else "the window is full"
+        reason = f"{len(stubs)} old results became stubs: {cause}"
+        return Retirement(stubs, Intervention.of("history", "compact", reason), uncached)
 
-    def replied(self, reply: Reply) -> None:
-        if not self.key:
-            return
-        request, before = reply.plan.request, self.activity or Activity(0)
-        lifetime = self.meter.fields.get("marked_for") or caching.longest_lifetime(request.prompt)
-        signed = request.trace.last_signed >= 0 or bool(reply.turn and reply.turn.signature)
-        counted = request.prompt.tokens - (reply.plan.saved if request.active else 0)
-        price = reply.price(self.services.prices)
-        activity = Activity(
-            max(before.cached_until, reply.ended + lifetime),
-            before.signed or signed,
-            min(max(1, reply.rounds[0].usage.input / max(1, counted)), _LARGEST_SCALE),
-            price.uncached(reply.usage) / price.input if price and price.input else 0,
-        )
-        self.services.store.put(self.key, activity)
+    def _excess(self, request: Request, in_history: int) -> float:
+        """The tokens that should go, by Leadrope's count."""
+        cap, sent, scale = self._cap(request), request.conversation.sent, request.scale
+        estimate = in_history + request.prompt.toolset.tokens
+        if request.overflows:
+            beyond_the_cap = in_history - cap * _ROOMY / scale if cap else 0
+            return max(in_history * (1 - _ROOMY), beyond_the_cap)
+        if not (cap and sent and sent.size and sent.model == request.prompt.model):
+            return 0
+        size = sent.size + (estimate - sent.estimate) * scale
+        # Ollama cuts a prompt in silence, so what is new must be allowed for. Others will refuse.
+        counted = size if request.window else min(size, sent.size)
+        return (size - cap * _ROOMY) / scale if counted > cap * _FULL else 0
 
-    def _is_resumed(self, request: Request) -> bool:
-        """Whether a person has spoken since the last step, and that step can still take stubs.
+    def _cap(self, request: Request) -> int | None:
+        if request.window:
+            return request.window
+        price = self.services.prices.of(request.prompt.model, upstream=request.upstream.address)
+        return _input_cap(request, price.window) if price and price.window else None
 
-        They hold wherever the step is sent, so also under the thinking of another branch.
-        """
-        is_answered = not request.trace.is_latest(request.trace.steps[-1])
-        return is_answered and self.activity is not None and not self.activity.signed
 
-    def _has_expired(self, request: Request) -> bool:
-        if not (previous := request.conversation.previous):
-            return False
-        if self.activity and request.started <= self.activity.cached_until:
-            return False
-        return request.started - previous.at > caching.longest_lifetime(request.prompt)
-
-    def _write_to_read(self, price: Price | None) -> float | None:
-        """An entry that lasts longer costs more to write."""
-        if not (price and price.cache_read):
-            return None
-        paid = self.activity.write_rate * price.input if self.activity else 0
-        return max(paid, price.cache_write) / price.cache_read
-
-    def _listed_cap(self, request: Request, window: int | None) -> int | None:
-        """In Leadrope's tokens, of which Claude's, for one, make a third more."""
-        scale = self.activity.scale if self.activity else 1
-        return round(_input_cap(request, window) / scale) if window else None
+def _may_compact(request: Request, decisions: Decisions) -> bool:
+    prompt, trace, last = request.prompt, request.trace, request.trace.steps[-1]
+    if trace.last_signed >= 0 or not request.settings.is_on("compaction"):
+        return False
+    # Stubs hold wherever the latest step is sent, so also under another branch's signed thinking.
+    # Where the step is not new they wait for one that is, unless that would be too late.
+    is_new = bool(decisions.fresh) and decisions.fresh[-1].step is last and trace.is_latest(last)
+    is_time = is_new or request.overflows or bool(request.window)
+    return is_time and not prompt.dialect.continues(prompt.fields)
 
 
 def _input_cap(request: Request, window: int) -> int:
@@ -119,7 +95,7 @@ def _input_cap(request: Request, window: int) -> int:
     if "context-1m" in request.caller.headers.get("anthropic-beta", ""):
         window = max(window, 1_000_000)
     if caching.is_claude(model) and not caching.predates_claude_4_5(model):
-        return window  # it shortens its reply instead
+        return window  # It shortens its reply instead.
     if _GPT_5_OR_LATER.search(model) and window > 2 * _KEPT_FOR_OUTPUT:
         return _CHAT_WINDOW if "-chat" in model else window - _KEPT_FOR_OUTPUT
     asked = (limit for name in _OUTPUT_LIMITS if isinstance(limit := option(fields, name), int))

@@ -1,4 +1,4 @@
-"""Ollama drops the oldest messages, in silence, when a prompt outgrows its context window."""
+"""Warn when a prompt nears Ollama's window, beyond which it drops the oldest messages in silence."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from ..support.logs import log
 from ..values import Reply
 
 _SMALLEST_WINDOW = 2_048
+_FULL = 0.9  # of the window; the reply needs room too, and so does the next result
 
 
 @asynccontextmanager
 async def start(services: Services) -> AsyncIterator[Factory]:
-    meaning = "Prompts larger than Ollama's window"
+    meaning = "Prompts that fill Ollama's window"
     feature = Window(services.metrics.counter("window_overflows", meaning))
     yield lambda _: feature
 
@@ -28,22 +29,31 @@ class Window(Feature):
 
     async def headers(self, reply: Reply) -> Mapping[str, str]:
         """Only once the upstream has answered is the model sure to be loaded."""
-        plan, request = reply.plan, reply.plan.request
-        if not (request.upstream.reports_windows or request.prompt.dialect.name == "ollama"):
+        request = reply.plan.request
+        prompt, windows = request.prompt, request.upstream.windows
+        asked = prompt.dialect.window(prompt.fields)
+        if not (windows.are_listed or asked):
             return {}
-        smallest = min(request.window or _SMALLEST_WINDOW, _SMALLEST_WINDOW)
-        if not request.stored and request.size <= smallest:
-            return {}  # a token is at least a byte, so the reply need not wait for a count
-        size = request.prompt.tokens - (plan.saved if request.active else 0)
-        if size > _SMALLEST_WINDOW * 0.75:
-            await request.upstream.refresh_windows(known=bool(request.window))
-        if not request.window or size <= request.window:
+        smallest = min(asked or _SMALLEST_WINDOW, _SMALLEST_WINDOW)
+        if not request.stored and request.size <= smallest * _FULL:
+            return {}  # A token is at least a byte, so the reply need not wait for a count.
+        # Ollama counts only what it has kept, and a stream has no count yet.
+        counted = reply.usage.input if reply.reported else 0
+        size = max(counted, round(reply.plan.forwarded * request.scale))
+        if size > smallest / 2:
+            await windows.refresh(prompt.asked_for, asked)
+        if not (window := request.window) or size <= window * _FULL:
             return {}
         warning = (
-            f"The prompt has about {size} tokens and the model's context window is "
-            f"{request.window}, so Ollama may drop the oldest messages. Start Ollama with a larger "
-            "OLLAMA_CONTEXT_LENGTH, or set num_ctx."
+            f"The prompt has about {size} tokens and the model's context window is {window}, so "
+            f"Ollama may drop the oldest messages. {_advice(window, asked)}"
         )
         self.overflows.inc()
         log.warning(warning, extra={"fields": {"run": request.record.run}})
         return {"X-Leadrope-Warning": warning}
+
+
+def _advice(window: int, asked: int | None) -> str:
+    if asked and window < asked:
+        return "That is less than num_ctx asks for, so choose a model with a longer window."
+    return "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or set num_ctx."
