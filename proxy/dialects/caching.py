@@ -47,19 +47,9 @@ def lifetime(prompt: Prompt) -> float:
     gpt = _OPENAI.search(prompt.model)
     if gpt and (int(gpt[1] or 0), int(gpt[2] or 0)) >= _FIRST_WITH_TTL:
         return 30 * _MINUTE
-    if option(prompt.fields, "prompt_cache_retention") == "in_memory":
+    if (retention := option(prompt.fields, "prompt_cache_retention")) == "in_memory":
         return 5 * _MINUTE
-    return longest_lifetime(prompt)
-
-
-def longest_lifetime(prompt: Prompt) -> float:
-    """Seconds after which it surely has. Only Claude's cache ends at a set time."""
-    if is_claude(prompt.model):
-        return lifetime(prompt)
-    retention = option(prompt.fields, "prompt_cache_retention")
-    if retention == "in_memory":
-        return _HOUR
-    keeps_long = retention or _OPENAI.search(prompt.model) or "deepseek" in prompt.model.lower()
+    keeps_long = retention or gpt or "deepseek" in prompt.model.lower()
     return _DAY if keeps_long else _HOUR
 
 

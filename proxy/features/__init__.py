@@ -13,12 +13,13 @@ from . import (
     recall,
     stuck,
     supervisor,
+    tool_order,
     unpriced,
     window,
 )
 
 # The order matters: recall's tool comes first, and the supervisor drops the notes before its own.
-# Compaction must see the markers that caching adds.
+# Markers go on the tools in their final order, and the bill must see the markers.
 FEATURES: tuple[Start, ...] = (
     recall.start,
     supervisor.start,
@@ -27,6 +28,7 @@ FEATURES: tuple[Start, ...] = (
     unpriced.start,
     stuck.start,
     radio.start,
+    tool_order.start,
     caching.start,
     compaction.start,
     window.start,

@@ -39,7 +39,9 @@ class Marking:
 
     def mark_tools(self, ttl: str) -> None:
         tools = self._dialect.tools(self._fields) or Raw(b"[]")
-        loaded = [i for i, spec in enumerate(rawjson.decode(tools)) if not spec.get("defer_loading")]
+        loaded = [
+            i for i, spec in enumerate(rawjson.decode(tools)) if not spec.get("defer_loading")
+        ]
         if loaded:
             marked = self._marked(rawjson.elements(tools), loaded[-1], ttl)
             self._fields = self._dialect.replacing_tools(self._fields, rawjson.raw(marked))
@@ -85,7 +87,9 @@ class Marking:
                 return True
             if self._may_follow(content[at]):
                 blocks = rawjson.elements(rawjson.fields(data)["content"])
-                self._items[index] = rawjson.replace(data, ["content"], self._marked(blocks, at, ttl))
+                self._items[index] = rawjson.replace(
+                    data, ["content"], self._marked(blocks, at, ttl)
+                )
                 return True
         return False
 
