@@ -61,6 +61,7 @@ def objection(found):
         "a marker inside a result": any(marks(listed(b.get("content"))) for b in found),
         "a marker on thinking": any(b.get("type") == "thinking" for b in marked),
         "a marker on empty text": any(b.get("text") == "" for b in marked),
+        "a marker on a script's call": any(b.get("caller") for b in marked),
         "a marker on a deferred tool": any(b.get("defer_loading") for b in marked),
     }
     return next((fault for fault, holds in faults.items() if holds), None)
@@ -69,8 +70,8 @@ def objection(found):
 class Claude:
     """Takes over a scripted model. Bills are in tokens at the input price."""
 
-    def __init__(self, model, gateway=""):
-        self.model, self.gateway = model, gateway
+    def __init__(self, model, gateway="", name=MODEL):
+        self.model, self.gateway, self.name = model, gateway, name
         self.script = deque()
         self.entries = {}  # a prefix's last use and lifetime
         self.billed = self.sent = 0
@@ -90,7 +91,7 @@ class Claude:
         say = say(request, body) if callable(say) else say
         if not isinstance(say, Say):
             return say
-        reply = json.loads(self.model.render(say, request.path, {}).body)
+        reply = json.loads(self.model.render(say, request.path, {}).body) | {"model": self.name}
         if "choices" in reply:
             details = {"cached_tokens": read, "cache_write_tokens": written}
             reply["usage"] = {"prompt_tokens": size, "prompt_tokens_details": details}

@@ -36,22 +36,22 @@ def text(marker):
 )
 def test_claude_keeps_a_history_for_as_long_as_its_last_marker_says(path, fields, seconds):
     asked = prompt(path, "us.anthropic.claude-sonnet-4-5-v1:0", **fields)
-    assert caching.lifetime(asked) == caching.longest_lifetime(asked) == seconds
+    assert caching.lifetime(asked) == seconds
 
 
 @pytest.mark.parametrize(
-    ("model", "fields", "least", "most"),
+    ("model", "fields", "seconds"),
     [
-        ("gpt-5", {}, DAY, DAY),
-        ("openai/o3", {}, DAY, DAY),
-        ("gpt-4o", {"prompt_cache_retention": "in_memory"}, 5 * MINUTE, HOUR),
-        ("gpt-5.6", {}, 30 * MINUTE, DAY),
-        ("gpt-6-sol", {"prompt_cache_options": {"ttl": "12h"}}, 12 * HOUR, DAY),
-        ("gpt-6-sol", {"prompt_cache_options": {"ttl": 7}}, 30 * MINUTE, DAY),
-        ("my-deployment", {"prompt_cache_retention": "24h"}, DAY, DAY),
-        ("gpt-oss:20b", {}, HOUR, HOUR),
+        ("gpt-5", {}, DAY),
+        ("openai/o3", {}, DAY),
+        ("gpt-4o", {"prompt_cache_retention": "in_memory"}, 5 * MINUTE),
+        ("gpt-5.6", {}, 30 * MINUTE),
+        ("gpt-6-sol", {"prompt_cache_options": {"ttl": "12h"}}, 12 * HOUR),
+        ("gpt-6-sol", {"prompt_cache_options": {"ttl": 7}}, 30 * MINUTE),
+        ("my-deployment", {"prompt_cache_retention": "24h"}, DAY),
+        ("gpt-oss:20b", {}, HOUR),
     ],
 )
-def test_other_caches_end_between_two_times(model, fields, least, most):
+def test_other_caches_end_when_their_provider_says(model, fields, seconds):
     asked = prompt("/v1/chat/completions", model, **fields)
-    assert (caching.lifetime(asked), caching.longest_lifetime(asked)) == (least, most)
+    assert caching.lifetime(asked) == seconds

@@ -1,17 +1,41 @@
-"""Old results become stubs only in rare batches, and only when that pays or is needed."""
+"""Old results become stubs only when the provider shows that its window is full."""
 
+import json
 import re
 
 import pytest
+from aiohttp import web
 
+from leadrope.proxy.support import tokens
 from tests.support.agent import Agent
 from tests.support.claude import MODEL
 from tests.support.claude import noise as data
 from tests.support.clients import Anthropic
 from tests.support.model import Say, calling
-from tests.support.upstreams import anthropic_message
 
-DAY = 24 * 60  # minutes
+GONE = "was removed"
+
+
+class Counted(Agent):
+    """Its provider reports `scale` tokens for each of Leadrope's, and refuses over `most`."""
+
+    scale, most, answered_by = 1, float("inf"), None
+
+    async def ask(self, *script):
+        script = list(script)
+
+        def answer(request, body):
+            size = round(tokens.count(json.dumps(body["messages"])) * self.scale)
+            if size > self.most:
+                error = {"message": "Too long.", "code": "context_length_exceeded"}
+                return web.json_response({"error": error}, status=400)
+            say = script.pop(0) if script else Say("Done.")
+            reply = self.proxy.model.render(Say(say.text, say.calls, size), request.path, body)
+            name = self.answered_by or body["model"]
+            return web.json_response(json.loads(reply.body) | {"model": name})
+
+        self.proxy.model.default = answer
+        return await super().ask()
 
 
 async def walk(agent, steps, url=str):
@@ -23,50 +47,91 @@ async def walk(agent, steps, url=str):
     return compacted
 
 
-async def test_results_that_are_merely_old_stay(proxy):
-    assert await walk(Agent(proxy), 40) == []
+def with_history(agent, thousands):
+    """So many tokens of results that the proxy has not seen."""
+    for n in range(thousands * 1_000 // 1_520):
+        call = {"id": f"c{n}", "function": {"name": "fetch", "arguments": f'{{"url": {n}}}'}}
+        agent.messages.append({"role": "assistant", "tool_calls": [call]})
+        agent.observe(data(f"old {n}"))
+    return agent
 
 
-async def test_superseded_results_go_when_the_break_even_is_passed(proxy):
-    agent = Agent(proxy)
-    compacted = await walk(agent, 50, url=lambda _: "status")
+def local(proxy, window=12_000):
+    proxy.model.loaded = [{"name": "local:latest", "context_length": window}]
+    return Counted(proxy, model="local")
+
+
+async def test_results_stay_however_old_or_often_repeated(proxy, pause):
+    agent = Counted(proxy)
+    assert await walk(agent, 50, url=lambda _: "status") == []
+    pause(2 * 24 * 60)
+    assert GONE not in "".join(await agent.shown())
+
+
+async def test_nothing_goes_on_leadropes_own_count(proxy):
+    agent = with_history(Counted(proxy, model="gpt-4o"), 150)
+    agent.scale = 0.5
+    assert await walk(agent, 3) == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "thousands", "compacts"),
+    [
+        ({"model": "gpt-5.4-mini"}, 230, False),
+        ({"model": "gpt-5.4-mini"}, 260, True),
+        ({"model": "gpt-5-chat-latest"}, 120, True),
+        ({"model": "gpt-4o"}, 105, False),
+        ({"model": "gpt-4o", "max_tokens": 16_000}, 105, True),
+        ({"model": MODEL, "max_tokens": 64_000}, 150, False),
+    ],
+)
+async def test_the_count_is_held_against_what_the_input_may_take(
+    proxy, fields, thousands, compacts
+):
+    agent = with_history(Counted(proxy, **fields), 80)
+    await agent.ask(calling("fetch"))
+    agent.scale = thousands * 1_000 / agent.reply.json["usage"]["prompt_tokens"]
+    agent.observe("Nothing.")
+    assert await walk(agent, 2) == [1] * compacts
+
+
+async def test_the_window_is_that_of_the_model_that_answers(proxy):
+    agent = with_history(Counted(proxy, model="gpt-3.5-turbo"), 20)
+    agent.answered_by = "gpt-4.1"
+    assert await walk(agent, 3) == []
+
+
+async def test_the_passes_of_a_hosted_tool_do_not_add_up_to_a_full_window(proxy):
+    client = Anthropic(proxy, model="claude-haiku-4-5")
+    for n in range(8):
+        await client.step("fetch", data(n, 400), url=n)
+    search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
+    call = {"type": "tool_use", "id": "toolu_9", "name": "fetch", "input": {}}
+    reply = {"role": "assistant", "model": "claude-haiku-4-5", "content": [search, call]}
+    usage = {"usage": {"input_tokens": 195_000}, "stop_reason": "tool_use"}
+    await client.ask(web.json_response(reply | usage))
+    client.observe("More.")
+    assert "compact" not in (await client.ask()).actions
+
+
+@pytest.mark.parametrize("is_new", [True, False], ids=["a new step", "a new question"])
+async def test_a_request_that_is_refused_as_too_long_is_compacted_and_sent_again(proxy, is_new):
+    agent = Counted(proxy, model="unlisted")
+    await walk(agent, 10)
+    if not is_new:
+        await agent.ask()
+        agent.messages.append({"role": "user", "content": "And then?"})
+    agent.most = 12_000
     texts = await agent.shown()
-    assert 1 <= len(compacted) <= 2
-    assert "was removed" in texts[0]
-    assert texts[-12:] == [data(n) for n in range(38, 50)]
+    assert agent.reply.status == 200
+    assert [GONE in text for text in texts] == [True] * 5 + [False] * 5
 
 
-async def test_a_dearer_write_puts_the_break_even_later(proxy, claude):
-    async def first_batch(ttl):
-        marker = {"type": "ephemeral", "ttl": ttl}
-        agent = Anthropic(proxy, model=MODEL, cache_control=marker)
-        agent.history = [{"role": "user", "content": f"Watch for {ttl}."}]
-        return (await walk(agent, 50, url=lambda _: "status"))[0]
-
-    assert await first_batch("5m") < await first_batch("1h")
-
-
-async def test_a_model_without_prices_has_no_break_even(proxy):
-    assert await walk(Agent(proxy, model="local"), 50, url=lambda _: "status") == []
-
-
-async def test_a_short_answer_does_not_supersede_a_result(proxy):
-    agent = Agent(proxy)
-    for n in range(10):
-        await agent.step("fetch", data(n), url=n)
-    for n in range(50):
-        await agent.step("fetch", f"Unchanged at {n}.", url=n % 10)
-    assert "was removed" not in "".join(await agent.shown())
-
-
-async def test_an_expired_cache_frees_old_results_which_stay_recallable(proxy, model, pause):
-    agent = Agent(proxy)
-    await walk(agent, 30)
-    pause(DAY + 1)
+async def test_stubs_outlast_a_restart_and_can_be_recalled(proxy, model):
+    agent = Counted(proxy, model="unlisted")
+    await walk(agent, 10)
+    agent.most = 14_000
     texts = await agent.shown()
-    assert agent.reply.actions == "compact"
-    assert ["was removed" in text for text in texts] == [True] * 5 + [False] * 25
-
     await proxy.restart()
     agent.messages.append({"role": "user", "content": "What was first?"})
     await agent.ask(calling("leadrope_recall", ref=re.search(r"ref=(\w+)", texts[0])[1], lines="1"))
@@ -75,79 +140,22 @@ async def test_an_expired_cache_frees_old_results_which_stay_recallable(proxy, m
     assert data(0).split()[0] in recalled
 
 
-async def test_an_idle_hour_does_not_end_openais_cache(proxy, pause):
-    agent = Agent(proxy)
-    await walk(agent, 30)
-    pause(120)
-    assert "was removed" not in "".join(await agent.shown())
+async def test_it_can_be_switched_off(start):
+    assert await walk(local(await start(off=["compaction"])), 14) == []
 
 
-async def worked(proxy, between=lambda: None, **fields):
-    """A client of Claude that has taken 30 steps."""
-    client = Anthropic(proxy, model=MODEL, **fields)
-    for n in range(30):
-        await client.step("fetch", data(n), url=n)
-        between()
-    return client
+@pytest.mark.parametrize("scale", [1, 2])
+async def test_ollamas_window_is_kept_from_overflowing(proxy, scale):
+    agent = local(proxy, 12_000 * scale)
+    agent.scale, agent.most = scale, 12_000 * scale
+    assert 1 <= len(await walk(agent, 14)) <= 3
+    assert (await agent.shown())[-2:] == [data(12), data(13)]
+    assert len(proxy.model.requests) == 15
+    assert proxy.metric("window_overflows_total") == 0
 
 
-@pytest.mark.parametrize(
-    ("ttl", "minutes", "compacts"),
-    [("5m", 4, False), ("5m", 6, True), ("1h", 50, False), ("1h", 70, True)],
-)
-async def test_claudes_cache_ends_when_its_marker_says(proxy, pause, ttl, minutes, compacts):
-    client = await worked(proxy, cache_control={"type": "ephemeral", "ttl": ttl})
-    pause(minutes)
-    assert ("compact" in (await client.ask()).actions) == compacts
-
-
-async def test_a_long_marker_that_was_added_counts_too(proxy, claude, pause):
-    client = await worked(proxy, lambda: pause(10))
-    assert claude.ttls[-1][-1] == "1h"
-    assert "was removed" not in "".join(client.shown())
-
-
-async def test_a_person_who_comes_back_finds_the_history_compacted(proxy, pause):
-    client = await worked(proxy)
-    await client.ask()
-    pause(10)
-    await proxy.restart()
-    client.history.append({"role": "user", "content": "I am back."})
-    assert (await client.ask()).actions == "compact"
-    shown = client.shown()
-    await client.step("fetch", "More.")
-    await client.ask()
-    assert client.shown() == [*shown, "More."]
-
-
-async def test_a_branch_does_not_compact_what_anothers_thinking_is_bound_to(proxy, pause):
-    client = await worked(proxy)
-    await client.ask()
-    client.history.append({"role": "user", "content": "Think it over."})
-    thinking = {"type": "thinking", "thinking": "", "signature": "s"}
-    await client.ask(anthropic_message([thinking, {"type": "text", "text": "Yes."}], False))
-    pause(10)
-    client.history[-2:] = [{"role": "user", "content": "Or rather, go on."}]
-    assert (await client.ask()).actions == ""
-
-
-async def test_files_that_were_lately_named_stay_in_view(proxy, pause):
-    agent = Agent(proxy)
-    paths = ["/app/edited.py", "/app/Makefile", "/app/asked.py", "/app/old.py", "/app/older.py"]
-    for path in paths:
-        await agent.step("read_file", data(path), path=path)
-    await walk(agent, 25)
-    await agent.step("bash", "Done.", command="cd /app && sed -i s/a/b/ edited.py Makefile")
-    await agent.ask()
-    pause(DAY + 1)
-    agent.messages.append({"role": "user", "content": "Now mend asked.py."})
-    texts = await agent.shown()
-    assert ["was removed" in text for text in texts[:5]] == [False, False, False, True, True]
-
-
-async def test_an_overflow_takes_other_results_before_a_file_in_use(proxy, model):
-    model.loaded = [{"name": "local", "context_length": 48_000}]
-    agent = Agent(proxy, model="local")
+async def test_other_results_go_before_a_file_in_use(proxy):
+    agent = local(proxy, 48_000)
     await agent.step("read_file", data("file"), path="cart.py")
     await walk(agent, 16)
     for n in range(25):
@@ -155,73 +163,25 @@ async def test_an_overflow_takes_other_results_before_a_file_in_use(proxy, model
     await agent.step("fetch", data("large", 600))
     file, first, *_ = await agent.shown()
     assert file == data("file")
-    assert "was removed" in first
+    assert GONE in first
 
 
-@pytest.mark.parametrize(
-    ("fields", "thousands", "compacts"),
-    [
-        ({"model": "gpt-5.4-mini"}, 230, False),
-        ({"model": "gpt-5.4-mini"}, 280, True),
-        ({"model": "gpt-5-chat-latest"}, 130, True),
-        ({"model": "gpt-4o"}, 105, False),
-        ({"model": "gpt-4o", "max_tokens": 16_000}, 105, True),
-        ({"model": MODEL, "max_tokens": 64_000}, 150, False),
-    ],
-)
-async def test_overflow_is_judged_by_what_the_input_may_take(proxy, fields, thousands, compacts):
-    agent = Agent(proxy, **fields)
-    for n in range(thousands * 1_000 // 1_520):
-        call = {"id": f"c{n}", "function": {"name": "fetch", "arguments": f'{{"url": {n}}}'}}
-        agent.messages.append({"role": "assistant", "tool_calls": [call]})
-        agent.observe(data(n))
-    assert ("compact" in (await agent.ask()).actions) == compacts
-
-
-async def test_overflow_is_judged_in_the_providers_own_tokens(proxy):
-    agent = Agent(proxy, model="gpt-4o")
-    for n in range(10):
-        await agent.ask(Say(calls=[("fetch", {"url": n})], input_tokens=n * 14_000))
-        agent.observe(data(n, 200))
-    assert "was removed" in (await agent.shown())[0]
-
-
-async def test_a_prompt_that_would_overflow_is_compacted_but_for_its_latest_turns(proxy, model):
-    model.loaded = [{"name": "local:latest", "context_length": 12_000}]
-    agent = Agent(proxy, model="local")
-    compacted = await walk(agent, 14)
-    assert 1 <= len(compacted) <= 3
-    assert (await agent.shown())[-2:] == [data(12), data(13)]
-    assert proxy.metric("window_overflows_total") == 0
-
-
-async def test_the_target_of_a_reference_is_not_removed(proxy, model):
-    model.loaded = [{"name": "local", "context_length": 12_000}]
-    agent = Agent(proxy, model="local")
+async def test_the_target_of_a_reference_is_not_removed(proxy):
+    agent = local(proxy)
     await agent.step("fetch", data("shared"), url="first")
     await agent.step("fetch", data("shared"), url="second")
     await walk(agent, 10)
     first, second, third, *_ = await agent.shown()
     assert "same as" in second
     assert first == data("shared")
-    assert "was removed" in third
+    assert GONE in third
 
 
-async def test_nothing_is_compacted_under_signed_thinking(proxy, model):
-    async def compacts(thinking):
-        messages = [{"role": "user", "content": f"Thinking: {bool(thinking)}."}]
-        for n in range(12):
-            call = {"type": "tool_use", "id": f"t{n}", "name": "fetch", "input": {"n": n}}
-            result = {"type": "tool_result", "tool_use_id": f"t{n}", "content": data(n)}
-            messages += [
-                {"role": "assistant", "content": [*thinking, call]},
-                {"role": "user", "content": [result]},
-            ]
-            reply = await proxy.post("/v1/messages", {"model": "local", "messages": messages})
-            if "compact" in reply.actions:
-                return True
-        return False
-
-    model.loaded = [{"name": "local", "context_length": 12_000}]
-    assert await compacts([])
-    assert not await compacts([{"type": "thinking", "thinking": "", "signature": "s"}])
+@pytest.mark.parametrize(("signature", "compacts"), [("", True), ("signed", False)])
+async def test_nothing_is_compacted_under_signed_thinking(proxy, model, signature, compacts):
+    model.loaded = [{"name": "scripted", "context_length": 12_000}]
+    client = Anthropic(proxy)
+    for n in range(10):
+        await client.ask(Say("", [("fetch", {"url": n})], 1_500 * n, signature=signature))
+        client.observe(data(n))
+    assert (GONE in client.shown()[0]) == compacts

@@ -3,8 +3,7 @@
 import pytest
 from aiohttp import web
 
-from leadrope.proxy import upstream
-from leadrope.proxy.support import tokens
+from leadrope.proxy.support import tokens, windows
 from tests.support.agent import page
 from tests.support.clients import Chat, Ollama, recalling
 from tests.support.model import Model, Say
@@ -44,19 +43,38 @@ async def test_a_recalled_page_leaves_room_for_the_task(proxy):
     assert tokens.exact(proxy.model.requests[-1].body.decode()) < 2_048
 
 
-@pytest.mark.parametrize(("length", "warned"), [(32_768, False), (1_024, True)])
-async def test_the_requests_own_window_outranks_the_loaded_one(proxy, length, warned):
+async def test_each_num_ctx_has_a_window_of_its_own_up_to_the_models_limit(proxy):
+    async def warning(asked, loaded):
+        proxy.model.loaded = [{"name": "scripted:latest", "context_length": loaded}]
+        reply = await verbose(Ollama(proxy, options={"num_ctx": asked})).ask()
+        return reply.headers.get("X-Leadrope-Warning", "")
+
+    assert "num_ctx" in await warning(1_024, 1_024)
+    assert not await warning(32_768, 32_768)
+    assert "choose a model" in await warning(65_536, 4_096)
+
+
+async def test_a_model_is_found_in_any_case(proxy):
+    proxy.model.loaded = [{"name": "qwen3:8b-q4_K_M", "context_length": 4_096}]
+    reply = await verbose(Ollama(proxy, model="QWEN3:8b-q4_k_m")).ask()
+    assert "X-Leadrope-Warning" in reply.headers
+
+
+async def test_the_warning_goes_by_ollamas_own_count(proxy, stream):
     proxy.model.loaded = LOADED
-    reply = await verbose(Ollama(proxy, options={"num_ctx": length})).ask()
-    assert ("X-Leadrope-Warning" in reply.headers) == warned
+    client = Ollama(proxy, stream, tools=None)
+    client.history[0]["content"] = "one two three four " * 350
+    assert "X-Leadrope-Warning" not in (await client.ask(Say("So.", input_tokens=3_200))).headers
+    client.say("five six " * 250)
+    assert "X-Leadrope-Warning" in (await client.ask()).headers
 
 
 @pytest.mark.parametrize(("first", "asked"), [(404, 1), (401, 1), (503, 3)])
 async def test_a_server_that_is_not_ollama_is_asked_once(
     start, aiohttp_server, monkeypatch, first, asked
 ):
-    monkeypatch.setattr(upstream, "_TRUSTED", 0)
-    monkeypatch.setattr(upstream, "_RETRY", 0)
+    monkeypatch.setattr(windows, "_TRUSTED", 0)
+    monkeypatch.setattr(windows, "_RETRY", 0)
     probes = []
 
     class Probed(Model):

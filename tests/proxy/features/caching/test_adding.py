@@ -1,6 +1,7 @@
 """Markers are added where they lower the bill, and nowhere else."""
 
 import json
+from itertools import pairwise
 
 import pytest
 from aiohttp import web
@@ -36,13 +37,12 @@ def text(words):
     return {"type": "text", "text": words}
 
 
-async def test_a_brisk_agent_is_cached_from_its_second_request_and_across_a_restart(proxy, claude):
+async def test_a_brisk_agent_is_cached_from_its_first_request_and_across_a_restart(proxy, claude):
     client = agent(proxy)
     await work(client, 6)
     await proxy.restart()
     await work(client, 6)
-    assert [bool(ttls) for ttls in claude.ttls] == [False] + [True] * 11
-    assert all(claude.reads[2:])
+    assert all(claude.reads[1:])
     assert claude.saved > 0.65
     assert proxy.metric("failures_total", part="policy") == 0
 
@@ -60,7 +60,7 @@ async def test_the_model_reads_the_same_blocks_with_markers(start, claude, model
 
 async def test_a_slow_agent_gets_the_long_lifetime(proxy, claude, pause):
     await work(agent(proxy), 12, lambda: pause(10))
-    assert claude.ttls[:3] == [[], [], []]
+    assert claude.ttls[:3] == [["5m"], [], []]
     assert set(claude.ttls[-1]) == {"1h"}
     assert claude.saved > 0.3
 
@@ -69,8 +69,9 @@ async def test_a_slow_agent_gets_the_long_lifetime(proxy, claude, pause):
 async def test_pauses_that_outlast_every_lifetime_get_no_marker(
     proxy, claude, pause, minutes, name
 ):
+    claude.name = name
     await work(agent(proxy, model=name), 8, lambda: pause(minutes))
-    assert not any(claude.ttls)
+    assert not any(claude.ttls[1:])
 
 
 async def test_markers_stop_when_an_agent_slows_down(proxy, claude, pause):
@@ -93,7 +94,7 @@ async def test_one_pause_does_not_stop_them(proxy, claude, pause):
     "change",
     [
         lambda client: client.fields.update(system=f"Take care. {RULES}"),
-        lambda client: client.fields.update(tools=client.fields["tools"][::-1]),
+        lambda client: client.fields.update(tools=client.fields["tools"][:1]),
         lambda client: client.history.__delitem__(slice(1, 3)),
     ],
 )
@@ -140,7 +141,7 @@ async def test_separate_questions_cache_only_what_they_share(proxy, claude, aski
 
 async def test_callers_learn_nothing_from_each_other(proxy, claude):
     for n in range(4):
-        client = agent(proxy)
+        client = agent(proxy, tools=None)
         client.headers = {"x-api-key": f"key-{n}"}
         await client.ask()
     assert not any(claude.ttls)
@@ -176,17 +177,26 @@ async def test_a_last_block_that_is_never_sent_again_stays_outside(proxy, claude
     assert claude.reads[-1] > claude.reads[-2] > 0
 
 
-async def test_follow_ups_that_are_never_followed_lose_their_markers(proxy, claude):
-    for n in range(20):
-        await work(agent(proxy, task=noise(n), system="Check it."), 2 if n % 4 == 3 else 1)
+async def test_first_requests_that_are_never_followed_lose_their_marker(proxy, claude):
+    for n in range(8):
+        await agent(proxy, task=noise(n, 80), system="Classify.").ask()
         await proxy.server.settled()
-    assert claude.ttls[4]
+    assert claude.ttls == [["5m"]] + [[]] * 7
+
+
+async def test_a_large_second_request_that_is_always_the_last_loses_its_marker(proxy, claude):
+    for n in range(4):
+        client = agent(proxy, task=noise(n), system="Look it up.")
+        await client.step("fetch", noise(f"found {n}", 400))
+        await client.ask()
+        await proxy.server.settled()
+    assert claude.ttls[1]
     assert not claude.ttls[-1]
 
 
-async def test_an_agent_that_usually_goes_on_is_cached_from_its_first_request(proxy, claude):
-    for n in range(6):
-        await work(agent(proxy, task=noise(n, 80), system="Check it."), 3)
+async def test_chats_that_usually_go_on_are_cached_from_their_first_request(proxy, claude):
+    for n in range(3):
+        await work(agent(proxy, task=noise(n, 80), system="Check it.", tools=None), 3)
         await proxy.server.settled()
     assert not claude.reads[1]
     assert claude.reads[-2]
@@ -201,10 +211,23 @@ async def test_markers_rest_while_what_they_write_is_never_read(proxy, claude):
 
 
 async def test_an_upstream_that_caches_by_itself_gets_none(proxy, model):
-    model.default = Say("Done.", input_tokens=9_000, cached_tokens=8_000)
-    for n in range(6):  # enough conversations to form a habit
-        assert not any(await marks_sent(agent(proxy, task=noise(n, 80)), model, 3))
-        await proxy.server.settled()
+    model.default = answering(cache_read_input_tokens=8_000)
+    assert not any(await marks_sent(agent(proxy, tools=None), model, 3))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"cache_read_input_tokens": 8_000},
+        {"name": "gpt-5.6", "cache_read_input_tokens": 8_000, "cache_creation_input_tokens": 500},
+    ],
+    ids=["no write", "another model"],
+)
+async def test_a_providers_own_cache_is_no_saving_by_markers(proxy, model, reply):
+    model.default = answering(**reply)
+    assert any(await marks_sent(agent(proxy), model, 4))
+    await proxy.server.settled()
+    assert proxy.metric("marker_dollars_saved") == 0
 
 
 async def test_many_calls_at_once_leave_the_cache_within_reach(proxy, claude):
@@ -225,38 +248,82 @@ async def test_thinking_and_empty_text_take_no_marker(proxy, claude):
     assert claude.reads[-1] > claude.reads[-2]
 
 
+async def test_a_client_that_marks_its_history_gets_no_other_marker(proxy, claude):
+    await work(agent(proxy, **MARKER), 4)
+    assert claude.ttls == [["5m"]] * 4
+
+
 @pytest.mark.parametrize(
     "fields",
-    [MARKER, {"system": [text(RULES) | MARKER]}, {"tools": [{"name": "fetch"} | MARKER]}],
+    [
+        {"system": [text(RULES) | MARKER]},
+        {"system": [text(RULES) | MARKER], "task": [text("Find it.") | MARKER]},
+        {"tools": [{"name": "fetch"} | MARKER]},
+        {"system": [text(noise(n)) | MARKER for n in range(3)]},
+    ],
+    ids=["system", "system and task", "tools", "three"],
 )
-async def test_a_client_with_a_marker_of_its_own_gets_no_other(proxy, claude, fields):
-    await work(agent(proxy, **fields), 4)
-    assert claude.ttls == [["5m"]] * 4
+async def test_a_client_that_marks_only_its_opening_has_its_history_marked(proxy, claude, fields):
+    await work(agent(proxy, **fields), 6)
+    assert all(later > earlier for earlier, later in pairwise(claude.reads))
+
+
+async def test_no_long_marker_follows_a_clients_brief_one(proxy, claude, pause):
+    await work(agent(proxy, system=[text(RULES) | MARKER]), 8, lambda: pause(10))
+    assert claude.ttls[-1] == ["5m"]
+
+
+async def test_what_a_clients_own_marker_saves_is_not_leadropes(proxy, claude):
+    await work(agent(proxy, system=[text(noise("rules", 400)) | MARKER]), 6)
+    await proxy.server.settled()
+    discount = (claude.sent - claude.billed) * price_of(MODEL).input
+    assert 0 < proxy.metric("marker_dollars_saved") < discount / 4
+
+
+async def test_a_message_that_the_provider_will_drop_takes_no_marker(proxy, claude, model):
+    client = agent(proxy)
+    reminder = {"role": "system", "clear_at": "next_user_message", "content": "Be brief."}
+    await work(client, 4, lambda: client.history.append(reminder))
+    assert model.last["messages"][-1] == reminder
+    assert claude.reads[-1] > claude.reads[-2] > 0
+
+
+async def test_only_a_scripts_own_calls_go_without_a_marker(proxy, claude, model):
+    client = agent(proxy, tools=[{"name": "fetch", "allowed_callers": ["direct", "code"]}])
+    await work(client, 4)
+    assert claude.reads[-1] > claude.reads[-2] > 0
+    client.history[-2]["content"][0]["caller"] = {"type": "code", "tool_id": "srvtoolu_1"}
+    assert (await client.ask()).status == 200
+    assert "cache_control" not in json.dumps(model.last["messages"][-2:])
+    assert "cache_control" in json.dumps(model.last["messages"][-3])
+
+
+async def test_claude_under_an_alias_is_cached_once_it_has_answered(proxy, claude):
+    await work(agent(proxy, model="support-prod"), 4)
+    assert [bool(ttls) for ttls in claude.ttls] == [False, True, True, True]
 
 
 @pytest.mark.parametrize(
     ("settings", "name"),
     [
         ({"cache_markers": "off"}, MODEL),
+        ({"off": ["cache_markers"]}, MODEL),
         ({"mode": "shadow"}, MODEL),
         ({"holdout": 1}, MODEL),
         ({}, "qwen3:8b"),
     ],
 )
 async def test_none_is_added_when_switched_off_or_for_other_models(start, claude, settings, name):
+    claude.name = name
     await work(agent(await start(**settings), model=name), 4)
     assert not any(claude.ttls)
 
 
-@pytest.mark.parametrize(
-    ("gateway", "setting", "cached"),
-    [("litellm", "auto", True), ("other", "everywhere", True), ("other", "auto", False)],
-)
-async def test_chat_is_marked_where_the_gateway_takes_it(start, model, gateway, setting, cached):
+@pytest.mark.parametrize("gateway", ["litellm", "other"])
+async def test_chat_is_marked_as_the_gateway_needs_it(proxy, model, gateway):
     claude = Claude(model, gateway)
-    await work(agent(await start(cache_markers=setting), Chat), 5)
-    assert any(claude.ttls) == cached
-    assert (claude.reads[-1] > claude.reads[-2] > 0) == cached
+    await work(agent(proxy, Chat), 5)
+    assert claude.reads[-1] > claude.reads[-2] > 0
 
 
 async def marks_sent(client, model, requests, status=200):
@@ -268,31 +335,37 @@ async def marks_sent(client, model, requests, status=200):
     return [b"cache_control" in seen.body for seen in model.requests]
 
 
+def answering(name=MODEL, **usage):
+    reply = {"type": "message", "role": "assistant", "model": name, "content": [text("Done.")]}
+    return lambda *_: web.json_response(reply | {"usage": {"input_tokens": 1_000} | usage})
+
+
 def refusal():
     return web.json_response({"error": {"message": "Bad request."}}, status=400)
 
 
 def strict(_, body):
-    return refusal() if "cache_control" in json.dumps(body) else Say("Done.")
+    return refusal() if "cache_control" in json.dumps(body) else answering()(_, body)
 
 
-async def test_a_request_that_is_refused_with_markers_goes_again_without(proxy, model, stream):
-    model.default, client = strict, agent(proxy, stream=stream)
-    assert await marks_sent(client, model, 4) == [False, True, False, False, False]
+async def test_markers_that_were_refused_are_left_out_of_other_conversations_too(proxy, model):
+    model.default = strict
+    assert await marks_sent(agent(proxy), model, 3) == [True, False, False, False]
+    assert await marks_sent(agent(proxy, task="Another."), model, 2) == [False, False]
 
 
 async def test_an_upstream_that_stops_taking_them_gets_one_more_chance(proxy, model):
-    model.default, client = Say("Done."), agent(proxy)
-    assert await marks_sent(client, model, 2) == [False, True]
+    model.default = answering()
+    assert await marks_sent(agent(proxy), model, 2) == [True, True]
     model.default = strict
-    assert await marks_sent(client, model, 3) == [True, False, True, False, False]
+    sent = [await marks_sent(agent(proxy, task=f"Task {n}."), model, 1) for n in range(3)]
+    assert sent == [[True, False], [True, False], [False]]
 
 
 async def test_a_refusal_with_another_cause_reaches_the_client_and_costs_no_markers(proxy, model):
-    model.default, client = Say("Done."), agent(proxy)
-    await marks_sent(client, model, 1)
-    model.will(refusal(), refusal())
-    assert await marks_sent(client, model, 1, status=400) == [True, False]
+    model.default, client = lambda *_: refusal(), agent(proxy)
+    await marks_sent(client, model, 1, status=400)
+    model.default = answering()
     assert await marks_sent(client, model, 1) == [True]
 
 
@@ -325,7 +398,7 @@ async def test_the_accounts_say_which_requests_were_marked(proxy, claude):
     await work(client, 3)
     await proxy.server.settled()
     exchanges = (await proxy.get("/_leadrope/runs/r")).json["exchanges"]
-    assert [each["marked_for"] for each in exchanges] == [0, 300, 300]
+    assert [each["marked_for"] for each in exchanges] == [300, 300, 300]
 
 
 @pytest.mark.parametrize(

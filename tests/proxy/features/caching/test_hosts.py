@@ -54,16 +54,3 @@ async def test_its_own_key_stays(converse):
 )
 async def test_no_key_is_sent_that_the_client_would_not_have_sent(converse, url, headers):
     assert "prompt_cache_key" not in json.dumps(await converse(url, headers))
-
-
-@pytest.mark.parametrize(
-    ("url", "marked"),
-    [
-        ("https://openrouter.ai/api/v1", True),
-        ("https://api.anthropic.com/v1", False),
-        ("https://notopenrouter.ai.example", False),
-    ],
-)
-async def test_chat_is_marked_for_openrouter(converse, url, marked):
-    _, second = await converse(url, {}, model="anthropic/claude-sonnet-4.5")
-    assert ("cache_control" in json.dumps(second)) == marked

@@ -68,7 +68,7 @@ async def test_a_marker_at_the_top_level_reaches_over_a_long_round(proxy, claude
     assert claude.reads[3] > claude.reads[2] > claude.reads[1] > 0
 
 
-@pytest.mark.parametrize(("messages", "rounds"), [([-1], 1), ([0], 5), ([0, 1, 2, -1], 5)])
+@pytest.mark.parametrize(("messages", "rounds"), [([-1], 1), ([0, 1, 2, -1], 5)])
 async def test_none_is_added_without_need_or_without_room(proxy, claude, messages, rounds):
     await follow_up(marking(Anthropic, "", messages)(proxy, model=MODEL), *[recalls(2)] * rounds)
     assert len(claude.ttls[-1]) == len(messages)
