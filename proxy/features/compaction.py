@@ -59,7 +59,7 @@ class Compaction(Feature):
 
     def _excess(self, request: Request, in_history: int) -> float:
         """The tokens that should go, by Leadrope's count."""
-        cap, sent, scale = self._cap(request), request.conversation.sent, request.scale
+        cap, sent, scale = self._cap(request), request.conversation.sent, max(1, request.scale)
         estimate = in_history + request.prompt.toolset.tokens
         if request.overflows:
             beyond_the_cap = in_history - cap * _ROOMY / scale if cap else 0

@@ -13,6 +13,7 @@ from ..support.logs import log
 from ..values import Reply
 
 _SMALLEST_WINDOW = 2_048
+_USUAL_PORT = ":11434"
 _FULL = 0.9  # of the window; the reply needs room too, and so does the next result
 
 
@@ -34,12 +35,14 @@ class Window(Feature):
         asked = prompt.dialect.window(prompt.fields)
         if not (windows.are_listed or asked):
             return {}
+        if _USUAL_PORT in request.upstream.address:
+            await windows.refresh(prompt.asked_for, asked)  # A listed model also has no price.
         smallest = min(asked or _SMALLEST_WINDOW, _SMALLEST_WINDOW)
         if not request.stored and request.size <= smallest * _FULL:
             return {}  # A token is at least a byte, so the reply need not wait for a count.
         # Ollama counts only what it has kept, and a stream has no count yet.
         counted = reply.usage.input if reply.reported else 0
-        size = max(counted, round(reply.plan.forwarded * request.scale))
+        size = max(counted, round(reply.plan.forwarded * max(1, request.scale)))
         if size > smallest / 2:
             await windows.refresh(prompt.asked_for, asked)
         if not (window := request.window) or size <= window * _FULL:

@@ -39,10 +39,11 @@ class Caching(Feature):
     own: OwnMarkers | None = None  # if the request can take more
     past: Past | None = None  # if it is for Leadrope to mark its prefixes
     choice: Choice | None = None
+    has_marked: bool = False  # in any attempt, even one that was refused
 
     async def admit(self, request: Request) -> Sequence[Note]:
         prompt = request.prompt
-        if request.size < _SHORTEST_BODY or not (request.active and caching.takes_markers(prompt)):
+        if request.size < _SHORTEST_BODY or not (request.amendable and caching.takes_markers(prompt)):
             return ()
         if (own := OwnMarkers.of(request)).room <= 0:
             return ()
@@ -76,10 +77,10 @@ class Caching(Feature):
         if not (self.choice and self.own):
             return
         request, choice = reply.plan.request, self.choice
-        if self.meter.marked_for:
+        if self.has_marked and choice.marked:
             learn = self.refusals.accepted if request.amendable else self.refusals.refused
             learn(request, max(choice.marked.values()))
-        if not (self.meter.marked_for and request.amendable):
+        if not (self.has_marked and request.amendable):
             choice = replace(choice, marked={})
         report = _report(reply, choice, self.own) if reply.reported else None
         choice.remember(reply, report, self.store)
@@ -101,6 +102,7 @@ class Caching(Feature):
                 if marking.added < own.room:
                     marking.bridge(replies=1)
         if marking.added:
+            self.has_marked = True
             self.meter.marked_for = min(choice.marked.values())
             self.meter.client_marked = own.tokens
 
