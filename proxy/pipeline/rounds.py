@@ -76,7 +76,7 @@ class Rounds:
     async def conclude(self, reply: Reply, hooks: Hooks, now: float, *, wait: bool) -> Reply:
         """Record what the next request will need, and `wait` until that is stored if asked to."""
         request, store = reply.plan.request, self._store
-        prompt, dialect = request.prompt, request.prompt.dialect
+        dialect = request.prompt.dialect
         shown = visible(reply) or reply.rounds[0].reply
         seen = [rawjson.raw(item) for item in dialect.reply_items(shown)]
         readings = [self._prompts.read(dialect, reply.model, item).reading for item in seen]
@@ -90,11 +90,11 @@ class Rounds:
             self._conversations.hints.leave(reply, turn)
             hooks.replied(reply)
             reply = self._with_split(reply, hooks.meter.marked_for)
-        if wait and not await store.flush() and with_rounds:
-            # A restart would lose the rounds, and the history would change then. So it changes
-            # now, unless the upstream would refuse it without them.
-            if not (_binds_history(reply) or (reply.turn and reply.turn.reasoning)):
-                await self._conversations.withdraw_hidden_rounds(request, with_rounds)
+        is_stored = not wait or await store.flush()
+        # A restart would lose the rounds, and the history would change then. So it changes now,
+        # unless the upstream would refuse it without them.
+        if not (is_stored or _binds_history(reply) or (reply.turn and reply.turn.reasoning)):
+            await self._conversations.withdraw_hidden_rounds(request, with_rounds)
         return reply
 
     async def _remember_turn(self, reply: Reply, turn: Turn, readings: list[Reading]) -> list[str]:

@@ -100,7 +100,7 @@ def _possible_keys(request: Request, prefix: Prefix) -> Iterator[str]:
 
 def _turn_key(request: Request, prefix: Prefix, turn: Turn) -> str:
     """It is found by the model's last reply alone, whatever has changed before that."""
-    return _use_key(request, prefix, f"{request.conversation.lineage} {turn.key}")
+    return _use_key(request, prefix, f"{request.conversation.key} {turn.key}")
 
 
 def _use_key(request: Request, prefix: Prefix, name: str) -> str:

@@ -16,9 +16,9 @@ from leadrope.policies.history.messages import parse_json
 
 from ...dialects import CHAT, rawjson
 from ...dialects.rawjson import Json
+from ...ledger import runs
 from ...seam import Meter
 from ...settings import Settings
-from ...ledger import runs
 from ...store.cached import CachedStore
 from ...support import tokens
 from ...support.errors import Explained, Refusal
