@@ -18,6 +18,7 @@ class Say:
     input_tokens: int = 100
     cached_tokens: int = 0
     signature: str = ""  # of thinking before the reply, in each dialect's form
+    model: str = ""  # that answers, if not the one that was asked for
 
 
 def calling(name, /, **arguments):
@@ -90,12 +91,18 @@ class Model:
         n = next(self._ids)
         calls = [(*call, f"call_{n:04}_{i}")[:3] for i, call in enumerate(say.calls)]
         write = next((w for suffix, w in WRITERS.items() if path.endswith(suffix)), _chat)
-        whole, events = write(say, calls, n)
+        whole, events = write(say, calls, n, say.model or _asked_for(path, body))
         by_default = write is _ollama or path.endswith(":streamGenerateContent")
         if not (isinstance(body, dict) and body.get("stream", by_default)):
             return web.json_response(whole)
         kind = "application/x-ndjson" if write is _ollama else "text/event-stream"
         return web.Response(body="".join(events).encode(), content_type=kind)
+
+
+def _asked_for(path, body):
+    named = isinstance(body, dict) and body.get("model")
+    in_path = path.partition("/models/")[2].partition(":")[0]
+    return named if isinstance(named, str) else in_path or "scripted"
 
 
 def as_array(stream):
@@ -118,8 +125,8 @@ def _thinking(say):
     return {"type": "thinking", "thinking": "Hm.", "signature": say.signature}
 
 
-def _chat(say, calls, n):
-    head = {"id": f"chatcmpl-{n}", "created": 1, "model": "scripted"}
+def _chat(say, calls, n, model):
+    head = {"id": f"chatcmpl-{n}", "created": 1, "model": model}
     tool_calls = [
         {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(args)}}
         for name, args, id_ in calls
@@ -150,7 +157,7 @@ def _chat(say, calls, n):
     return head | {"object": "chat.completion", "choices": [choice], "usage": usage}, events
 
 
-def _responses(say, calls, n):
+def _responses(say, calls, n, model):
     text = {"type": "output_text", "text": say.text, "annotations": []}
     message = {"type": "message", "id": f"msg_{n}", "role": "assistant", "content": [text]}
     items = [message] * bool(say.text) + [
@@ -168,7 +175,7 @@ def _responses(say, calls, n):
         "input_tokens_details": {"cached_tokens": say.cached_tokens, "cache_write_tokens": 0},
         "output_tokens_details": {"reasoning_tokens": 0},
     }
-    head = {"id": f"resp_{n}", "object": "response", "created_at": 1, "model": "scripted"}
+    head = {"id": f"resp_{n}", "object": "response", "created_at": 1, "model": model}
     head |= {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
     whole = head | {"status": "completed", "output": items, "usage": usage}
     events = [("created", {"response": head | {"status": "in_progress", "output": []}})]
@@ -193,7 +200,7 @@ def _responses(say, calls, n):
     ]
 
 
-def _anthropic(say, calls, n):
+def _anthropic(say, calls, n, model):
     blocks = [_thinking(say)] * bool(say.signature)
     blocks += [{"type": "text", "text": say.text}] * bool(say.text)
     blocks += [{"type": "tool_use", "id": i, "name": name, "input": a} for name, a, i in calls]
@@ -202,7 +209,7 @@ def _anthropic(say, calls, n):
         "cache_read_input_tokens": say.cached_tokens,
         "output_tokens": 10,
     }
-    head = {"id": f"msg_{n}", "type": "message", "role": "assistant", "model": "scripted"}
+    head = {"id": f"msg_{n}", "type": "message", "role": "assistant", "model": model}
     stop = {"stop_reason": "tool_use" if calls else "end_turn", "stop_sequence": None}
     events = [{"type": "message_start", "message": head | {"content": [], "usage": usage}}]
     for index, block in enumerate(blocks):
@@ -225,10 +232,10 @@ def _anthropic(say, calls, n):
     return head | stop | {"content": blocks, "usage": usage}, list(map(_event, events))
 
 
-def _ollama(say, calls, n):
+def _ollama(say, calls, n, model):
     def line(content, **more):
         message = {"role": "assistant", "content": content} | more
-        return {"model": "scripted", "message": message, "done": False}
+        return {"model": model, "message": message, "done": False}
 
     tool_calls = [{"id": i, "function": {"name": name, "arguments": a}} for name, a, i in calls]
     called = {"tool_calls": tool_calls} if calls else {}
@@ -239,13 +246,13 @@ def _ollama(say, calls, n):
     return line(say.text, **called) | end, events
 
 
-def _gemini(say, calls, n):
+def _gemini(say, calls, n, model):
     def chunk(parts, **end):
         candidate = {"content": {"role": "model", "parts": parts}, "index": 0} | end
         usage = {"promptTokenCount": say.input_tokens}
         if end:
             usage |= {"cachedContentTokenCount": say.cached_tokens, "candidatesTokenCount": 10}
-        return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": "scripted"}
+        return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": model}
 
     called = [{"functionCall": {"name": name, "args": args}} for name, args, _ in calls]
     signed = {"thoughtSignature": say.signature} if say.signature else {}
