@@ -167,6 +167,7 @@ async def test_the_client_of_vertex_is_supervised(start, model, cloud, stream):
 
 @either_way
 async def test_the_client_of_azure_is_supervised(start, model, stream):
+    model.will(Say("Done.", model="gpt-5-2025-08-07"))
     proxy = await start()
     client = openai.AsyncAzureOpenAI(
         azure_endpoint=proxy.url, api_key="k", api_version="2025-04-01"
@@ -178,7 +179,7 @@ async def test_the_client_of_azure_is_supervised(start, model, stream):
     run = await proxy.get(f"/_leadrope/runs/{reply.headers['X-Leadrope-Run']}", {"api-key": "k"})
     path = "/openai/deployments/prod/chat/completions?api-version=2025-04-01"
     assert [seen.path for seen in model.requests] == [path]
-    assert b'"scripted"' in run.body  # the reply's name for the model
+    assert b"gpt-5-2025-08-07" in run.body
 
 
 @pytest.mark.parametrize("api", ["converse", "invoke"])

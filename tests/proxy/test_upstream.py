@@ -127,7 +127,7 @@ async def test_a_socks_proxy_is_followed(start, only_proxy):
         asked.append(await reader.readexactly(10))
         writer.write(b"\x05\x00\x00\x01" + bytes(6))
         await reader.readuntil(b"}")
-        writer.write(b"HTTP/1.1 418 Teapot\r\nContent-Length: 0\r\n\r\n")
+        writer.write(b"HTTP/1.1 418 Teapot\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
         writer.close()
 
     async with await asyncio.start_server(socks, "127.0.0.1") as server:
