@@ -32,10 +32,12 @@ _LONGEST_FOOTER = 100  # characters; a short last line may be a total, or name t
 _RANGE = re.compile(r"(\d{1,7})(?: ?[-–] ?(\d{1,7}))?")
 _VITAL = re.compile(
     r"(?i)\b(?:\w*error|\w*exception|fail(?:ed|ure)?|fatal|warning|totals?|exit code"
-    r"|answer|conclusion|verdict|short version|url|address)\W{0,3}:"
+    r"|answer|conclusion|verdict|short version)\W{0,3}:"
 )
-# A Markdown heading, a search hit's title, a line that introduces others, or a dividing line.
-_HEADING = re.compile(r"#{1,6} |(?:\d{1,3}\. |\[).*https?://|\S.*:$|[=*_-]{3,}$")
+# A Markdown heading, a search hit's title or address, an introduction, or a dividing line.
+_HEADING = re.compile(
+    r"#{1,6} |(?:\d{1,3}\. |\[).*https?://|(?i:title|url|link|address): |\S.*:$|[=*_-]{3,}$"
+)
 _LINK_PATH = re.compile(r"(?<=\]\()https?://(?:www\.)?([\w.-]++)[^\s\[\]]*(?=\))")
 
 
@@ -132,6 +134,7 @@ class Selection:
         """The ends, labelled outcomes, and the rules' markers with the lines that they speak of."""
         filled = [at for at, line in enumerate(self._lines) if line.strip()]
         vital = {*filled[:1], *(at for at in filled[-1:] if len(self._lines[at]) < _LONGEST_FOOTER)}
+        vital.update(at for at in filled[:3] if _HEADING.match(self._lines[at]))
         for at in filled:
             if SIGNATURE in self._lines[at]:
                 vital |= {at - 1, at, at + 1}
@@ -150,7 +153,7 @@ class Selection:
             while parents and parents[-1][0] >= indent:
                 parents.pop()
             if _HEADING.match(line) or ("|" in line and "|" not in self._lines[at - 1]):
-                heading = [at]
+                heading = [*heading[-2:], at] if heading[-1:] == [at - 1] else [at]
             if at in kept:
                 yield from (*heading, *(index for _, index in parents))
             parents.append((indent, at))

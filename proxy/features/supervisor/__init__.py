@@ -102,8 +102,9 @@ class Supervisor(Feature):
         return set(part)
 
     def _rates(self, request: Request) -> Rates:
-        models = request.prompt.model, self._settings.supervisor_model or ""
-        agent, own = map(self._services.prices.of, models)
+        prices, prompt = self._services.prices, request.prompt
+        agent = prices.of(prompt.asked_for, answered_by=prompt.model)
+        own = prices.of(self._settings.supervisor_model or "")
         if not (agent and own):
             return Rates()
         return Rates(agent.cache_write, agent.cache_read, own.input, own.output)

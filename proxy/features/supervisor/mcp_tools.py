@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Mapping
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leadrope.policies.history.messages import Call, Tool
@@ -25,6 +27,8 @@ class McpTools:
             raise SettingsError("mcp_servers needs the mcp extra: pip install '.[mcp]'")
         self._servers = servers
         self._metrics = metrics
+        # Under `wrap`, the process has the session's folder and PATH only while features start.
+        self._folder, self._env = Path.cwd(), {"PATH": os.environ.get("PATH", os.defpath)}
         self._running: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._tools: dict[str, tuple[Tool, str, Client, str]] = {}
 
@@ -63,7 +67,10 @@ class McpTools:
 
         server = self._servers[name]
         target = server.url or StdioServerParameters(
-            command=server.command or "", args=list(server.args), env=server.env
+            command=server.command or "",
+            args=list(server.args),
+            env=self._env | server.env,
+            cwd=self._folder,
         )
         try:
             async with Client(target) as client:

@@ -90,7 +90,6 @@ class Session:
     request: Request
     meter: Meter
     spent: int = 0  # tokens, with the questions that are under way
-    calls: int = 0
 
     async def answer(self, instructions: str, question: str, **options: object) -> str:
         return answer_in(await self.ask(opening(instructions, question), **options))
@@ -120,7 +119,6 @@ class Session:
         except Refusal as error:
             raise Explained(str(error)) from error
         finally:
-            self.calls += 1
             self.spent += usage.input + usage.output - size
             self.meter.spend(model, usage)
         return _message(reply, usage)

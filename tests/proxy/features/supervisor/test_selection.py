@@ -98,12 +98,13 @@ async def test_lines_of_a_page_that_the_rules_rewrote_are_counted_and_not_number
     [
         ["## Third quarter", *FILLER[:5], "It was 48,200."],
         ["7. Annual report https://example.com/2024", *FILLER[:5], "It was 48,200."],
+        ["Title: Annual report\nURL: https://example.com/2024", *FILLER[:5], "It was 48,200."],
         ["table Revenue", *(f"  {line}" for line in FILLER[:5]), "  It was 48,200."],
         ["TimeoutError: the second page did not load", *FILLER[:5], "It was 48,200."],
         ["Total: 212 rows", *FILLER[:5], "It was 48,200."],
         ["year | remark", *(f"2023 | {line}" for line in FILLER[:5]), "2024 | 48,200"],
     ],
-    ids=["heading", "address", "parent", "failure", "total", "table"],
+    ids=["heading", "address", "labels", "parent", "failure", "total", "table"],
 )
 async def test_some_lines_stay_although_they_were_not_chosen(supervised, judge, lines):
     judge.default = keeping("48,200")
