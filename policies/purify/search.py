@@ -25,11 +25,12 @@ def purify(text: str, context: Context) -> Purified | None:
 
     def shortened(hit: re.Match[str]) -> str:
         number, title, url, aside, date, source, snippet = hit.groups("")
-        address, pages = f"{url}{aside}{date and f' ({date})'}", shown.setdefault(title, {})
+        address, pages = f"{url}{aside}{date and f' {date}'}", shown.setdefault(title, {})
         before, pages[url] = pages.get(url) if len(pages) == 1 else None, (address, snippet)
-        if before and before[0] == address:
+        if before == (address, snippet) and snippet:
+            address, snippet = "(link and text given earlier)", ""
+        elif before and before[0] == address:
             address = "(link given earlier)"
-            snippet = "(text given earlier)" if snippet and before[1] == snippet else snippet
         return f"{number}{title} {address}{source}" + (snippet and f"\n{snippet}")
 
     return Purified(_HIT.sub(shortened, text), "search_results")

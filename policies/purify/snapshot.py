@@ -19,6 +19,7 @@ _HANDLE = re.compile(r"^ *+(?:uid=\d\w*+ |- \w.{0,500}?ref=\w)", re.M)
 _ESCAPED = re.compile(r"^(?:.{0,1000}?\\n *+(?:uid=\d|- [a-zA-Z]))(?=.{500}).*+", re.M)
 _ESCAPE = re.compile(r'\\([n"\\])')
 _ONLY_REF = re.compile(r"\A \[(ref=\w{1,20})\]\Z")
+_QUOTED_WORD = re.compile(r'(?<=\w=)"([^\s"\\]++)"(?!\S)')  # an attribute's value
 _LEVEL = re.compile(r" \[level=\d{1,2}\]:?")
 
 _TEXT_ROLES = ("StaticText", "InlineTextBox")
@@ -114,4 +115,4 @@ def _attributes(element: _Element) -> str:
         rest = rest.replace(f" description={name}", "")
     if element.role in ("link", "button"):
         rest = rest.replace(" [cursor=pointer]", "")
-    return _ONLY_REF.sub(r" \1", rest)
+    return _QUOTED_WORD.sub(r"\1", rest) if element.uid else _ONLY_REF.sub(r" \1", rest)

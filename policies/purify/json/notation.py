@@ -29,8 +29,8 @@ _WIDEST = 16  # columns; in a longer row a reader loses track of which value is 
 _WIDEST_NESTED = 6
 _SHORTEST_TEXT = 120  # a string this long keeps its line breaks
 _LONGEST_CELL = 250
-_LINE = 100  # a longer field gets a line of its own
-_LEAST_SAVED = 40  # characters that stating something once must save
+_LINE = 250  # a longer field gets a line of its own
+_LEAST_SAVED = 20  # characters that stating something once must save
 
 
 def notation(values: list[Tree], *, introduced: bool = False, cut: str = "") -> str:

@@ -13,7 +13,7 @@ def results(*pages):
 
 def test_a_hit_keeps_its_title_address_date_and_snippet():
     assert purify(results("neap", "spring", "king"), Context()).text.split("\n")[:2] == [
-        "1. On neap https://tides.test/neap?gclid=1 (May 4, 2021)",
+        "1. On neap https://tides.test/neap?gclid=1 May 4, 2021",
         "A long enough sentence that tells all about the neap tide.",
     ]
 
@@ -21,7 +21,7 @@ def test_a_hit_keeps_its_title_address_date_and_snippet():
 def test_a_page_that_two_queries_found_is_referred_to_with_whatever_is_new():
     again = results("ebb", "neap", "king").replace("the king tide", "a different matter")
     text = purify(f"{results('neap', 'spring', 'king')}\n\n{again}", Context()).text
-    assert "2. On neap (link given earlier)\n(text given earlier)\n" in text
+    assert "2. On neap (link and text given earlier)\n" in text
     assert text.endswith(
         "(link given earlier)\nA long enough sentence that tells all about a different matter."
     )

@@ -37,13 +37,13 @@ def test_every_uid_stays_without_recall():
     clean = purify(DEVTOOLS, Context())
     assert not clean.lossy
     assert re.findall(r"uid=\w+", clean.text) == re.findall(r"uid=\w+", DEVTOOLS)
-    assert clean.text.split("\n")[1] == ' uid=2_0 link "Item 0" url="https://x.test/item/0"'
+    assert clean.text.split("\n")[1] == ' uid=2_0 link "Item 0" url=https://x.test/item/0'
 
 
 def test_a_snapshot_cut_out_of_a_json_string_is_decoded_and_says_so():
     text = purify("Preview: " + json.dumps(DEVTOOLS)[:-30], Context()).text
     assert "escapes in this text are decoded" in text.split("\n")[0]
-    assert '\n uid=2_5 link "Item 5" url="https://x.test/item/5"\n' in text
+    assert '\n uid=2_5 link "Item 5" url=https://x.test/item/5\n' in text
 
 
 def test_a_deep_tree_keeps_every_ref():
