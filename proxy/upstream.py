@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 import io
 import os
 import re
 import socket
 import ssl
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -21,7 +19,6 @@ from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, Prox
 from multidict import CIMultiDict
 from yarl import URL
 
-from .dialects import rawjson
 from .support import aws_signing
 from .support.errors import Refusal
 from .support.windows import Windows
@@ -29,8 +26,6 @@ from .support.windows import Windows
 Body = bytes | aiohttp.StreamReader
 
 LONGEST_HEADER = 1 << 17
-_TRUSTED = 60  # seconds; a model can be loaded again with another window
-_RETRY = 2
 _SOCKS_FAILURES = ProxyError, ProxyConnectionError, ProxyTimeoutError
 _FAILURES = aiohttp.ClientError, TimeoutError, *_SOCKS_FAILURES
 # Probe after a minute of silence, and give up after two more. macOS has its own name for the first.
@@ -119,9 +114,6 @@ class Upstream:
         self.root = f"{self._origin}/"  # with which each of its addresses begins
         self._base = url.raw_path.rstrip("/")
         self._query = url.raw_query_string.split("&")
-        self._windows: dict[str, int] = {}
-        self._windows_asked = -float(_TRUSTED)
-        self.reports_windows = True  # until it shows that it is no Ollama
         self.windows = Windows(
             lambda: self.send("GET", self.url("/api/ps"), CIMultiDict(), b"", decode=True)
         )
@@ -244,31 +236,6 @@ class Upstream:
             )
             raise Refusal(400, "aws_signing_off", message)
         return headers, body
-
-    def window(self, model: str) -> int | None:
-        """The context window with which the model was last seen loaded."""
-        return self._windows.get(model) or self._windows.get(f"{model}:latest")
-
-    async def refresh_windows(self, *, known: bool) -> None:
-        """Ask which models are loaded; more often while the wanted window is not `known`."""
-        if time.monotonic() - self._windows_asked <= (_TRUSTED if known else _RETRY):
-            return
-        self._windows_asked = time.monotonic()
-        try:
-            async with (
-                asyncio.timeout(1),
-                await self.send(
-                    "GET", self.url("/api/ps"), CIMultiDict(), b"", decode=True
-                ) as reply,
-            ):
-                if reply.status >= 500:  # says nothing about what kind of server this is
-                    reply.raise_for_status()
-                models = rawjson.decode(await reply.read())["models"]
-            self._windows = {m["name"]: int(m.get("context_length") or 0) for m in models}
-        except (Refusal, aiohttp.ClientError, TimeoutError):
-            self._windows_asked += _TRUSTED
-        except (ValueError, LookupError, TypeError):
-            self.reports_windows = False
 
     def unreachable(self, error: Exception) -> Refusal:
         if isinstance(error, aiohttp.ClientSSLError):

@@ -1,4 +1,4 @@
-"""Warn when a prompt nears Ollama's window, beyond which it drops the oldest messages in silence."""
+"""Warn when a prompt nears Ollama's window, beyond which it silently drops the oldest messages."""
 
 from __future__ import annotations
 
@@ -40,13 +40,15 @@ class Window(Feature):
         smallest = min(asked or _SMALLEST_WINDOW, _SMALLEST_WINDOW)
         if not request.stored and request.size <= smallest * _FULL:
             return {}  # A token is at least a byte, so the reply need not wait for a count.
-        # Ollama counts only what it has kept, and a stream has no count yet.
-        counted = reply.usage.input if reply.reported else 0
-        size = max(counted, round(reply.plan.forwarded * max(1, request.scale)))
-        if size > smallest / 2:
+        # A stream has no count yet, so the count of the request before is carried forward.
+        estimate, counted = reply.plan.forwarded, reply.usage.input if reply.reported else 0
+        size = max(counted, round(estimate * request.scale))
+        if max(size, estimate) > smallest / 2:
             await windows.refresh(prompt.asked_for, asked)
-        if not (window := request.window) or size <= window * _FULL:
+        # Ollama counts only what it has kept, so a low count does not prove that a prompt fitted.
+        if not (window := request.window) or (size <= window * _FULL and estimate <= window):
             return {}
+        size = max(size, estimate)
         warning = (
             f"The prompt has about {size} tokens and the model's context window is {window}, so "
             f"Ollama may drop the oldest messages. {_advice(window, asked)}"

@@ -19,8 +19,7 @@ _MISSES = {
     "history": ("the client changed earlier messages", "Append only, or trim in rare large steps."),
     "unmarked": (
         "the history had no cache marker",
-        "Mark the newest message of each request. If a client sends no marker at all, Leadrope "
-        "adds them in active mode, once it has seen that they pay.",
+        "Mark the newest message of each request. In active mode, Leadrope does so where it pays.",
     ),
     "unknown": (
         "nothing that Leadrope compares had changed",

@@ -20,6 +20,7 @@ _SMALLEST = 1_024  # tokens; providers cache no shorter prefix, and cache longer
 _NOTABLE_PAUSE = 300  # seconds; a cache without a promised lifetime may be gone by then
 _PIECE = re.compile(r".{1,100}\n?|\n")
 _MOST_NAMED = 3
+_OTHER_ORDER = "the same tools in another order"
 
 
 class Changes(NamedTuple):
@@ -27,6 +28,7 @@ class Changes(NamedTuple):
 
     history: bool = False  # the client changed messages that it had sent before
     compacted: bool = False  # Leadrope did
+    order_restored: bool = False  # the tools differ only in their order, which Leadrope put right
     system: str = ""  # where the system prompt first differs
     tools: str = ""  # which tools differ
 
@@ -50,7 +52,7 @@ def _cause(before: Sent, now: Sent, changes: Changes, price: Price | None) -> tu
         return "model", f"from {before.model} to {now.model}"
     if (pause := now.at - before.at) > before.lifetime:
         return "pause", f"{_duration(pause)}, and the cache lasts {_duration(before.lifetime)}"
-    if now.tools != before.tools:
+    if now.tools != before.tools and not changes.order_restored:
         return "tools", changes.tools
     if now.system != before.system:
         return "system", changes.system
@@ -74,14 +76,21 @@ def opening(prompt: Prompt) -> Opening:
 
 
 def changes(
-    prompt: Prompt, before: Sent, opening: Opening | None, *, compacted: bool = False
+    prompt: Prompt,
+    before: Sent,
+    opening: Opening | None,
+    *,
+    compacted: bool = False,
+    keeps_tool_order: bool = False,
 ) -> Changes:
     """`opening` is that of `before`, and is needed only if the prompt has another."""
+    tools = _tools_difference(opening, prompt) if opening else ""
     return Changes(
         history=history_digest(prompt, before.messages) != before.history,
         compacted=compacted,
         system=_system_difference(opening, prompt) if opening else "",
-        tools=_tools_difference(opening, prompt) if opening else "",
+        order_restored=keeps_tool_order and tools == _OTHER_ORDER,
+        tools=tools,
     )
 
 
@@ -111,7 +120,7 @@ def _tools_difference(before: Opening, prompt: Prompt) -> str:
         "changed": [name for name in new if old.get(name) not in (None, new[name].checksum)],
     }
     found = [f"{kind} {some_of(names)}" for kind, names in kinds.items() if names]
-    return "; ".join(found) or "the same tools in another order"
+    return "; ".join(found) or _OTHER_ORDER
 
 
 def some_of(names: list[str], most: int = _MOST_NAMED) -> str:

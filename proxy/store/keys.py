@@ -120,18 +120,6 @@ def item(scope: str, data: Raw) -> str:
     return f"item:{scope}:{xxh3_128_hexdigest(data)}"
 
 
-def activity(conversation: str, thread: str) -> str:
-    return f"activity:{conversation}:{thread}"
-
-
-def trail(scope: str, upstream: str, prefix: str) -> str:
-    return f"trail:{digest(scope, upstream, prefix)}"
-
-
-def habit(scope: str, model: str, agent: str) -> str:
-    return f"habit:{digest(scope, model, agent)}"
-
-
 @lru_cache(1024)
 def owner(scope: str) -> str:
     return digest("owner", scope)

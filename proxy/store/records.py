@@ -88,15 +88,6 @@ class SessionRecord(Struct, frozen=True):
     thread: str
 
 
-class Activity(Struct, frozen=True, omit_defaults=True):
-    """What compaction must know of a whole conversation, whichever branch a request is on."""
-
-    cached_until: float
-    signed: bool = False  # some branch has thinking that is bound to its prefix
-    scale: float = 1  # the provider's tokens, for each one that Leadrope counts
-    write_rate: float = 0  # what the latest uncached input cost, over the input price
-
-
 class StoredHistory(Struct, frozen=True):
     """A history that the upstream keeps, as the client knows it."""
 

@@ -43,7 +43,9 @@ class Caching(Feature):
 
     async def admit(self, request: Request) -> Sequence[Note]:
         prompt = request.prompt
-        if request.size < _SHORTEST_BODY or not (request.amendable and caching.takes_markers(prompt)):
+        if request.size < _SHORTEST_BODY or not (
+            request.amendable and caching.takes_markers(prompt)
+        ):
             return ()
         if (own := OwnMarkers.of(request)).room <= 0:
             return ()

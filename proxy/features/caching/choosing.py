@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from leadrope.policies.caching import UNCACHED, CacheReport, LastUse, ResendRate, Use
+from leadrope.policies.caching import BRIEF, UNCACHED, CacheReport, LastUse, ResendRate, Use
 from leadrope.policies.history.messages import digest
 from leadrope.policies.history.trace import Turn
 
+from ...ledger.misses import prefix_changed
 from ...store.cached import CachedStore
 from ...values import Plan, Reply, Request
 from .prefixes import Prefix
@@ -46,8 +47,9 @@ class Past:
         marked: dict[Prefix, int] = {}
         is_skipped = any(use.is_skipped for prefix, use in uses.items() if prefix.is_whole)
         for prefix, use in reversed(uses.items()):
-            is_on_course = prefix.is_whole and bool(use.resent or not plan.request.trace.turns)
-            lifetime = use.best_of(lifetimes, expects_more=self.goes_on and is_on_course)
+            is_likely = self.goes_on and prefix.is_whole
+            expects_more = is_likely and (use.resent > 0 or _is_on_course(plan.request))
+            lifetime = use.best_of(lifetimes, expects_more=expects_more)
             is_covered = prefix.part == "history" and (marked or is_skipped)
             if lifetime and not is_covered and len(marked) < most:
                 # The API wants no marker to outlive an earlier one.
@@ -82,6 +84,14 @@ class Choice:
             if turns < _OPENING_REQUESTS:
                 rate = await store.one(key := _rate_key(request, turns), ResendRate)
                 store.put(key, (rate or ResendRate()).after_sending(use.tokens))
+
+
+def _is_on_course(request: Request) -> bool:
+    """Whether nothing that the client has done so far would have made it miss a brief entry."""
+    sent = request.conversation.sent
+    return not (
+        sent and (request.started - sent.at > BRIEF or prefix_changed(request.prompt, sent))
+    )
 
 
 def _forwarded(prefix: Prefix, plan: Plan) -> int:

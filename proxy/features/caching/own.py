@@ -46,7 +46,7 @@ class OwnMarkers:
         return not self.ttls or prefix.items - prefix.but_last > self.items
 
     def replies_to_bridge(self, plan: Plan, outgoing: Outgoing) -> int:
-        """The replies between the last marker and its entry, if hidden ones are among them.
+        """The replies between the last marker and its entry, if any of them is hidden.
 
         A client places its markers without knowing of hidden rounds, which may need one more.
         """

@@ -172,7 +172,7 @@ async def test_the_target_of_a_reference_is_not_removed(proxy):
     await agent.step("fetch", data("shared"), url="second")
     await walk(agent, 10)
     first, second, third, *_ = await agent.shown()
-    assert "same as" in second
+    assert "identical to" in second
     assert first == data("shared")
     assert GONE in third
 

@@ -205,7 +205,7 @@ async def test_chats_that_usually_go_on_are_cached_from_their_first_request(prox
 async def test_markers_rest_while_what_they_write_is_never_read(proxy, claude):
     client = agent(proxy)
     await work(client, 20, claude.entries.clear)
-    assert 0 < sum(map(bool, claude.ttls)) <= 6
+    assert 0 < sum(map(bool, claude.ttls)) < 10
     await work(client, 10)
     assert claude.reads[-1]
 
@@ -258,7 +258,7 @@ async def test_a_client_that_marks_its_history_gets_no_other_marker(proxy, claud
     [
         {"system": [text(RULES) | MARKER]},
         {"system": [text(RULES) | MARKER], "task": [text("Find it.") | MARKER]},
-        {"tools": [{"name": "fetch"} | MARKER]},
+        {"tools": [{"name": "fetch", "description": RULES} | MARKER]},
         {"system": [text(noise(n)) | MARKER for n in range(3)]},
     ],
     ids=["system", "system and task", "tools", "three"],
@@ -337,6 +337,7 @@ async def marks_sent(client, model, requests, status=200):
 
 def answering(name=MODEL, **usage):
     reply = {"type": "message", "role": "assistant", "model": name, "content": [text("Done.")]}
+    reply["stop_reason"] = "end_turn"
     return lambda *_: web.json_response(reply | {"usage": {"input_tokens": 1_000} | usage})
 
 

@@ -28,8 +28,9 @@ async def converse(tmp_path):
                 flow = Flow(pipeline, "POST", PATH, dialect := dialect_of(PATH))
                 caller = Caller(pipeline.services.settings, "", PATH, headers=headers)
                 sent.append(json.loads(await flow.prepare(caller, upstream, dialect, body) or body))
-                await flow.take({"choices": [{"message": ANSWER}]})
+                await flow.take({"choices": [{"message": ANSWER}]}, {})
                 flow.end(200)
+                await pipeline.settled()
                 messages = [*messages, ANSWER, {"role": "user", "content": "Go on."}]
         return sent
 
