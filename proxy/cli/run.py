@@ -8,7 +8,6 @@ import json
 import os
 import re
 import shlex
-import signal
 import sys
 import tempfile
 import time
@@ -86,21 +85,18 @@ def stop(settings: Settings) -> None:
     from ..wrap.home import Home
 
     try:
-        address = process.run_loop(lasting.stop(Home(settings)))
-    except (lasting.Unavailable, OSError) as error:
+        was_running = process.run_loop(lasting.stop(Home(settings)))
+    except OSError as error:
         raise CommandError(f"cannot stop the proxy: {error}") from None
-    say(f"Stopped the proxy at {address.url}." if address else "No proxy of `wrap` is running.")
+    say("Stopped the proxy." if was_running else "No proxy of `wrap` is running.")
 
 
 def lasting_proxy() -> None:
     """Serve every `wrap`. The one that starts this process writes its session to standard input."""
     from ..wrap import daemon
 
-    async def serve(first: Session) -> None:
-        await daemon.serve(first, process.catch(signal.SIGINT, signal.SIGTERM), process.tune)
-
     logs.configure("text")
-    process.run_loop(serve(Session(**json.load(sys.stdin))))
+    process.run_loop(daemon.serve(Session(**json.load(sys.stdin)), process.tune))
 
 
 def _exit_like(command: Coroutine[None, None, int]) -> None:
@@ -120,7 +116,7 @@ async def _behind_lasting_proxy(settings: Settings, blank: Plan, agent: Agent | 
     visit = lasting.Visit(home, Session.here(_for_command(settings, plan)))
     try:
         url, notices = await visit.begin()
-    except (lasting.Unavailable, OSError) as reason:
+    except OSError as reason:
         blank.warnings.append(
             f"the lasting proxy failed, so this one ends with the command: {reason}"
         )

@@ -16,61 +16,56 @@ from filelock import Timeout
 
 from ..server import ForCommand, serving
 from .handover import write_private
-from .home import Address, Home, this_build
+from .home import GLANCE, PATIENCE, Address, Home, this_build
 from .session import Session
 from .sessions import Sessions
 
 # Below the ports that systems hand out, and by chance, so that two users' proxies differ.
 _PORTS = range(20_000, 32_768)
 _GRACE = 10  # seconds for the requests that are under way when it is stopped
-_HANDOVER = 300
-_GLANCE = 0.05
-_ROUND = 2
+_HANDOVER = 300  # seconds to wait for a moment with none, before it makes way for a new version
+_ROUND = 0.25
 
 
-async def serve(
-    first: Session, signals: asyncio.Queue[signal.Signals], started: Callable[[], None]
-) -> None:
-    unused = {"plugins": (), "mcp_servers": {}, "aws_signing": False, "upstreams": {}}
-    home = Home(first.settings())
-    if not await _take_over(home, signals):
+async def serve(first: Session, started: Callable[[], None]) -> None:
+    """`first` gives the settings that all sessions share, such as those of the store."""
+    home, state = Home(first.settings()), first.settings().state
+    if not await _take_over(home):
         return
     os.truncate(home.log, 0)
     address = _address(home)
-    state = first.settings().state
     state = state if "://" in state else str(home.folder.parent)
+    unused = {"plugins": (), "mcp_servers": {}, "aws_signing": False, "upstreams": {}}
     settings = first.settings(**unused, port=address.port, state=state)
     os.chdir(os.sep)  # or the first command's folder could not be unmounted
     sessions = Sessions(home, address)
     nowhere = ForCommand(None, named_upstreams_only=True, routes=sessions.routes())
     async with serving(settings, nowhere) as proxy, sessions.beside(proxy):
         started()
+        home.outdated.unlink(missing_ok=True)
         home.wanted.touch(mode=0o600)
-        caught = None
-        while not caught and home.wanted.exists():  # without its folder, nothing could stop it
-            with contextlib.suppress(TimeoutError):
-                caught = await asyncio.wait_for(signals.get(), _ROUND)
+        signal.signal(signal.SIGTERM, lambda *_: home.wanted.unlink(missing_ok=True))
+        while home.wanted.exists() and not home.outdated.exists():
+            await asyncio.sleep(_ROUND)
             await sessions.close_idle()
-        # For a new version it goes on serving, until it can leave without breaking a reply.
         deadline = time.monotonic() + _HANDOVER
-        while caught == signal.SIGINT and sessions.are_busy and time.monotonic() < deadline:
-            await asyncio.sleep(_GLANCE)
-        home.wanted.unlink(missing_ok=True)
+        while home.wanted.exists() and sessions.are_busy and time.monotonic() < deadline:
+            await asyncio.sleep(GLANCE)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(proxy.drain(), _GRACE)
 
 
-async def _take_over(home: Home, signals: asyncio.Queue[signal.Signals]) -> bool:
-    """Become the one proxy, in place of another version's. False if this version's is there."""
-    deadline = time.monotonic() + 2 * _HANDOVER
-    while time.monotonic() < deadline and signals.empty() and home.folder.is_dir():
+async def _take_over(home: Home) -> bool:
+    """Become the one proxy, in place of another version's. False if that is not to be."""
+    last_heard = time.monotonic()
+    while time.monotonic() < last_heard + PATIENCE:
         if running := await home.running():
             if running.build == this_build():
                 return False
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(running.pid, signal.SIGINT)
+            home.outdated.touch(mode=0o600)
+            last_heard = time.monotonic()
         with contextlib.suppress(Timeout):
-            home.lock.acquire(timeout=_GLANCE)
+            home.lock.acquire(timeout=GLANCE)
             return True
     return False
 

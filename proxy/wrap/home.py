@@ -18,7 +18,13 @@ from filelock import FileLock, Timeout
 from ..settings import Settings
 from .handover import write_private
 
-_ANSWERS_WITHIN = aiohttp.ClientTimeout(total=5)
+PATIENCE = 30  # seconds
+GLANCE = 0.05
+_GREETING, _WORK = aiohttp.ClientTimeout(total=5), aiohttp.ClientTimeout(total=PATIENCE)
+
+
+class Unavailable(OSError):
+    """Why the lasting proxy cannot do as it was asked."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,16 @@ class Running(NamedTuple):
     pid: int
     build: str
 
+    async def call(self, method: str, path: str, body: str = "") -> bytes:
+        url, key = f"{self.address.url}/wrap{path}", {"X-Key": self.address.key}
+        try:
+            async with aiohttp.request(method, url, data=body, headers=key, timeout=_WORK) as reply:
+                if not reply.ok:
+                    raise Unavailable(await reply.text())
+                return await reply.read()
+        except (aiohttp.ClientError, TimeoutError):
+            raise Unavailable("it does not answer") from None
+
 
 class Home:
     def __init__(self, settings: Settings) -> None:
@@ -49,7 +65,8 @@ class Home:
         else:
             self.folder = Path(settings.state, "wrap").expanduser().absolute()
         self.log = self.folder / "proxy.log"
-        self.wanted = self.folder / "wanted"  # a proxy that is killed leaves this file behind
+        self.wanted = self.folder / "wanted"  # the proxy ends when this file goes
+        self.outdated = self.folder / "outdated"  # asks it to make way for another version
         self.lock = FileLock(self.folder / "lock", mode=0o600)  # the proxy holds it while it lives
 
     def address(self) -> Address | None:
@@ -78,13 +95,13 @@ class Home:
 
     async def running(self) -> Running | None:
         """The proxy, if it proves that it has the key. Any program may have taken its port."""
-        if not (self.is_occupied() and (address := self.address())):
+        if not (self.wanted.exists() and self.is_occupied() and (address := self.address())):
             return None
         challenge = secrets.token_hex()
         url = f"{address.url}/wrap?challenge={challenge}"
         try:
             async with aiohttp.request(
-                "GET", url, allow_redirects=False, timeout=_ANSWERS_WITHIN
+                "GET", url, allow_redirects=False, timeout=_GREETING
             ) as reply:
                 answer = await reply.json()
         except (aiohttp.ClientError, TimeoutError, ValueError):

@@ -7,25 +7,18 @@ import contextlib
 import json
 import os
 import secrets
-import signal
 import subprocess
 import sys
+import time
 from dataclasses import dataclass, field
 
-import aiohttp
 import msgspec
 
-from .home import Address, Home, Running, this_build
+from .home import GLANCE, PATIENCE, Home, Running, Unavailable, this_build
 from .session import Session
 from .tally import Tally
 
-_PATIENCE = 30  # seconds
-_GLANCE = 0.05
-_WATCH = 2
-
-
-class Unavailable(Exception):
-    """Why the lasting proxy cannot do as it was asked."""
+_WATCH = 2  # seconds
 
 
 @dataclass
@@ -38,61 +31,52 @@ class Visit:
     _pid: int = 0
 
     async def begin(self) -> tuple[str, list[str]]:
-        """The proxy's URL, and what the user should know about it."""
+        """The proxy's URL, and what the user should know about it. `OSError` says why not."""
         before, was_running = self.home.address(), self.home.is_occupied()
-        address, self._pid, _ = await _start(self.home, self.session)
-        differing = json.loads(await self._call("PUT", self.session.json()))
+        running = await _start(self.home, self.session)
+        url, differing = running.address.url, json.loads(await self._join(running))
         notices = [f"the proxy keeps the {name} that it was started with" for name in differing]
-        if before and before != address:
+        if before and before.url != url:
             notices.append(
                 f"another program has taken {before.url}, and would get the keys of sessions that "
-                "still use it: end any that are in the background, and resume them under `wrap`"
+                "still use it: end any that are running, and resume them under `wrap`"
             )
         if notices or not was_running:
-            notices.append(f"the proxy stays at {address.url} until you run `leadrope stop`")
-        return address.url, notices
+            notices.append(f"the proxy stays at {url} until you run `leadrope stop`")
+        return url, notices
 
     async def watch(self) -> None:
         """Replace a proxy that was killed, and give any new one the secrets that the disk lacks."""
         while True:
             await asyncio.sleep(_WATCH)
-            with contextlib.suppress(Unavailable, OSError):
+            with contextlib.suppress(OSError):
                 if self.home.wanted.exists() and not self.home.is_occupied():
                     await _start(self.home, self.session)
                 if (running := await self.home.running()) and running.pid != self._pid:
-                    self._pid = running.pid
-                    await self._call("PUT", self.session.json())
+                    await self._join(running)
 
     async def end(self) -> Tally | None:
         """None if the proxy that kept the tally has gone. The session itself can go on."""
-        with contextlib.suppress(Unavailable, msgspec.DecodeError):
-            return msgspec.json.decode(await self._call("POST"), type=Tally)
+        with contextlib.suppress(OSError):
+            if running := await self.home.running():
+                return msgspec.json.decode(await running.call("POST", f"/{self.name}"), type=Tally)
         return None
 
-    async def _call(self, method: str, body: str = "") -> bytes:
-        if not (running := await self.home.running()):
-            raise Unavailable("it has stopped")
-        url, key = f"{running.address.url}/wrap/{self.name}", {"X-Key": running.address.key}
-        timeout = aiohttp.ClientTimeout(total=_PATIENCE)
-        try:
-            async with aiohttp.request(method, url, data=body, headers=key, timeout=timeout) as got:
-                if not got.ok:
-                    raise Unavailable(await got.text())
-                return await got.read()
-        except (aiohttp.ClientError, TimeoutError):
-            raise Unavailable("it does not answer") from None
+    async def _join(self, running: Running) -> bytes:
+        self._pid = running.pid
+        return await running.call("PUT", f"/{self.name}", self.session.json())
 
 
 async def _start(home: Home, session: Session) -> Running:
     """Any number of commands may do this at once: the processes settle which of them stays."""
     process = None
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(PATIENCE):
             while not (running := await home.running()) or running.build != this_build():
                 process = process or _spawn(home, session)
                 if process.poll():
                     raise Unavailable(f"it did not start; see {home.log}")
-                await asyncio.sleep(_GLANCE)
+                await asyncio.sleep(GLANCE)
             return running
     raise Unavailable("it does not answer, or an earlier version is still busy")
 
@@ -118,17 +102,13 @@ def _spawn(home: Home, session: Session) -> subprocess.Popen[bytes]:
     return process
 
 
-async def stop(home: Home) -> Address | None:
-    """Where the proxy was, if one was running."""
-    running = None
+async def stop(home: Home) -> bool:
+    """Only a user who may write to its folder can stop the proxy. False if none was running."""
     home.wanted.unlink(missing_ok=True)
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE):
-            while home.is_occupied():
-                if found := await home.running():
-                    running = found
-                    with contextlib.suppress(ProcessLookupError):
-                        os.kill(found.pid, signal.SIGTERM)
-                await asyncio.sleep(_GLANCE)
-            return running.address if running else None
-    raise Unavailable(f"it does not answer; end the process that holds {home.lock.lock_file}")
+    was_running, deadline = home.is_occupied(), time.monotonic() + PATIENCE
+    while home.is_occupied():
+        if time.monotonic() > deadline:
+            raise Unavailable(f"end the process that holds {home.lock.lock_file}")
+        home.wanted.unlink(missing_ok=True)  # it may only just have started
+        await asyncio.sleep(GLANCE)
+    return was_running

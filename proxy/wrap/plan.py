@@ -29,6 +29,7 @@ class Plan:
     run: str = ""
     upstream: str = ""  # the default one, which only `run` has
     upstream_is_given: bool = False
+    served: tuple[str, ...] = ()  # the variables whose clients may be sent to that upstream
     proxy_lasts: bool = False  # beyond the command, as a background session needs
     aws_signing: bool = False
     has_subscription: bool = False  # the agent logs in to a Claude subscription
@@ -55,9 +56,9 @@ class Plan:
         """Where a variable says that something is."""
         return self.folder / (self.variable(variable) or default)
 
-    def given(self, end: str = "") -> str:
-        """The way to the upstream that the user gave to `run`, if there is one."""
-        return self.base + end if self.upstream_is_given else ""
+    def given(self, variable: str, end: str = "") -> str:
+        """The way to an upstream that was given to `run`, if it serves this variable's provider."""
+        return self.base + end if self.upstream_is_given and variable in self.served else ""
 
     def destination(self, url: str) -> str:
         """The upstream to which one of the plan's base URLs leads."""

@@ -27,11 +27,11 @@ def for_run(plan: Plan, agent: Agent | None) -> Plan:
     """One upstream: the one that was given, or else the first that a variable names."""
     had = {} if plan.upstream_is_given else _base_urls(plan)
     plan.upstream = next(iter(had.values()), plan.upstream)
-    served = [name for provider in _served(plan) for name in provider.variables]
+    plan.served = tuple(name for provider in _served(plan) for name in provider.variables)
     plan.variables = {
         name: plan.base + end
         for name, end in _RUN_SETS.items()
-        if name in served and server(had.get(name, plan.upstream)) == server(plan.upstream)
+        if name in plan.served and server(had.get(name, plan.upstream)) == server(plan.upstream)
     }
     if agent:
         plan = _attempt(plan, agent.redirect, agent.name)

@@ -23,7 +23,7 @@ from ..settings import SettingsError
 from ..support.logs import log
 from ..web.gateway import Gateway
 from .handover import write_private
-from .home import Address, Home, this_build
+from .home import GLANCE, Address, Home, this_build
 from .session import Session
 from .tally import Counting, Tally
 
@@ -109,6 +109,9 @@ class Sessions:
         guest = self._guests.get(self._authorised(request))
         if not (guest and guest.tally):
             raise web.HTTPNotFound
+        deadline = time.monotonic() + 1  # a client may leave just before its last reply has ended
+        while guest.under_way and time.monotonic() < deadline:
+            await asyncio.sleep(GLANCE)
         if not guest.under_way:
             await guest.close()  # which also completes its accounts
         return web.Response(body=msgspec.json.encode(guest.tally))

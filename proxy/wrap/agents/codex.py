@@ -26,7 +26,7 @@ def redirect(plan: Plan) -> None:
         provider = plan.command.value("--local-provider") or str(config.get("oss_provider", ""))
     if provider in _LOCAL_PORTS:
         port = plan.variable("CODEX_OSS_PORT") or _LOCAL_PORTS[provider]
-        url = plan.variable("CODEX_OSS_BASE_URL") or plan.given("/v1")
+        url = plan.variable("CODEX_OSS_BASE_URL") or plan.given("OPENAI_BASE_URL", "/v1")
         url = plan.through(url or f"http://localhost:{port}/v1", "CODEX_OSS_BASE_URL")
         plan.variables["CODEX_OSS_BASE_URL"] = url
         return
@@ -52,12 +52,13 @@ def _by_login(plan: Plan, config: Config) -> str:
         if "chatgpt_base_url" in config:
             raise Unsupervised("chatgpt_base_url is set; set openai_base_url too")
         return _CHATGPT
-    if mode != "apikey" and not plan.upstream_is_given:
+    given = plan.given("OPENAI_BASE_URL", "/v1")
+    if mode != "apikey" and not given:
         raise Unsupervised(
             "its host depends on its login, and auth.json shows neither ChatGPT nor an API key; "
             "run `codex login`, or set openai_base_url"
         )
-    return plan.given("/v1") or OPENAI.url
+    return given or OPENAI.url
 
 
 def _home(plan: Plan) -> Path:

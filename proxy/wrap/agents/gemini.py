@@ -25,7 +25,7 @@ def redirect(plan: Plan) -> None:
     if plan.command.has("-s", "--sandbox") or sandbox not in (None, False, "0", "false"):
         raise Unsupervised("its sandbox may not reach a proxy on this machine's loopback")
     _keep_login(plan, settings, written | plan.environment)
-    if url := plan.given() or plan.variable(_VARIABLE):
+    if url := plan.given(_VARIABLE) or plan.variable(_VARIABLE):
         plan.variables[_VARIABLE] = plan.through(url, _VARIABLE)
     elif not written.get(_VARIABLE):
         providers.introduce(plan, GEMINI)

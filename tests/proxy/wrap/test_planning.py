@@ -100,6 +100,13 @@ def test_run_sends_no_key_to_another_providers_host(run, upstream, had, redirect
     assert run("app", upstream=upstream, **had).variables.keys() == redirected
 
 
+def test_run_keeps_an_agents_key_from_an_upstream_that_is_another_providers(run):
+    codex = run("codex", "exec", upstream="https://api.anthropic.com", CODEX_API_KEY="k")
+    assert codex.command[2] == 'openai_base_url="<https://api.openai.com>/v1"'
+    gemini = run("gemini", upstream="https://api.openai.com/v1", GEMINI_API_KEY="k")
+    assert "googleapis" in gemini.variables["GOOGLE_GEMINI_BASE_URL"]
+
+
 def test_run_takes_an_agent_to_its_own_provider_and_not_to_anothers_gateway(run):
     planned = run("claude", OPENAI_BASE_URL="https://a.test/v1")
     assert planned.variables["ANTHROPIC_BASE_URL"] == "<https://api.anthropic.com/v1>"
