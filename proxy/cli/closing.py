@@ -3,49 +3,34 @@
 from __future__ import annotations
 
 import shlex
-from collections import Counter
 from collections.abc import Iterator
 
-from ..bill.summary import Summary
+from ..ledger.books import Row
+from ..ledger.runs import by_mode
+from ..ledger.totals import Totals
 from ..settings import Settings
 from ..wrap.tally import Tally
-from . import stored
-from .bill import failed_calls, markers_left_out
-from .terminal import counted, dollars, percent
-
-_NO_PRICE = "the cost is unknown: the model has no list price, and the `prices` setting gives none"
+from . import figures, stored
+from .terminal import counted, dollars
 
 
 def lines(tally: Tally | None, settings: Settings) -> Iterator[str]:
     if tally is None:
         yield f"the proxy was stopped or replaced meanwhile. Details: {_report(set(), settings)}"
         return
+    total = Totals.sum(tally.by_mode.values())
     yield from tally.warnings
-    calls, requests = tally.exchanges, counted(tally.requests, "request")
-    yield from failed_calls(Counter(call.status for call in calls))
-    received = sum(call.received for call in calls if call.status < 400)
+    yield from figures.caveats(total.shown())
     if not tally.requests:
         yield "no request arrived; the command may set its own base URL, or work in the background"
-    elif not received:
-        yield f"{requests}; no prompt was answered, so nothing was saved"
+    elif total["calls"] == total["failed"]:
+        yield f"{counted(tally.requests, 'request')}; no prompt was answered, so nothing was saved"
     else:
-        cost = sum(call.cost or 0 for call in calls)
-        yield f"spent an estimated {dollars(cost)} at list prices" if cost else _NO_PRICE
-        bill = Summary()
-        for call in calls:
-            if call.mode != "active":
-                bill.add(call.split, call.cost or 0, call.overhead_cost)
-        yield from markers_left_out(bill.shown())
-        would = sum(call.would_save for call in calls)
-        verb, saved = (
-            ("would have saved", would) if would else ("saved", sum(c.saved for c in calls))
-        )
-        worth = sum(c.would_save_dollars if would else c.dollars_saved or 0 for c in calls)
-        yield (
-            f"{requests}; {verb} an estimated {saved:,} of {received:,} input tokens net "
-            f"({percent(saved, received)}), worth {dollars(worth)} at list prices. "
-            f"Details: {_report({call.run for call in calls}, settings)}"
-        )
+        rows = [Row({"mode": mode}, Totals(sums)) for mode, sums in tally.by_mode.items()]
+        cost = dollars(total.dollars("cost")) if total["priced"] else "an unknown amount"
+        yield f"{counted(total['calls'], 'call')} cost {cost} at list prices."
+        yield from figures.savings(by_mode(rows))
+        yield f"Savings are net and estimated. Details: {_report(tally.runs, settings)}"
 
 
 def _report(runs: set[str], settings: Settings) -> str:

@@ -22,6 +22,7 @@ from yarl import URL
 
 from ..settings import Settings, revised
 from ..support import logs
+from ..web import login
 from ..wrap import agents, child, handover, planning
 from ..wrap.agents import Agent
 from ..wrap.plan import Plan
@@ -52,7 +53,7 @@ def run(settings: Settings, command: Command, run: Run = "") -> None:
     agent, arguments = agents.recognise(command)
     plan = Plan(
         arguments,
-        dict(os.environ),
+        _environment(settings),
         Path.cwd(),
         _checked(run) or _new_id(),
         upstream=settings.upstream,
@@ -72,7 +73,9 @@ def wrap(settings: Settings, command: Command, run: Run = "") -> None:
     agent, arguments = agents.recognise(command)
     # An agent's own sessions are its runs. A radio needs an id that its users can be told.
     run = _checked(run) or ("" if agent and not settings.radio else _new_id())
-    plan = Plan(arguments, dict(os.environ), Path.cwd(), run, aws_signing=settings.aws_signing)
+    plan = Plan(
+        arguments, _environment(settings), Path.cwd(), run, aws_signing=settings.aws_signing
+    )
     if {"upstream", "upstreams"} & settings.model_fields_set:
         plan.warnings.append("wrap passes over the upstream settings; `leadrope run` uses them")
     _exit_like(_behind_lasting_proxy(settings, plan, agent))
@@ -123,14 +126,14 @@ async def _behind_lasting_proxy(settings: Settings, blank: Plan, agent: Agent | 
         return await _behind_own_proxy(settings, planning.for_wrap(blank, agent), agent)
     if plan.has_subscription and home.is_first("subscription"):
         notices.append(_SUBSCRIPTION)
-    _tell_all(_opening(plan, url), *notices, *plan.warnings)
+    _tell_all(_opening(plan, url, settings), *notices, *plan.warnings)
     watching = asyncio.create_task(visit.watch())
     way, folder = f"{url}/wrap/{visit.name}", home.folder / visit.name
     status = await child.start(*handover.carry_out(plan, way, folder))
     watching.cancel()
     tally = await visit.end()
     if agent and sys.stderr.isatty():  # its screen will have replaced the first telling
-        _tell_all(*notices, f"dashboard at {url}/_leadrope/")
+        _tell_all(*notices, _dashboard(url, settings))
     _close(tally, settings, plan, agent)
     return status
 
@@ -143,7 +146,7 @@ async def _behind_own_proxy(settings: Settings, plan: Plan, agent: Agent | None)
     counting = Counting(Tally())
     command = ForCommand(lambda _: counting, named_upstreams_only=not plan.upstream)
     async with serving(_for_command(settings, plan), command) as proxy:
-        _tell_all(_opening(plan, proxy.url), *plan.warnings)
+        _tell_all(_opening(plan, proxy.url, settings), *plan.warnings)
         quiet = logs.held() if agent or sys.stderr.isatty() else contextlib.nullcontext()
         with quiet, tempfile.TemporaryDirectory(prefix="leadrope-") as scratch:
             ended = child.start(*handover.carry_out(plan, proxy.url, Path(scratch)))
@@ -156,7 +159,7 @@ async def _behind_own_proxy(settings: Settings, plan: Plan, agent: Agent | None)
 def _close(tally: Tally | None, settings: Settings, plan: Plan, agent: Agent | None) -> None:
     from . import closing
 
-    has_prompted = bool(tally and tally.exchanges)
+    has_prompted = bool(tally and tally.runs)
     if plan.resume and has_prompted:
         ours = sys.argv[1 : -plan.command.given]  # with Leadrope's own flags
         tell(f"to resume under Leadrope: {shlex.join(['leadrope', *ours, *plan.resume])}")
@@ -165,16 +168,28 @@ def _close(tally: Tally | None, settings: Settings, plan: Plan, agent: Agent | N
         _tell_all(*plan.warnings)  # they may be the cause
 
 
+def _environment(settings: Settings) -> dict[str, str]:
+    """`leadrope radio` and `report`, if the command calls them, need the same state folder."""
+    folder = settings.state_folder if "state" in settings.model_fields_set else None
+    return os.environ | ({"LEADROPE_STATE": str(folder.absolute())} if folder else {})
+
+
 def _for_command(settings: Settings, plan: Plan) -> Settings:
     default = {"upstream": plan.upstream} if plan.upstream else {}
     own = {"upstreams": plan.upstreams, "host": "127.0.0.1", "port": 0, "scope": "shared"}
     return revised(settings, **own, **default)
 
 
-def _opening(plan: Plan, url: str) -> str:
+def _opening(plan: Plan, url: str, settings: Settings) -> str:
     hosts = (URL(each) for each in (plan.upstream, *plan.upstreams.values()) if each)
     places = " or ".join(dict.fromkeys(str(h.with_user(None).with_query(None)) for h in hosts))
-    return f"forwarding {f'to {places}' if places else 'nothing'}; dashboard at {url}/_leadrope/"
+    return f"forwarding {f'to {places}' if places else 'nothing'}; {_dashboard(url, settings)}"
+
+
+def _dashboard(url: str, settings: Settings) -> str:
+    """The address logs in only on a terminal, since other output may end up in a log."""
+    token = login.token(settings) if sys.stderr.isatty() else ""
+    return f"dashboard at {login.dashboard(url, token)}"
 
 
 def _tell_all(*lines: str) -> None:

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from filelock import Timeout
 
 from ..server import ForCommand, serving
+from ..web import login
 from .handover import write_private
 from .home import GLANCE, PATIENCE, Address, Home, this_build
 from .session import Session
@@ -29,18 +30,22 @@ _ROUND = 0.25
 
 async def serve(first: Session, started: Callable[[], None]) -> None:
     """`first` gives the settings that all sessions share, such as those of the store."""
-    home, state = Home(first.settings()), first.settings().state
+    given = first.settings()
+    home = Home(given)
     if not await _take_over(home):
         return
     os.truncate(home.log, 0)
     address = _address(home)
-    state = state if "://" in state else str(home.folder.parent)
+    state = str(home.folder.parent) if given.state_folder else given.state
     unused = {"plugins": (), "mcp_servers": {}, "aws_signing": False, "upstreams": {}}
     settings = first.settings(**unused, port=address.port, state=state)
     os.chdir(os.sep)  # or the first command's folder could not be unmounted
     sessions = Sessions(home, address)
     nowhere = ForCommand(None, named_upstreams_only=True, routes=sessions.routes())
-    async with serving(settings, nowhere) as proxy, sessions.beside(proxy):
+    async with contextlib.AsyncExitStack() as stack:
+        proxy = await stack.enter_async_context(serving(settings, nowhere))
+        await stack.enter_async_context(sessions.beside(proxy))
+        stack.enter_context(login.published(settings, proxy.url))
         started()
         home.outdated.unlink(missing_ok=True)
         home.wanted.touch(mode=0o600)
@@ -48,6 +53,8 @@ async def serve(first: Session, started: Callable[[], None]) -> None:
         while home.wanted.exists() and not home.outdated.exists():
             await asyncio.sleep(_ROUND)
             await sessions.close_idle()
+            if settings.state_folder and not login.address(settings):  # a `serve` came and went
+                stack.enter_context(login.published(settings, proxy.url))
         deadline = time.monotonic() + _HANDOVER
         while home.wanted.exists() and sessions.are_busy and time.monotonic() < deadline:
             await asyncio.sleep(GLANCE)

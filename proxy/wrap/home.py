@@ -59,11 +59,11 @@ class Running(NamedTuple):
 
 class Home:
     def __init__(self, settings: Settings) -> None:
-        if "://" in settings.state:
+        if settings.state_folder:
+            self.folder = settings.state_folder.absolute() / "wrap"
+        else:
             name = hashlib.sha256(settings.state.rpartition("@")[2].encode()).hexdigest()[:12]
             self.folder = Path(Settings().state, f"wrap-{name}").absolute()
-        else:
-            self.folder = Path(settings.state, "wrap").expanduser().absolute()
         self.log = self.folder / "proxy.log"
         self.wanted = self.folder / "wanted"  # the proxy ends when this file goes
         self.outdated = self.folder / "outdated"  # asks it to make way for another version

@@ -31,7 +31,7 @@ _IDLE = 600  # seconds after which a session's parts are closed, until its next 
 _KEPT = 30 * 86_400  # seconds for which an unused session is remembered
 _MOST_WARNINGS = 20
 _FILE = "session.json"
-_SHARED = ("retention_days", "ledger_days", "state_max_mb", "in_flight_mb", "admin_token")
+_SHARED = "retention_days ledger_days state_max_mb keep_text in_flight_mb admin_token"
 _current: ContextVar[Tally | None] = ContextVar("tally")
 
 
@@ -94,6 +94,9 @@ class Sessions:
 
     async def _begin(self, request: web.Request) -> web.Response:
         name, session = self._authorised(request), Session(**await request.json())
+        ours, theirs = self._proxy.services.settings, session.settings()
+        if ours.keep_text and not theirs.keep_text:
+            raise web.HTTPConflict(text="it was started with keep_text; `leadrope stop` ends it")
         file = self._home.folder / name / _FILE
         guest = _Guest(session, file, None if file.exists() else Tally())
         await self._open(guest)
@@ -102,8 +105,9 @@ class Sessions:
             self._guests[f"{name} before"] = earlier
         self._guests[name] = guest
         self._forget_unused()
-        ours, theirs = self._proxy.services.settings, session.settings()
-        return web.json_response([n for n in _SHARED if getattr(ours, n) != getattr(theirs, n)])
+        return web.json_response(
+            [n for n in _SHARED.split() if getattr(ours, n) != getattr(theirs, n)]
+        )
 
     async def _end(self, request: web.Request) -> web.Response:
         guest = self._guests.get(self._authorised(request))

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from ..ledger.totals import Totals
 from ..seam import Feature
 from ..store.records import Exchange
 from ..values import Outcome
 
 
 class Tally(Struct):
-    requests: int = 0
-    exchanges: list[Exchange] = []
-    warnings: list[str] = []
+    requests: int = 0  # those without a prompt too
+    by_mode: dict[str, dict[str, int]] = field(default_factory=dict)  # the ledger's totals
+    runs: set[str] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -24,4 +26,6 @@ class Counting(Feature):
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
         self.tally.requests += 1
         if exchange:
-            self.tally.exchanges.append(exchange)
+            sums = self.tally.by_mode
+            sums[exchange.mode] = Totals.of(exchange) + sums.get(exchange.mode, {})
+            self.tally.runs.add(exchange.run)

@@ -90,7 +90,7 @@ async def test_a_result_is_shortened_and_stays_so_when_the_work_is_resumed(wrap,
     assert "[leadrope" in json.dumps(first[agent.history])
     assert "m125.o" not in json.dumps(first)
     assert said[0].startswith(f"leadrope: forwarding to {model.url}; dashboard at")
-    assert "saved an estimated" in said[-1]
+    assert said[-2].startswith("leadrope: Saved ")
 
     # Under this setting a new result would stay whole, so only the record can repeat the cut.
     again = await wrap("--exempt-tools=*", *agent.resume, "Thank you.", **agent.variables)
@@ -174,4 +174,4 @@ async def test_claude_code_at_a_cloud(wrap, claude, model, aiohttp_server, flags
     )
     assert b"[leadrope" in cloud.requests[-1].body
     assert cloud.requests[-1].headers.get("Authorization", "").startswith(sent)
-    assert "saved an estimated" in said[-1]
+    assert said[-2].startswith("leadrope: Saved ")

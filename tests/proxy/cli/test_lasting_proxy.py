@@ -17,7 +17,7 @@ from yarl import URL
 import leadrope.proxy as proxy_package
 from leadrope.proxy.settings import Settings
 from leadrope.proxy.wrap.home import Home
-from tests.proxy.cli.conftest import PATIENCE
+from tests.proxy.cli.conftest import LEADROPE, PATIENCE
 from tests.proxy.cli.test_run import BODY
 from tests.support.model import Say
 
@@ -87,6 +87,20 @@ async def test_sessions_keep_their_upstreams_and_settings_also_after_a_stop(
     assert [await ask(first), await ask(second)] == [200, 200]
     assert [is_shortened(each) for each in model.requests] == [True, True]
     assert [(r.path, r.body) for r in other.requests] == [("/llm/chat/completions", BODY)] * 2
+
+
+async def test_other_commands_find_it(session, leadrope, model, state):
+    radio = f"{LEADROPE} radio create plan a b && {LEADROPE} radio send plan Hello --as a"
+    done = await leadrope("wrap", "--state", state, "--run", "r", "sh", "-c", radio)
+    assert done.code == 0, done.err
+    assert "#token" not in done.err
+    assert "Hello" in (await leadrope("radio", "read", "plan", "--run", "r", "--state", state)).out
+    base = await session("--run", "later")
+    await ask(base)
+    found = await leadrope("dashboard", "--state", state)
+    assert found.out == f"{URL(base).origin()}/_leadrope/\n"
+    report = await leadrope("report", "later", "--state", state, "--json")
+    assert report.json["totals"]["calls"] == 1
 
 
 async def test_each_session_uses_its_own_http_proxy(session, model, new_model):
@@ -206,5 +220,7 @@ async def test_a_setting_that_a_session_cannot_have_is_named(session, leadrope, 
     await session()
     await session("--retention-days", 1)
     assert "keeps the retention_days that it was started with" in session.said
+    await session("--no-keep-text")
+    assert "this one ends with the command: it was started with keep_text" in session.said
     done = await leadrope("wrap", "--state", state, "--plugins", "absent.py", sys.executable)
     assert "plugin absent.py did not load" in done.cause

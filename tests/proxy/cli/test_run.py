@@ -41,7 +41,7 @@ async def test_a_command_runs_behind_the_proxy_and_the_saving_is_told(leadrope, 
     assert len(model.requests[0].body) < len(BODY) / 5
 
     report = await leadrope("report", seen["LEADROPE_RUN"], "--state", state, "--json")
-    assert f"saved an estimated {report.json['totals']['saved']:,} of" in done.err
+    assert f"Saved {report.json['totals']['saved']:,} of" in done.err
 
 
 async def test_the_base_url_already_set_is_the_upstream_and_no_key_changes_provider(
@@ -56,7 +56,7 @@ async def test_the_base_url_already_set_is_the_upstream_and_no_key_changes_provi
     assert done.json["ANTHROPIC_BASE_URL"] == other.url
     assert done.json["OLLAMA_HOST"].startswith(done.json["LEADROPE_URL"])
     assert "ANTHROPIC_BASE_URL names another server" in done.err
-    assert "would have saved an estimated" in done.err
+    assert "Shortening would save" in done.err
 
 
 async def test_signals_are_passed_on_and_death_by_one_is_reported(spawn, finish, model, state):

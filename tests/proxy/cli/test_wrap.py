@@ -47,12 +47,12 @@ async def test_each_key_goes_to_its_own_host_and_the_bill_is_told(leadrope, mode
         [("/v1/files", "ANTHROPIC_BASE_URL")],
     ]
     assert len(model.requests[0].body) < len(BODY) / 5
-    start, _, passed_over, _, spent, saved = done.err.splitlines()
+    start, _, passed_over, _, spent, saved, details = done.err.splitlines()
     assert start.endswith("/_leadrope/")
     assert "passes over the upstream settings" in passed_over
-    assert spent.startswith("leadrope: spent an estimated $0.")
-    report = await leadrope(*saved.partition("Details: leadrope ")[2].split(), "--json")
-    assert f"saved an estimated {report.json['totals']['saved']:,} of" in saved
+    assert spent.startswith("leadrope: 1 call cost $0.")
+    report = await leadrope(*details.partition("Details: leadrope ")[2].split(), "--json")
+    assert f"Saved {report.json['totals']['saved']:,} of" in saved
 
 
 async def test_nothing_is_printed_while_the_agent_runs(leadrope, claude, unused_tcp_port):
@@ -61,7 +61,7 @@ async def test_nothing_is_printed_while_the_agent_runs(leadrope, claude, unused_
     done = await leadrope("wrap", claude(CALLS), CHAT, given=BODY, **had)
     _, _, own, failure, counted, _ = done.err.splitlines()
     assert (own, "upstream failure" in failure) == ("working", True)
-    assert counted == "leadrope: 1 call failed with status 502"
+    assert counted == "leadrope: 1 call failed with status 502."
 
 
 async def test_a_subscription_gets_one_notice_ever(leadrope, claude):
@@ -163,8 +163,8 @@ async def test_shadow_mode_says_what_cache_markers_could_add_to_its_saving(leadr
     command = "--mode", "shadow", sys.executable, "-c", RESUMES
     done = await leadrope("wrap", *command, given=given, OPENAI_BASE_URL=model.url)
     report = await leadrope("report", done.json[1])
-    worth = re.search(r"would have saved .*, worth (\$[\d.]+)", done.err)[1]
+    (said,) = re.findall("Shortening would save .*", done.err)
     # 10,000 tokens at $3 a million, less the tenth that a read costs.
-    caveat = "added cache markers are not counted, and could save up to $0.0270 more"
-    assert caveat in done.err
-    assert f"Shortening would save {worth}; {caveat}." in " ".join(report.out.split())
+    assert said.endswith("Added cache markers could save up to $0.0270 more.")
+    assert said in " ".join(report.out.split())
+    assert "Saved" not in done.err
