@@ -37,6 +37,7 @@ class Stream(ABC):
         self.framing = framing
         self.keep_alive, self.is_json = framing.keep_alive, framing.is_json
         self._opened = False  # the client has had a frame
+        self.withholds = False  # all frames wait, since this round may have to be thrown away
         self.round = -1
         self._spoke = False  # the upstream has sent more than comments
         self.next_round()
@@ -70,6 +71,8 @@ class Stream(ABC):
             for end in ends:
                 self._frame(whole[start:end])
                 start = end
+        if self.withholds:
+            return b""
         ready, self._ready = self._ready, []
         self._opened |= bool(ready)
         return b"".join(ready)
@@ -83,11 +86,12 @@ class Stream(ABC):
 
     def ending(self) -> bytes:
         """What was held back, for when no other round follows."""
-        held, self._held = self._held or [], None
-        return b"".join(held) + self.close()
+        self.withholds = False
+        self.release()
+        return self.close()
 
     def failure(self, error: Json) -> bytes:
-        return self._placed(self.framing.failure(error))
+        return self.framing.placed(self.framing.failure(error), is_first=not self._opened)
 
     @property
     def cut_short(self) -> bool:
@@ -100,14 +104,15 @@ class Stream(ABC):
         return self.hid > 0 and not self.showed
 
     def send(self, frame: bytes) -> None:
-        (self._ready if self._held is None else self._held).append(self._placed(frame))
+        frame = self.framing.placed(frame, not (self._opened or self._ready or self._held))
+        (self._ready if self._held is None else self._held).append(frame)
 
     def hold(self) -> None:
         """Keep back all that follows: it ends the reply, and another round may yet come."""
         self._held = self._held or []
 
     def release(self) -> None:
-        """What was kept back has turned out not to end the reply, and is the client's."""
+        """What was kept back has turned out to be the client's."""
         self._ready += self._held or []
         self._held = None
 
@@ -121,9 +126,6 @@ class Stream(ABC):
     def other(self, payload: bytes, frame: bytes) -> None:
         """Pass on a frame that holds no event, such as a comment."""
         self.send(frame)
-
-    def _placed(self, frame: bytes) -> bytes:
-        return self.framing.placed(frame, not (self._opened or self._ready or self._held))
 
     def _frame(self, frame: bytes) -> None:
         payload = self.framing.payload(frame)
