@@ -62,7 +62,7 @@ async def test_an_array_that_stops_short_is_an_error(proxy):
 async def test_a_failed_hidden_round_is_the_arrays_last_element(proxy, preamble):
     client = GeminiArray(proxy, stream=True)
     await client.step("fetch", page(), url="a")
-    proxy.model.will(recalling(preamble), web.Response(status=500, text="out of memory"))
+    proxy.model.will(recalling(preamble), web.Response(status=429, text="out of memory"))
     received = b""
     with pytest.raises(aiohttp.ClientPayloadError):
         async with client.open() as reply:
