@@ -43,7 +43,14 @@ class Rig:
     async def stop(self):
         await self._stack.aclose()
 
+    @property
+    def admin(self):
+        return {"X-Leadrope-Admin": self.server.admin_token}
+
     async def request(self, method, path, body=None, headers=None):
+        """Without any headers, Leadrope's own routes are asked as the operator."""
+        if headers is None and path.startswith("/_leadrope/") and "admin_token" not in self.settings:
+            headers = self.admin
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Content-Type": "application/json"} | (headers or {})
         async with self.session.request(method, self.url + path, data=data, headers=headers) as r:

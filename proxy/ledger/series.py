@@ -32,7 +32,7 @@ class Series:
             counter("dollars_avoided", "Estimated spend that was avoided", team=(), model=()),
             counter("dollars_added", "Estimated spend that Leadrope caused", team=(), model=()),
         ]
-        self._pairs: dict[tuple[str, str], list[Counter]] = {}
+        self._pairs = {(OTHER, OTHER): [each.labels(OTHER, OTHER) for each in self._by_team]}
         self._saved = gauge("tokens_saved", "Avoided less added, since the start")
         self._shadow_saved = gauge("shadow_tokens_saved", "Estimate for requests left untouched")
         self._dollars_saved = gauge("dollars_saved", "Avoided less added, since the start")

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -37,7 +38,8 @@ async def of_history(
         renewed = caller.run and await store.one(keys.renewal(caller.scope, caller.run), str)
         return replace(caller, scope=renewed) if renewed else caller
     task = digest(trace.task)
-    receipts = (_receipt(t, items[t.first : t.last + 1]) for t in trace.turns[-_LATEST_TURNS:])
+    telling = (t for t in reversed(trace.turns) if t.calls or t.signature or t.reasoning)
+    receipts = (_receipt(t, items[t.first : t.last + 1]) for t in islice(telling, _LATEST_TURNS))
     names = [keys.origin(caller.run, caller.agent, task, each) for each in receipts if each]
     return await _adopted(store, caller, names)
 
@@ -86,7 +88,7 @@ def _put(store: CachedStore, request: Request, name: str) -> None:
 
 async def _adopted(store: CachedStore, caller: Caller, names: Sequence[str]) -> Caller:
     found = await store.get(names, Origin)
-    for origin in (found[name] for name in reversed(names) if name in found):
+    for origin in (found[name] for name in names if name in found):
         if origin.scope == caller.scope:
             break
         if origin.gateway in (None, caller.gateway):
