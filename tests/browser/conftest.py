@@ -1,9 +1,13 @@
 """Real Chromium on a real proxy. A script error, a CSP violation or an outside request fails."""
 
 import shutil
+from urllib.parse import quote
 
 import pytest
 from playwright.async_api import async_playwright, expect
+
+from leadrope.proxy.settings import Settings
+from leadrope.proxy.web import login
 
 expect.set_options(timeout=30_000)  # only a failure waits this long, even on a busy machine
 
@@ -18,13 +22,16 @@ FLAGS = [
 
 @pytest.fixture
 async def visit():
-    """Open a proxy's dashboard in a new page, with Playwright's options for one."""
+    """Open a proxy's dashboard in a new page, with Playwright's options for one.
+
+    It is logged in, unless `token` says otherwise.
+    """
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.fail("these tests need chromium on PATH")
     problems = []
 
-    async def open_page(proxy, place="", **options):
+    async def open_page(proxy, place="", token=True, **options):
         def logged(message):
             # The browser logs each refusal and outage too, and those are the page's to handle.
             if message.type == "error" and "Failed to load resource" not in message.text:
@@ -38,6 +45,8 @@ async def visit():
         page.on("console", logged)
         page.on("request", requested)
         page.on("pageerror", lambda error: problems.append(error))
+        if token := login.token(Settings(**proxy.settings)) if token is True else token:
+            place = f"#token={quote(token)}&{place.removeprefix('#')}"
         await page.goto(f"{proxy.url}/_leadrope/{place}")
         return page
 

@@ -19,7 +19,7 @@ def figure(page, label):
 
 
 def at(run):
-    return f"#run={run}&scope=shared"
+    return f"#run={run}"
 
 
 async def tab_to(page, target, key="Tab"):

@@ -86,7 +86,7 @@ async def test_hostile_text_stays_text_everywhere(start, visit):
 async def test_it_asks_for_the_admin_token_and_remembers_it(start, visit):
     proxy = await start(admin_token="sésame ✓")
     await work(proxy, "r", "a", "A private task")
-    page = await visit(proxy)
+    page = await visit(proxy, token=None)
     for token in ("wrong", "sésame ✓"):
         await expect(page.get_by_label("Admin token")).to_be_focused()
         await expect(page.get_by_text("A private task")).to_have_count(0)

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.resources import files
-from typing import Any
 
 from aiohttp import web
-from msgspec import to_builtins
 
 from ...settings import Settings
-from ...store.base import FOR_DISPLAY
 from ...store.cached import CachedStore
-from ...store.records import Diff
 from ...support.errors import Refusal
 from ..access import Access
 from ..api import Handler, as_json
+from . import listing, overview, run
+from .visit import View, Visit
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
@@ -30,21 +28,21 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
-Query = Mapping[str, str]
+_VIEWS = {"overview": overview.view, "runs": listing.view, "run": run.view, "diff": run.diff}
 
 
 def routes(settings: Settings, store: CachedStore, access: Access) -> list[web.RouteDef]:
-    def data(read: Callable[[Query], Awaitable[Any]]) -> Handler:
-        async def handle(request: web.Request) -> Any:
-            access.check_figures(request)
-            access.check_admin(request)
-            return await read(request.query)
+    async def data(view: Callable[[Visit], Awaitable[View]], request: web.Request) -> View:
+        access.check_figures(request)
+        visit = Visit(store, request.query, access.is_admin(request))
+        return await view(visit) | {
+            "is_admin": visit.is_admin,
+            "can_log_in": bool(access.token),
+            "keep_text": settings.keep_text,
+            "named_upstreams": list(settings.upstreams),
+        }
 
-        return as_json(handle)
-
-    handlers = {
-        "api/diff": data(partial(_diff, store)),
-    }
+    handlers = {f"api/{name}": as_json(partial(data, view)) for name, view in _VIEWS.items()}
     for file in files(__name__).iterdir():
         if kind := _TYPES.get(file.name.rpartition(".")[2]):
             path = "" if file.name == "index.html" else file.name
@@ -71,11 +69,3 @@ async def _file(access: Access, body: bytes, kind: str, request: web.Request) ->
     except Refusal as refusal:
         return web.Response(text=f"{refusal}\n", status=refusal.status)
     return web.Response(body=body, content_type=kind, charset="utf-8")
-
-
-async def _diff(store: CachedStore, query: Query) -> Any:
-    key = query.get("key", "")
-    # The store also holds whole histories, which are not the dashboard's to show.
-    if key.startswith(FOR_DISPLAY) and (diff := await store.one(key, Diff)):
-        return to_builtins(diff)
-    raise Refusal(404, "unknown_diff", "The text of this change is no longer stored.")

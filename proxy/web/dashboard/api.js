@@ -7,7 +7,7 @@ export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 
 export function keepToken(token) {
   // A header holds bytes, and the proxy reads them as UTF-8.
-  sessionStorage.setItem(TOKEN, String.fromCharCode(...new TextEncoder().encode(token)));
+  sessionStorage.setItem(TOKEN, String.fromCharCode(...new TextEncoder().encode(token.trim())));
 }
 
 /** The reply's JSON, or else an `Error`, which has a `status` if the proxy refused. */

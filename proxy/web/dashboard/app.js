@@ -3,16 +3,19 @@
 import { get, keepToken } from "./api.js";
 import { compared } from "./compare.js";
 import { h, patch } from "./dom.js";
-import { failure, login } from "./notices.js";
+import { failure, login, withoutText } from "./notices.js";
 import { overview } from "./overview.js";
-import { link } from "./parts.js";
+import { arrive, asked, link, rename, restore } from "./place.js";
 import { run } from "./run.js";
 import { runs } from "./runs.js";
+import { changed, controls, scopeOf, withPeriod } from "./scope.js";
 import { neighbour } from "./timeline.js";
 
 const POLL = 2_000; // milliseconds
+const REST = 20; // times as long as an update took, so that a slow one does not burden the proxy
+const TYPING = 200; // milliseconds
 const VIEWS = { overview, runs, run }; // each has a route of the same name
-const TABS = { overview: ["Overview", "#"], runs: ["Runs", link({ view: "runs" })] };
+const TABS = { overview: "Overview", runs: "Runs" };
 const [main, tabs, status, pause] = ["main", "header nav", "#status", "#pause"].map((selector) =>
   document.querySelector(selector),
 );
@@ -21,36 +24,42 @@ let paused = false;
 let timer;
 let page;
 
-/** Sorting, searching and paging stay on the same page, so that the focus stays too. */
+/** Sorting, searching and choosing a period stay on the same page, so that the focus stays too. */
 function navigate() {
-  const query = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const query = asked();
   const view = query.run ? "run" : query.view === "runs" ? "runs" : "overview";
-  if (view === "runs" && page?.view === view) {
+  if (view !== "run" && page?.view === view) {
     page = { ...page, query };
     const search = main.querySelector("#search");
     if (search && search.value !== (query.q ?? "")) search.value = query.q ?? "";
   } else {
     if (page) main.focus({ preventScroll: true });
-    page = { view, query, data: null, selected: null, diffs: new Map() };
+    page = { view, query, data: null, diffs: new Map() };
+    arrive();
     main.replaceChildren(h("p.quiet", "Loading…"));
-    document.title = `${query.run || TABS[view][0]} · Leadrope`;
+    document.title = `${query.run || TABS[view]} · Leadrope`;
   }
-  const tab = ([name, [label, href]]) =>
-    h("a", { href, "aria-current": name === view && "page" }, label);
+  const tab = ([name, label]) => {
+    const href = link({ view: name, ...scopeOf(query) });
+    return h("a", { href, "aria-current": name === view && "page" }, label);
+  };
   patch(tabs, Object.entries(TABS).map(tab));
   refresh();
 }
 
 async function refresh() {
-  const asked = page;
-  const data = await get(asked.view, asked.query);
-  if (asked !== page) return;
-  const outage = data instanceof Error && !(data.status < 500);
-  // Through an outage, what was last known stays on the page.
-  if (!outage || !page.data) page.data = data;
-  report(outage ? "Offline" : data.status === 401 ? "Locked" : "Live", outage ? data.message : "");
   clearTimeout(timer);
-  if (data.status !== 401) timer = setTimeout(poll, POLL);
+  const [own, started] = [page, performance.now()];
+  const data = await get(own.view, withPeriod(own.query));
+  if (own !== page) return;
+  const outage = data instanceof Error && !(data.status < 500);
+  // Through an outage, what was last known stays on the page, unless it answered another question.
+  if (!outage || page.answered !== page.query) page.data = data;
+  page.answered = page.query;
+  report(outage ? "Offline" : data.status === 401 ? "Locked" : "Live", outage ? data.message : "");
+  const rest = outage ? 0 : REST * (performance.now() - started);
+  clearTimeout(timer);
+  if (data.status !== 401) timer = setTimeout(poll, Math.max(POLL, rest));
   render();
 }
 
@@ -70,15 +79,22 @@ function render() {
   if (document.activeElement !== focused) {
     (focused.isConnected ? focused : main).focus({ preventScroll: true });
   }
+  for (const select of main.querySelectorAll("select")) select.value = select.dataset.value;
+  restore(main);
   const token = main.querySelector("#token");
   token?.focus();
   token?.select();
 }
 
 function content() {
-  const { view, data } = page;
+  const { view, data, query } = page;
   if (data.status === 401) return [login()];
-  return data instanceof Error ? [failure(data)] : VIEWS[view](data, page);
+  if (data instanceof Error) {
+    // The controls stay, so that a period that makes no sense can be mended.
+    const scope = view !== "run" && h("div.title.scoped", h("h1", TABS[view]), controls(query, []));
+    return [scope, failure(data)];
+  }
+  return [withoutText(data), ...VIEWS[view](data, page)];
 }
 
 main.addEventListener("submit", (event) => {
@@ -90,14 +106,21 @@ main.addEventListener("submit", (event) => {
 
 main.addEventListener("input", ({ target }) => {
   if (target.id !== "search") return;
-  history.replaceState(null, "", link({ ...page.query, q: target.value, page: 1 }));
-  navigate();
+  page = { ...page, query: { ...page.query, q: target.value, page: 1 } };
+  rename(page.query);
+  clearTimeout(timer);
+  timer = setTimeout(navigate, TYPING);
+});
+
+main.addEventListener("change", ({ target }) => {
+  if (target.closest(".scope")) location.hash = link(changed(page.query, target));
 });
 
 main.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-call]");
   if (!button) return;
-  page.selected = button.dataset.call;
+  page.query.step = button.dataset.call;
+  rename(page.query);
   render();
   if (button.matches(".call")) main.querySelector(".step h3").scrollIntoView({ block: "nearest" });
   else if (!button.closest(".step")) main.querySelector(".step").focus();
@@ -121,7 +144,7 @@ main.addEventListener("keydown", (event) => {
 async function loadDiff({ target }) {
   const { diffs } = page;
   const key = target.dataset.diff;
-  if (!key || !target.open || diffs.get(key)?.before !== undefined) return;
+  if (!key || !page.data.is_admin || !target.open || diffs.get(key)?.before !== undefined) return;
   const texts = await get("diff", { key });
   diffs.set(key, texts instanceof Error ? texts : compared(texts));
   if (diffs === page.diffs) render();

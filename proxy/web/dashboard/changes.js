@@ -25,7 +25,7 @@ const KINDS = new Map([
   ["repeat", "repeats what the model had seen"],
 ]);
 const REST = {
-  untraced: "Changes that were decided earlier, such as for another run with the same results",
+  untraced: "Changes in steps that are not shown here",
   added: "Tools and text that Leadrope added to the requests",
   hidden_rounds: "Hidden rounds",
   supervisor: "The supervisor",
@@ -33,11 +33,11 @@ const REST = {
 
 const total = (credit) => credit.each * credit.requests;
 
-export function changes({ credits, rest, calls, summary }, { diffs }) {
+export function changes({ applied, credits, rest, net }, data, { diffs }) {
   const list = (some) =>
     h(
       "ol.list",
-      some.map((credit) => change(credit, calls, diffs)),
+      some.map((credit) => change(credit, data, diffs)),
     );
   const more = (others) => line(count(others.length, "smaller change"), sum(others.map(total)));
   const largest = credits.toSorted((a, b) => Math.abs(total(b)) - Math.abs(total(a)));
@@ -45,10 +45,7 @@ export function changes({ credits, rest, calls, summary }, { diffs }) {
   // Both groups keep the order of their steps.
   const ordered = credits.toSorted((a, b) => shown.has(b) - shown.has(a));
   const others = Object.entries(REST).filter(([part]) => rest[part]);
-  const net = summary.saved + summary.would_save;
-  const applied = summary.modes.includes("active");
-  const mixed = applied && summary.would_save !== 0;
-  const label = mixed ? "Saved and would have saved" : applied ? "Saved" : "Would have saved";
+  const label = applied ? "Saved" : "Would have saved";
   return (
     credits.length + others.length > 0 &&
     card(
@@ -65,13 +62,13 @@ function line(words, tokens) {
   return [h("span.reason", words), h("span.tokens", signed(tokens))];
 }
 
-export function change(credit, calls, diffs, open = false) {
+export function change(credit, data, diffs, open = false) {
   const { step, changes, each, requests } = credit;
-  const [{ lane, mode }, [first]] = [calls[step], changes];
+  const [call, [first]] = [data.calls[step], changes];
   const subject = first.call || first.tool;
   const action = ({ action }) =>
     badge(ACTIONS[action] ?? action, SAVING.has(action) ? "active" : "note");
-  const why = changes.map(({ reason }) => KINDS.get(reason) ?? reason).join("; ");
+  const why = changes.flatMap(({ reason }) => KINDS.get(reason) ?? (reason || [])).join("; ");
   const summary = h(
     "summary",
     h("span.actions", changes.map(action)),
@@ -80,8 +77,8 @@ export function change(credit, calls, diffs, open = false) {
       !!subject && h("bdi.subject", subject),
       h(
         subject ? "small" : "span",
-        [`Step ${step + 1} · `, name(lane), " · ", h("bdi", why)],
-        mode !== "active" && " · not applied",
+        [`Step ${call.number} · `, name(call.lane), !!why && [" · ", h("bdi", why)]],
+        call.mode !== "active" && " · not applied",
       ),
     ),
     each !== 0 &&
@@ -89,16 +86,17 @@ export function change(credit, calls, diffs, open = false) {
   );
   return h(
     "li",
-    { "data-key": `${callKey(calls[step])} ${first.diff || first.reason}` },
-    h("details.change", { "data-diff": first.diff, open: open && "" }, summary, text(first, diffs)),
+    { "data-key": `${callKey(call)} ${first.diff || first.reason}` },
+    h("details.change", { "data-diff": first.diff, open: open && "" }, summary, text(first, data, diffs)),
   );
 }
 
-function text({ diff: key, action }, diffs) {
+function text({ diff: key, action }, { is_admin, keep_text }, diffs) {
   if (action === "compact")
     return h("p.quiet", "Each stub names the call whose result it replaced.");
-  if (!key) return h("p.quiet", "No text was kept for this change.");
+  if (!key || !keep_text) return h("p.quiet", "No text was kept for this change.");
+  if (!is_admin) return h("p.quiet", "Log in to see the text of this change.");
   const texts = diffs.get(key);
-  if (!texts) return h("p.quiet", "Loading…");
+  if (!texts) return h("p.quiet", { "aria-busy": "true" }, "Loading…");
   return texts instanceof Error ? h("p.quiet", texts.message) : diff(texts);
 }

@@ -1,7 +1,7 @@
 // Amounts in equal intervals, as stacked bars above and below zero.
 
 import { h } from "./dom.js";
-import { clock, moment, sum } from "./format.js";
+import { day, moment, sum } from "./format.js";
 import { table } from "./tables.js";
 
 /** A layer has a `label`, a `tone` and its `values`. */
@@ -11,7 +11,7 @@ export function chart({ start, step }, layers, format) {
   const low = Math.min(...stacks.map((stack) => reach(stack, -1)));
   const high = rounded(Math.max(...stacks.map((stack) => reach(stack, 1)))) || (low ? 0 : 1);
   const length = (value) => `${(100 * value) / (high - low)}%`;
-  const time = (index) => (step < 60 ? clock : moment)(start + index * step);
+  const time = (index) => (step < 86_400 ? moment : day)(start + index * step);
 
   const piece = (value, layer, stack) => {
     const from = reach(stack.slice(0, layer), Math.sign(value)) + Math.min(0, value);

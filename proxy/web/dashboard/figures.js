@@ -1,8 +1,9 @@
-// The figures at the head of a page, what they leave out, and why they show no saving.
+// The figures at the head of a page, and what they leave out.
 
 import { h } from "./dom.js";
 import { compact, count, dollars, number, share } from "./format.js";
-import { cost, signed } from "./parts.js";
+import { callout, card, cost, modeBadge, signed } from "./parts.js";
+import { table } from "./tables.js";
 
 const MOST_MODELS = 5;
 
@@ -27,7 +28,7 @@ function spent(totals) {
   if (totals.cost == null) return figure("Tokens used", tokens, `${source}. No price is known`);
   const note = totals.unpriced_calls
     ? `Leaves out ${count(totals.unpriced_calls, "call")} with no price`
-    : `${source}, at list prices`;
+    : source;
   return figure("Cost", cost(totals), note);
 }
 
@@ -37,7 +38,6 @@ function shortening({ dollars_saved, markers_saved, saved, received }) {
 }
 
 function unapplied({ would_save_dollars, would_save, received }) {
-  // The first release did not price what it would have saved.
   return saving("Would have saved", would_save_dollars || null, would_save, received);
 }
 
@@ -52,11 +52,6 @@ function markers({ markers_saved }) {
   return markers_saved
     ? figure(label, signed(markers_saved, dollars), "Estimate, for those that Leadrope added")
     : figure(label, "–", "No saving to report");
-}
-
-export function callout(tone, title, ...content) {
-  const attributes = { "data-key": title, "aria-label": title };
-  return h(`section.callout.${tone}`, attributes, h("h2", title), content);
 }
 
 export function unpriced({ unpriced, unpriced_calls }) {
@@ -76,14 +71,25 @@ export function unpriced({ unpriced, unpriced_calls }) {
   );
 }
 
-export function cause([found]) {
+export function unsupervised({ unsupervised: requests }) {
+  const words = " went to a route that Leadrope does not read. The log names it.";
   return (
-    !!found &&
-    callout(
-      "note",
-      "Why shortening saved nothing",
-      h("p", h("b", `${found.title}. `), found.detail),
-      h("p", h("b", "What to do: "), found.advice),
-    )
+    requests > 0 && callout("plain", "Not in any figure", h("p", count(requests, "request"), words))
   );
+}
+
+/** What the calls that went out unchanged would have saved. */
+export function sentUnchanged(modes) {
+  const watched = ["shadow", "holdout"].filter((mode) => modes[mode]);
+  const of = (show) => (mode) => show(modes[mode]);
+  const columns = [
+    { title: "Mode", cell: modeBadge },
+    { title: "Calls", cell: of((sums) => number(sums.calls)) },
+    { title: "Cost", cell: of(cost) },
+    { title: "Would save", cell: of((sums) => signed(sums.would_save_dollars || null, dollars)) },
+    { title: "In tokens", cell: of((sums) => signed(sums.would_save, compact)) },
+    { title: "Cache markers, at most", cell: of((sums) => dollars(sums.markers_could_save || null)) },
+  ];
+  const note = "Estimates, and no part of the savings";
+  return watched.length > 0 && card("Sent unchanged", note, table(columns, watched, String));
 }

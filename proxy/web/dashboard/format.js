@@ -45,4 +45,5 @@ export function duration(seconds) {
   return count(Math.round((10 * seconds) / size) / 10, unit);
 }
 
+export const NO_TEAM = "No team";
 export const MODES = { active: "Supervised", shadow: "Shadow", holdout: "Held out" };

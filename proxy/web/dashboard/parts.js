@@ -12,29 +12,33 @@ export const MARKS = {
   budget: "Over budget",
 };
 
-export const link = (place) => `#${new URLSearchParams(place)}`;
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 export const modeBadge = (mode) => badge(MODES[mode] ?? mode, mode in MODES ? mode : "plain");
 export const name = (agent) => h("bdi.name", agent || "agent");
 export const signed = (value, format = number) => h(value < 0 ? "span.bad" : "span", format(value));
 export const callKey = (call) => `${call.thread}@${call.at}`;
-export const failed = (call) => call.status < 200 || call.status >= 400;
 
 /** What sets a run apart from an ordinary one. */
-export function badges({ marks, modes }) {
+export function badges({ marks, modes, solved }) {
   return [
     Object.keys(marks).map((mark) => badge(MARKS[mark], "bad")),
     modes.filter((mode) => mode !== "active").map(modeBadge),
+    solved != null && (solved ? badge("Solved", "active") : badge("Not solved", "note")),
   ];
 }
 
-export function stepButton(calls, index, label = `Step ${index + 1}`) {
+export function stepButton(calls, index, label = `Step ${calls[index].number}`) {
   return h("button.link", { type: "button", "data-call": callKey(calls[index]) }, label);
 }
 
 export function card(title, note, ...content) {
   const heading = h("div.heading", h("h2", title), !!note && h("p.quiet", note));
   return h("section.card", { "data-key": title, "aria-label": title }, heading, content);
+}
+
+export function callout(tone, title, ...content) {
+  const attributes = { "data-key": title, "aria-label": title };
+  return h(`section.callout.${tone}`, attributes, h("h2", title), content);
 }
 
 /** Cards side by side, where there is room. */
@@ -57,13 +61,12 @@ export function shortTask(task) {
   return [`${line.slice(0, LONGEST_TASK).join("")}…`, more];
 }
 
-export function period({ from, to, calls, clipped }) {
-  const what = clipped ? `Only the latest ${count(calls, "call")}` : count(calls, "call");
-  return `${what} · ${moment(from, to)}`;
+export function period({ calls, failed }, from, to) {
+  return `${count(calls, "call")}${failed ? `, ${number(failed)} failed` : ""} · ${moment(from, to)}`;
 }
 
 /** A cost, marked where it rests on Leadrope's own count of tokens, or leaves calls out. */
-export function cost({ cost, usage_reported, unpriced_calls, clipped }) {
+export function cost({ cost, usage_reported, unpriced_calls }) {
   if (cost == null || (unpriced_calls && !cost)) return h("span.quiet", "No price");
-  return `${unpriced_calls || clipped ? "≥ " : usage_reported ? "" : "≈ "}${dollars(cost)}`;
+  return `${unpriced_calls ? "≥ " : usage_reported ? "" : "≈ "}${dollars(cost)}`;
 }

@@ -1,44 +1,64 @@
 // One run: what went wrong, what it cost, and what happened in it.
 
 import { bill } from "./bill.js";
+import { cause } from "./causes.js";
 import { changes } from "./changes.js";
 import { h } from "./dom.js";
-import { callout, cause, figure, figures, unpriced } from "./figures.js";
+import { figure, figures, sentUnchanged, unpriced } from "./figures.js";
 import { compact, count, dollars, number, share, sum } from "./format.js";
-import { MARKS, badges, columns, name, period, shortTask, stepButton } from "./parts.js";
-import { handoffs, radio } from "./team.js";
+import { MARKS, badges, callout, columns, name, period, stepButton } from "./parts.js";
+import { handoffs, isLost, radio } from "./team.js";
 import { timeline } from "./timeline.js";
 
-export function run(data, page) {
-  const { summary } = data;
+const EXPIRED = "They have expired or were erased. The figures are of the whole run.";
+
+export function run(stored, page) {
+  const data = named(stored);
+  const { summary, modes, calls } = data;
   const team = columns("team", handoffs(data), radio(data));
-  if (!summary) return [h("div.title", h("h1", page.query.run)), team];
+  if (!summary.calls) return [h("div.title", h("h1", summary.run)), team];
   return [
     title(data),
-    figures(summary, summary.modes.includes("active") && summary, misses(data.bill)),
+    figures(summary, modes.active, misses(data.bill)),
     ...Object.entries(summary.marks).map(([mark, at]) => warning(mark, at, data)),
     unpriced(summary),
-    cause(data.causes),
-    timeline(data, page),
+    cause(data.cause, calls.length < summary.calls && " This is judged by the latest steps."),
+    calls.length > 0 ? timeline(data, page) : callout("plain", "No steps", h("p", EXPIRED)),
     bill(data.bill),
-    changes(data, page),
+    ...data.changes.map((account) => changes(account, data, page)),
+    !!modes.active && sentUnchanged(modes),
     team,
   ];
 }
 
-function title({ summary, period: covered }) {
-  const { run, task, models, upstreams } = summary;
-  const [start, more] = shortTask(task);
-  const facts = [run, models.join(", "), upstreams.join(", "), period(covered)].filter(Boolean);
+/** With a number for each step, and each handoff's receiver named as its lane is. */
+function named(data) {
+  const older = Math.max(0, data.summary.calls - data.calls.length);
+  const lanes = new Map(data.calls.map((call) => [call.at, call.lane]));
+  return {
+    ...data,
+    calls: data.calls.map((call, index) => ({ ...call, number: older + index + 1 })),
+    // A handoff bears the time of the call in which it arrived.
+    handoffs: data.handoffs.map((each) => ({
+      ...each,
+      receiver: lanes.get(each.at) ?? each.receiver,
+    })),
+  };
+}
+
+function title({ summary, to }) {
+  const { run, title, task, team, models, upstreams, at } = summary;
+  const names = [title && run, team, models.join(", "), upstreams.join(", ")];
+  const facts = [...names, period(summary, at, to)].filter(Boolean);
   return h(
     "div.title",
-    h("h1", start || run),
+    h("h1", title || run),
     h(
       "p.quiet.about",
       badges(summary),
       facts.map((fact, index) => [index > 0 && " · ", h("bdi", fact)]),
     ),
-    more,
+    title !== task.trim() && h("details.more", h("summary", "More of the task"), h("p.words", task)),
   );
 }
 
@@ -53,35 +73,54 @@ function misses({ misses, parts, total }) {
 }
 
 function warning(mark, at, data) {
-  const index = data.calls.findIndex((call) => call.at === at);
-  const button = index >= 0 && stepButton(data.calls, index, `Go to step ${index + 1}`);
-  return callout("bad", MARKS[mark], h("p", WARNINGS[mark](data, data.calls[index]), " ", button));
+  const { calls } = data;
+  // Sums keep their times in milliseconds.
+  const marked = calls.findIndex((call) => Math.abs(call.at - at) < 0.001);
+  const [words, index = marked] = WARNINGS[mark](data, calls[marked]);
+  const button = index >= 0 && stepButton(calls, index, `Go to step ${calls[index].number}`);
+  return callout("bad", MARKS[mark], h("p", words, " ", button));
 }
 
+// Each gives its words, and may give the index of a better step to go to than the marked one.
+// Those words must do without the steps, which can expire before the mark does.
 const WARNINGS = {
-  stuck({ summary, agents }) {
-    const lanes = agents.filter((agent) => agent.stuck).map((agent) => agent.name);
-    const { calls, tokens, cost, stopped } = summary.stuck;
+  stuck({ summary, calls }, call) {
+    if (!call || !summary.stuck) return ["An agent was getting nothing new."];
+    const { calls: steps, tokens, cost, stopped, since } = summary.stuck;
+    const latest = new Map(calls.filter((c) => c.stuck || !c.failed).map((c) => [c.thread, c]));
+    const stuck = [...latest.values()].filter((each) => each.stuck);
     const spent = `${number(tokens)} tokens${cost == null ? "" : ` (${dollars(cost)})`}`;
-    const note = summary.modes.includes("active") ? "a note told it so" : "a note was due";
-    return [
-      name(lanes.join(", ")),
-      ` is getting nothing new, and has spent ${count(calls, "step")} and ${spent} since ${note}. `,
+    const note = call.mode === "active" ? "a note told it so" : "a note was due";
+    const first = calls.find((each) => each.at === since);
+    const noted = calls.findLastIndex(
+      (each) =>
+        each.thread === first.thread &&
+        each.at <= since &&
+        each.changes.some(({ action }) => action === "provide_guidance"),
+    );
+    const words = [
+      name([...new Set(stuck.map((each) => each.lane))].join(", ")),
+      ` is getting nothing new, and has spent ${count(steps, "step")} and ${spent} since ${note}. `,
       stopped ? "Leadrope stopped it." : "The stop_when_stuck setting can stop such a run.",
     ];
+    return [words, noted >= 0 ? noted : undefined];
   },
 
-  failed(_, { lane, status }) {
-    return ["The last call of ", name(lane), status ? ` got status ${status}.` : " broke off."];
+  failed(_, call) {
+    const fate = call?.status ? ` got status ${call.status}.` : call ? " broke off." : " failed.";
+    return [["The last call of ", call ? name(call.lane) : "an agent", fate]];
   },
 
-  loss({ handoffs }) {
-    const [{ sender, receiver, kind }, ...others] = handoffs.filter((each) => each.loss);
-    return [
+  loss({ handoffs, calls }) {
+    const [first, ...others] = handoffs.filter(isLost);
+    if (!first) return ["An agent did not get all that another handed on."];
+    const { sender, receiver, kind, at } = first;
+    const words = [
       [name(receiver), " did not get all that ", name(sender), ` handed on (${kind}).`],
       others.length > 0 && ` ${count(others.length, "more handoff")} lost something too.`,
     ];
+    return [words, calls.findIndex((call) => call.at === at)];
   },
 
-  budget: () => "This run has spent its budget, so its requests are refused.",
+  budget: () => ["This run has spent its budget, so its requests are refused."],
 };

@@ -2,14 +2,15 @@
 
 import { h } from "./dom.js";
 import { compact, count, dollars, moment, number } from "./format.js";
-import { MARKS, badges, cost, link, signed } from "./parts.js";
+import { MARKS, badges, cost, signed } from "./parts.js";
+import { link } from "./place.js";
+import { controls, scopeOf } from "./scope.js";
 import { table } from "./tables.js";
 
 const FILTERS = { all: "All", marked: "Need a look", ...MARKS };
 const COLUMNS = [
-  { title: "Task", sort: "task", text: true, cell: (run) => runLink(run, about(run)) },
   { title: "Model", sort: "model", text: true, cell: models },
-  { title: "Steps", sort: "steps", cell: (run) => [number(run.calls), run.clipped && "+"] },
+  { title: "Steps", sort: "steps", cell: (run) => number(run.calls) },
   { title: "Cost", sort: "cost", cell: spent },
   { title: "Saved", sort: "saved", cell: saved },
   { title: "Started", sort: "started", cell: (run) => moment(run.at) },
@@ -22,27 +23,38 @@ export function runs(data, { query }) {
     type: "search",
     value: query.q ?? "",
     "aria-label": "Search runs",
-    placeholder: "Search task, id, agent or model",
+    placeholder: `Search ${data.is_admin ? "task, " : ""}id, agent or model`,
   });
+  const cell = (run) => runLink(run, about(run), scopeOf(query));
+  const columns = [{ title: "Task", sort: "task", text: true, cell }, ...COLUMNS];
   return [
-    h("div.title", h("h1", "Runs")),
+    h("div.title.scoped", h("h1", "Runs"), controls(query, data.teams)),
     h(
       "section.card.runs",
       { "aria-label": "Runs" },
-      h("form.tools", { role: "search" }, search, filters(data, to)),
+      h("form.tools", { role: "search" }, search, only(query), filters(data, to)),
       pager(data, to, { "aria-label": "Paging", "aria-live": "polite" }),
       data.runs.length > 0
-        ? table(sortable(data, to), data.runs, (run) => `${run.run} ${run.scope}`)
-        : h("p.empty", data.q || data.show !== "all" ? "No run matches." : "No runs yet."),
+        ? table(sortable(columns, data, to), data.runs, (run) => `${run.run} ${run.owner}`)
+        : h("p.empty", "No run of this period matches."),
       data.pages > 1 && pager(data, to, { "aria-label": "Paging, below the list" }),
     ),
   ];
 }
 
-export function runLink(run, note) {
-  const href = link({ run: run.run, scope: run.scope });
-  const title = h("a", { href }, h("bdi", run.task || run.run));
+export function runLink(run, note, scope) {
+  const href = link({ run: run.run, owner: run.owner, ...scope });
+  const title = h("a", { href }, h("bdi", run.title || run.run));
   return h("span.run", title, h("small", badges(run), h("bdi", note)));
+}
+
+/** The model or upstream that the list is narrowed to, as a link that widens it again. */
+function only(query) {
+  return ["model", "upstream"].map((key) => {
+    const { [key]: name, page, ...rest } = query;
+    const attributes = { href: link(rest), "aria-current": "true", title: `Show every ${key}` };
+    return key in query && h("a.chip", attributes, `Only ${key} `, h("bdi", name), " ×");
+  });
 }
 
 function filters({ counts, show }, to) {
@@ -57,8 +69,8 @@ function filters({ counts, show }, to) {
   return h("nav.chips", { "aria-label": "Filters" }, Object.entries(FILTERS).map(filter));
 }
 
-function sortable({ sort, order }, to) {
-  return COLUMNS.map((column) => {
+function sortable(columns, { sort, order }, to) {
+  return columns.map((column) => {
     const sorted = column.sort === sort && order;
     const ascends = sorted ? order === "descending" : column.text;
     const href = to({ sort: column.sort, order: ascends ? "ascending" : "descending" });
@@ -83,8 +95,9 @@ function pager({ page, pages, counts, show }, to, attributes) {
   );
 }
 
-function about({ run, agents }) {
-  return agents > 1 ? `${run} · ${count(agents, "agent")}` : run;
+function about({ run, title, team, agents }) {
+  const facts = [title && run, team, agents.length > 1 && count(agents.length, "agent")];
+  return facts.filter(Boolean).join(" · ");
 }
 
 function models({ models: [first, ...others], upstreams }) {

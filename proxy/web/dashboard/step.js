@@ -4,24 +4,33 @@ import { missCause } from "./bill.js";
 import { change } from "./changes.js";
 import { h } from "./dom.js";
 import { clock, count, dollars, duration, number } from "./format.js";
-import { badge, callKey, failed, name, shortTask, stepButton } from "./parts.js";
+import { badge, callKey, name, shortTask, stepButton } from "./parts.js";
 import { handoff } from "./team.js";
 
-export function step({ calls, credits, handoffs }, index, diffs) {
+// By the form in which a request was sent, after the upstream had refused a fuller one.
+const PLAINER = [
+  "",
+  "Without added cache markers, since the upstream refused the request with them",
+  "Without Leadrope's tools, since the upstream refused the request with them",
+  "As the client made it, since the upstream refused Leadrope's changes",
+];
+
+export function step(data, index, diffs) {
+  const { calls, changes, handoffs } = data;
   const call = calls[index];
-  const own = credits.filter((credit) => credit.step === index);
+  const own = changes.flatMap(({ credits }) => credits).filter((credit) => credit.step === index);
   const losses = handoffs.filter((each) => each.loss && each.at === call.at);
   const turn = (to, label) =>
     !!calls[to] && h("span", { "data-key": label }, stepButton(calls, to, label));
   return h(
     "div.step",
-    { tabindex: -1, role: "group", "aria-label": `Step ${index + 1}` },
+    { tabindex: -1, role: "group", "aria-label": `Step ${call.number}` },
     h(
       "h3",
-      h("span", `Step ${index + 1}`),
+      h("span", `Step ${call.number}`),
       name(call.lane),
       h("bdi.quiet", `${clock(call.at)} · ${duration(call.seconds)} · ${call.model}`),
-      failed(call) && badge(call.status ? `Status ${call.status}` : "Broken off", "bad"),
+      call.failed && badge(call.status ? `Status ${call.status}` : "Broken off", "bad"),
       call.stuck && badge("Stuck", "bad"),
       call.over_budget && badge("Over budget", "bad"),
       h("span.turns", turn(index - 1, "Previous"), turn(index + 1, "Next")),
@@ -34,7 +43,7 @@ export function step({ calls, credits, handoffs }, index, diffs) {
       "ol.list",
       { "data-key": callKey(call) },
       losses.map(handoff),
-      own.map((credit) => change(credit, calls, diffs, true)),
+      own.map((credit) => change(credit, data, diffs, true)),
     ),
     own.length === 0 && h("p.quiet", "Leadrope made no new change in this step."),
   );
@@ -48,6 +57,7 @@ function facts(call) {
     Task: call.task && shortTask(call.task),
     Saw: call.latest,
     Replied: call.reply,
+    "Sent plainer": PLAINER[call.form],
     Tokens:
       call.received &&
       `${number(call.received)} received, ${number(call.forwarded)} sent, by Leadrope's count`,

@@ -1,31 +1,44 @@
 // What the agents of a run handed on, and what they told each other.
 
 import { h } from "./dom.js";
-import { clock, count, percent } from "./format.js";
+import { clock, count, number, percent } from "./format.js";
 import { badge, card, folded, name } from "./parts.js";
 
-export function handoffs({ handoffs: all }) {
-  const lost = all.filter((each) => each.loss);
-  const ordered = [...lost, ...all.filter((each) => !each.loss)];
+const NOT_CHECKED = "not checked";
+
+export const isLost = ({ loss, restored }) => loss && !restored;
+
+export function handoffs({ handoffs: all, summary }) {
+  const rank = (each) => (isLost(each) ? 0 : each.loss || each.verdict === NOT_CHECKED ? 1 : 2);
+  const ordered = all.toSorted((a, b) => rank(a) - rank(b));
   const list = folded(ordered, 5, (some) => h("ol.list", some.map(handoff)));
-  return all.length > 0 && card("Handoffs", `${lost.length} of ${all.length} lost something`, list);
+  const { handoffs: total, losses, restored, not_checked } = summary;
+  const note = [
+    `${number(losses - restored)} of ${number(total)} lost something`,
+    restored > 0 && `, ${number(restored)} restored`,
+    not_checked > 0 && `, ${number(not_checked)} not checked`,
+  ];
+  return all.length > 0 && card("Handoffs", note, list);
 }
 
-export function handoff({ at, sender, receiver, kind, comparison, loss, restored }) {
-  const { verdict, kept, missing, lost } = comparison;
-  const facts = missing.map((fact) => h("code", fact));
-  return h(
-    "li.handoff",
-    { "data-key": `${at} ${sender}` },
+export function handoff({ at, sender, receiver, kind, verdict, kept, missing, lost, ...state }) {
+  const item = (badges, note, ...content) =>
     h(
-      "p.byline",
-      h("span", name(sender), " → ", name(receiver)),
-      badge(verdict, loss ? "bad" : "plain"),
-      restored && badge("restored", "active"),
-      h("small", `${kind}, ${percent(kept)} kept`),
-    ),
-    facts.length > 0 && h("p.facts", h("small", "Missing"), facts),
-    !!lost && h("del.lines", { tabindex: 0, role: "group", "aria-label": "Lost text" }, lost),
+      "li.handoff",
+      { "data-key": `${at} ${sender}` },
+      h("p.byline", h("span", name(sender), " → ", name(receiver)), badges, h("small", note)),
+      content,
+    );
+  // In place of missing facts, it has the reason why it was not checked.
+  if (verdict === NOT_CHECKED) return item(badge(verdict, "note"), kind, h("small", missing));
+  const [tag, label] = state.restored ? ["ins", "Put back"] : ["del", "Missing"];
+  const facts = missing.map((fact) => h("code", fact));
+  const text = { tabindex: 0, role: "group", "aria-label": `${label}: the text` };
+  return item(
+    state.restored ? badge("restored", "active") : badge(verdict, state.loss ? "bad" : "plain"),
+    state.restored ? `${kind}, ${verdict} on the way` : `${kind}, ${percent(kept)} kept`,
+    facts.length > 0 && h("p.facts", h("small", label), facts),
+    !!lost && h(`${tag}.lines`, text, lost),
   );
 }
 
@@ -52,7 +65,7 @@ function message({ id, sender, content, mentions, undelivered, at }) {
   );
   const byline = h("p.byline", name(sender), named, h("small", clock(at)));
   const why =
-    "A mention arrives with an agent's next tool result, so none reaches one that is done.";
+    "A mention arrives with the agent's next tool result, in a request that succeeds.";
   return h(
     "li.message",
     { "data-key": id },

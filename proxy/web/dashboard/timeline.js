@@ -2,8 +2,9 @@
 
 import { h } from "./dom.js";
 import { count, dollars, moment, number } from "./format.js";
-import { callKey, card, failed, name } from "./parts.js";
+import { callKey, card, name } from "./parts.js";
 import { step } from "./step.js";
+import { isLost } from "./team.js";
 
 const SIGNS = {
   changed: "Change",
@@ -13,16 +14,16 @@ const SIGNS = {
   failed: "Failed",
 };
 
-export function timeline(data, { selected: key, diffs }) {
-  const { agents, calls, handoffs } = data;
-  const selected = calls.findIndex((call) => callKey(call) === key);
+export function timeline(data, { query, diffs }) {
+  const { calls, handoffs } = data;
+  const selected = calls.findIndex((call) => callKey(call) === query.step);
   const largest = Math.max(1, ...calls.map((call) => Math.max(call.received, call.forwarded)));
   // A handoff bears the time of the call in which it arrived.
-  const losses = new Set(handoffs.filter((each) => each.loss).map((each) => each.at));
+  const losses = new Set(handoffs.filter(isLost).map((each) => each.at));
   const signs = calls.map((call) => signsOf(call, losses));
 
   const button = (call, index) => {
-    const label = [`Step ${index + 1}`, call.lane, `${number(call.forwarded)} tokens sent`]
+    const label = [`Step ${call.number}`, call.lane, `${number(call.forwarded)} tokens sent`]
       .concat(signs[index].map((sign) => SIGNS[sign].toLowerCase()))
       .join(", ");
     const kept = call.mode === "active" ? call.forwarded : call.forwarded - call.would_save;
@@ -47,7 +48,7 @@ export function timeline(data, { selected: key, diffs }) {
     );
   };
   const buttons = Map.groupBy(calls.map(button), (_, index) => calls[index].lane);
-  const lanes = agents.map((agent) => lane(agent, buttons.get(agent.name)));
+  const lanes = [...buttons].map(([title, own]) => lane(title, own, data));
 
   return card(
     "Timeline",
@@ -57,6 +58,7 @@ export function timeline(data, { selected: key, diffs }) {
       ? step(data, selected, diffs)
       : h(
           "p.quiet.hint",
+          calls[0].number > 1 && `The latest ${count(calls.length, "step")}, `,
           `${moment(calls[0].at, calls.at(-1).at)}. `,
           "Choose a step to see its changes. The arrow keys move between steps.",
         ),
@@ -78,7 +80,7 @@ function signsOf(call, losses) {
     missed: call.miss,
     lost: losses.has(call.at),
     stuck: call.stuck,
-    failed: failed(call),
+    failed: call.failed,
   };
   return Object.keys(SIGNS).filter((sign) => holds[sign]);
 }
@@ -94,13 +96,17 @@ function legend({ modes }, used) {
   return h("span.legends", entries.map(entry));
 }
 
-function lane(agent, buttons) {
-  const spent = agent.cost != null && ` · ${dollars(agent.cost)}`;
-  const parent = agent.parent != null && [" · for ", name(agent.parent)];
+/** The ledger has a cost for each agent's name, so namesakes have none of their own. */
+function lane(title, buttons, { agents, calls }) {
+  const sums = Object.hasOwn(agents, title) ? agents[title] : { calls: buttons.length };
+  const spent = sums.cost != null && ` · ${dollars(sums.cost)}`;
+  const first = calls[buttons[0].dataset.step];
+  const parent = first.parent && calls.find((call) => call.thread === first.parent);
+  const about = [count(sums.calls, "step"), spent, !!parent && [" · for ", name(parent.lane)]];
   return h(
     "div.lane",
-    { "data-key": `agent ${agent.name}`, role: "group", "aria-label": agent.name || "agent" },
-    h("div.who", name(agent.name), h("small", count(agent.calls, "step"), spent, parent)),
+    { "data-key": `agent ${title}`, role: "group", "aria-label": title || "agent" },
+    h("div.who", name(title), h("small", about)),
     h("div.track", buttons),
   );
 }

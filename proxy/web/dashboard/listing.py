@@ -1,0 +1,104 @@
+"""The runs of a period, searched, sorted and paged."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, Field
+
+from ...ledger import books, runs
+from ...ledger.runs import Mark, RunSums
+from .visit import View, Visit
+
+_PAGE = 25  # rows
+_TITLE_START, _TITLE_END = 60, 100  # characters
+_SEARCHED = ("run", "agent", "model", "upstream", "team", "mode")
+
+_ORDERS: dict[str, Callable[[RunSums, str], Any]] = {
+    "started": lambda run, _: run.totals["<at"],
+    "cost": lambda run, _: (run.totals["cost"], run.totals.tokens),
+    "saved": lambda run, _: (run.totals["dollars_saved"], run.totals["saved"]),
+    "steps": lambda run, _: run.totals["calls"],
+    "model": lambda run, _: run.values_of("model"),
+    "task": lambda run, task: (title(task) or run.name).casefold(),
+}
+
+
+class _Asked(BaseModel):
+    q: str = ""
+    show: Literal["all", "marked"] | Mark = "all"
+    sort: Literal["started", "cost", "saved", "steps", "model", "task"] = "started"
+    order: Literal["descending", "ascending"] = "descending"
+    page: int = Field(1, ge=1)
+
+
+async def view(visit: Visit) -> View:
+    """A run's figures are those of its calls in the period, so that they add up to the overview."""
+    asked = _Asked.model_validate(dict(visit.query))
+    stored = await books.rows(visit.store, visit.period, ["run"], visit.where("team"))
+    found = await asyncio.to_thread(_using, stored, visit.where("model", "upstream"))
+    tasks = await visit.tasks(found) if asked.q or asked.sort == "task" else [""] * len(found)
+    ordered, tally = await asyncio.to_thread(_chosen, zip(found, tasks, strict=True), asked)
+    pages = max(1, math.ceil(len(ordered) / _PAGE))
+    page = min(asked.page, pages)
+    return asked.model_dump() | {
+        "teams": await visit.teams(),
+        "page": page,
+        "pages": pages,
+        "counts": tally,
+        "runs": await rows(visit, ordered[(page - 1) * _PAGE : page * _PAGE]),
+    }
+
+
+async def rows(visit: Visit, found: Sequence[RunSums]) -> list[View]:
+    return [*map(row, found, await visit.tasks(found))]
+
+
+def row(run: RunSums, task: str) -> View:
+    names = {f"{key}s": run.values_of(key) for key in ("mode", "model", "upstream", "agent")}
+    return run.listed() | names | {"owner": run.owner, "title": title(task)}
+
+
+def title(task: str) -> str:
+    """A long task keeps both ends, since its question may stand before or after a template."""
+    line = " ".join(task.split())
+    if len(line) <= _TITLE_START + _TITLE_END:
+        return line
+    start, end = line[:_TITLE_START], line[-_TITLE_END:]
+    return f"{start.rsplit(' ', 1)[0]} … {end.split(' ', 1)[-1]}"
+
+
+def counts(found: Iterable[RunSums]) -> dict[str, int]:
+    """How many runs each filter would show."""
+    tally = Counter(name for run in found for name in _filters(run))
+    return {name: tally[name] for name in ("all", "marked", *get_args(Mark))}
+
+
+def _using(stored: Iterable[books.Row], keys: Mapping[str, str]) -> list[RunSums]:
+    """The runs that have a call with these keys, each with its other calls too."""
+    found = runs.among(stored)
+    return [run for run in found if any(keys.items() <= row.keys.items() for row in run.rows)]
+
+
+def _chosen(
+    with_tasks: Iterable[tuple[RunSums, str]], asked: _Asked
+) -> tuple[list[RunSums], dict[str, int]]:
+    terms, order = asked.q.casefold().split(), _ORDERS[asked.sort]
+    found = [each for each in with_tasks if not terms or _matches(*each, terms)]
+    # Equal rows keep their places from one update to the next.
+    found.sort(key=lambda e: (order(*e), e[0].totals["<at"]), reverse=asked.order == "descending")
+    ordered = [run for run, _ in found]
+    return [run for run in ordered if asked.show in _filters(run)], counts(ordered)
+
+
+def _matches(run: RunSums, task: str, terms: Iterable[str]) -> bool:
+    words = " ".join([task, *(row.keys[key] for row in run.rows for key in _SEARCHED)]).casefold()
+    return all(term in words for term in terms)
+
+
+def _filters(run: RunSums) -> list[str]:
+    return ["all", "marked", *run.marks] if run.marks else ["all"]
