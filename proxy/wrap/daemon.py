@@ -38,7 +38,8 @@ async def serve(first: Session, started: Callable[[], None]) -> None:
     address = _address(home)
     state = str(home.folder.parent) if given.state_folder else given.state
     unused = {"plugins": (), "mcp_servers": {}, "aws_signing": False, "upstreams": {}}
-    settings = first.settings(**unused, port=address.port, state=state)
+    # The radio's routes serve whichever sessions have one.
+    settings = first.settings(**unused, port=address.port, state=state, radio=True)
     os.chdir(os.sep)  # or the first command's folder could not be unmounted
     sessions = Sessions(home, address)
     nowhere = ForCommand(None, named_upstreams_only=True, routes=sessions.routes())

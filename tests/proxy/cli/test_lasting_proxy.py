@@ -90,8 +90,9 @@ async def test_sessions_keep_their_upstreams_and_settings_also_after_a_stop(
 
 
 async def test_other_commands_find_it(session, leadrope, model, state):
+    await session()
     radio = f"{LEADROPE} radio create plan a b && {LEADROPE} radio send plan Hello --as a"
-    done = await leadrope("wrap", "--state", state, "--run", "r", "sh", "-c", radio)
+    done = await leadrope("wrap", "--state", state, "--radio", "--run", "r", "sh", "-c", radio)
     assert done.code == 0, done.err
     assert "#token" not in done.err
     assert "Hello" in (await leadrope("radio", "read", "plan", "--run", "r", "--state", state)).out
