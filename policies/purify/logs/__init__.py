@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 from ...history.calls import is_search
 from ...history.messages import clip
@@ -11,7 +11,7 @@ from ..base import MOST_LINES, Context, Purified
 from .copies import Gap, copies
 from .narration import narrates, verbatim
 from .passes import passes
-from .shapes import CLOCK, Shape, common_shapes, is_rarer
+from .shapes import CLOCK, Shape, common_shapes, usual
 
 _ITEMS = re.compile(r"(?:, [^\s,]{1,400}+(?=,))++")
 _MOST_ITEMS = 100  # in a list within one line
@@ -53,8 +53,9 @@ def _passing_tests(rest: list[str], lines: list[str]) -> Iterator[Gap]:
 def _alike_lines(rest: list[str], lines: list[str]) -> Iterator[Gap]:
     families = list(common_shapes(rest))
     sizes = [sum(len(shape.lines) for shape in family) for family in families]
-    usual = (each for each, size in zip(families, sizes, strict=True) if not is_rarer(size, sizes))
-    shapes = [s for family in usual for s in family if narrates(s, rest[s.lines[0]][:2000])]
+    common = usual(sizes)
+    found = chain(*(each for each, size in zip(families, sizes, strict=True) if size in common))
+    shapes = [shape for shape in found if narrates(shape, rest[shape.lines[0]][:2000])]
     kinds = {at: n for n, shape in enumerate(shapes) for at in sorted({*shape.lines} - shape.odd)}
     examples = {kind: at for at, kind in reversed(kinds.items())}.values()
     # A run keeps its ends, so that the marker can point at a line and news has its neighbours.
@@ -80,7 +81,7 @@ def _runs(chosen: set[int], lines: list[str]) -> list[range]:
 
 def _tally(shapes: list[Shape], counts: Counter[int]) -> str:
     """How many lines had each shape, by the words that tell it from the other shapes."""
-    shared = set(shapes[0].words).intersection(*(shape.words for shape in shapes))
+    shared = set(shapes[0].words).intersection(*(shapes[kind].words for kind in (-1, *counts)))
     tally: Counter[str] = Counter()
     for kind, count in counts.items():
         words = [word for word in shapes[kind].words if any(map(str.isalnum, word))]

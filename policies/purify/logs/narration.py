@@ -20,14 +20,17 @@ VERDICT = re.compile(
 )
 _TIME = re.compile(rf"{CLOCK.pattern}|^\W?1\d{{9}}|^\[ *\d+\.\d{{6}}\]")
 _LEVEL = re.compile(r"\b(?:INFO|DEBUG|TRACE)\b|(?:^|[\[=])(?:info|debug|trace)\b| HTTP/\d")
-# A duration, a gauge, a row of dots, a verb in progress, or a status in capitals.
-_WORK = re.compile(r"\d ?[mµ]?s\b|^\W*+\d++(?:%|/\d)|\.\.\.|^\s*+[A-Z][a-z]+ing | [A-Z-]{2,}\s*$")
+# A duration, a gauge, a row of dots, a verb in progress, a status in capitals, or work that is done.
+_WORK = re.compile(
+    r"\d ?[mµ]?s\b|^\W*+\d++(?:%|/\d)|\.\.\.|^\s*+[A-Z][a-z]+ing | [A-Z-]{2,}\s*$| already "
+)
 _EVENT = re.compile(r'"(?:level|severity|msg|Action)":')  # JSON Lines without these are records
 # Lines that a diff, an assertion or a compiler quotes, code, a table's rows and a tree's branches.
 _VERBATIM = re.compile(
-    r"[-+E] |[ >]{0,8}\d{1,7} ?(?:[|│→\t]|:(?!\d\d\b|[A-Z] \d))|.*[;,{]\s*$"
+    r"[+E] |\s*- |[ >]{0,8}\d{1,7} ?(?:[|│→\t]|:(?!\d\d\b|[A-Z] \d))|.*(?:[;,{]|[\"']\))\s*$"
     r"|\s*[|│]|(?:[^,\[{]*+,(?! )){2}|.{0,60}(?:[+\\]- |[├└]─)"
 )
+_THREE_BYTES = 0xE0  # in UTF-8, this and above opens the letters of Chinese, Japanese and Thai
 _HEADING = re.compile(r"[^\d:=]{3,400}")
 _SEPARATORS = [re.compile(each) for each in (r",(?! )", r"\t", r"[|│]", r"(?<=\S)  +(?=\S)")]
 
@@ -58,7 +61,7 @@ def narrates(shape: Shape, line: str) -> bool:
         or (VERDICT.search(f". {' '.join(words)}") and (shape.names or not time))
         or len(shape.names) > len(shape.words) + 1
         # In a script without spaces, what looks like a name may be a whole sentence.
-        or not all(b"".join(column).isascii() for column in shape.names)
+        or any(max(b"".join(column)) >= _THREE_BYTES for column in shape.names)
     ):
         return False
     if line.lstrip().startswith("{"):

@@ -22,7 +22,7 @@ _MARK_LAST = re.compile(
     rf"|(?:(?<=\.\.)|(?<=\.\. )|(?<=   ))(?:ok|OK|[Pp]assed)){_TOOK}"
 )
 _ANY_MARK = re.compile(r"[✓✔√✅]|PASS|[Pp]ass|ok|OK|s = \.|-(?:DATE|CACHE|SOURCE)")
-_DURATION = re.compile(rf"{_TOOK}\Z")
+_DURATION = re.compile(rf"(?<!\s){_TOOK}\Z")
 # Beside a mark, these say that the line is a total, a quotation, or more than a plain pass.
 _BEFORE = re.compile(r"(?:\s(?:[A-Z]{2,}|not|\d+)\s*$|^(?:FAIL|ERROR|E\s|not ok|[-+✗✕✖] ))")
 _AFTER = re.compile(r"(?i:# (?:skip|todo)|[(\[](?:retry|flaky|skip))|\b\d++ (?:pass|skipp|fail)ed")

@@ -48,12 +48,14 @@ def common_shapes(lines: list[str]) -> Iterator[list[Shape]]:
             yield list(_shapes(family, list(zip(*map(rows.__getitem__, family), strict=True))))
 
 
-def is_rarer(count: int, counts: Sequence[int]) -> bool:
-    """Whether something that occurs `count` times is less common than the rest, beyond chance."""
-    most, common = max(counts), [each for each in counts if 4 * each > max(counts)]
+def usual(counts: Sequence[int]) -> set[int]:
+    """Those of the counts that are not lower than the rest by more than chance."""
+    most = max(counts, default=0)
+    common = [count for count in counts if 4 * count > most]
     if len(common) <= 3 or 2 * most > sum(counts):
-        return (most - count) ** 2 > 5 * (most + count)  # a sign test, at about two deviations
-    return 3 * count < sum(common) / len(common)  # many common values are names, such as paths
+        return {n for n in counts if (most - n) ** 2 <= 4 * (most + n)}  # a sign test
+    typical = sum(common) / len(common)  # many common values are names, such as paths
+    return {count for count in counts if 3 * count >= typical}
 
 
 def _grouped(members: Iterable[int], keys: Iterable[Hashable]) -> list[list[int]]:
@@ -96,8 +98,8 @@ def _usual_parts(group: list[int], column: Column, totals: Counter[bytes]) -> li
     are_few = len(counts) <= min(_MOST_STATUSES, 0.75 * len(group))
     if not are_few and 2 * sum(n for n in counts[-_MOST_STATUSES:] if n >= COMMON) <= len(group):
         return [group]
-    rarer = {count for count in set(counts) if is_rarer(count, counts)}
-    return [part for part in parts if len(part) not in rarer and totals[column[part[0]]] >= COMMON]
+    sizes = usual(counts)
+    return [part for part in parts if len(part) in sizes and totals[column[part[0]]] >= COMMON]
 
 
 def _varies(column: Column) -> bool:
