@@ -14,9 +14,10 @@ from leadrope.policies.actions import Decision, Intervention, Stub
 from leadrope.policies.handoff import outputs
 from leadrope.policies.handoff.outputs import Output
 from leadrope.policies.history.clients import Session
+from leadrope.policies.history.messages import Tool
 from leadrope.policies.history.trace import Step, Trace, Turn
 
-from .dialects import Answer, Outgoing
+from .dialects import Answer, Outgoing, rawjson
 from .dialects.prompt import Prompt
 from .dialects.rawjson import Json
 from .dialects.stream import hidden_as
@@ -147,6 +148,17 @@ class Request(Struct, frozen=True, dict=True):
         """What the hidden rounds of earlier turns add to the history."""
         turns = self.conversation.turns.values() if self.record.form < Form.TOOLLESS else ()
         return sum(each.hidden_rounds.tokens for each in turns if each.hidden_rounds)
+
+    @property
+    def added_tools(self) -> list[Tool]:
+        return [tool for tool in self.record.tools if tool.name in self.hidden]
+
+    @property
+    def added_tokens(self) -> int:
+        """What Leadrope adds to the prompt, apart from the notes on its steps."""
+        specs = [*map(self.prompt.dialect.write_tool, self.added_tools)]
+        texts = [*([rawjson.text(specs)] if specs else []), *self.task_notes]
+        return sum(map(tokens.count, texts)) + self.hidden_tokens
 
     @property
     def recallable(self) -> bool:

@@ -41,7 +41,7 @@ class Compaction(Feature):
         if not _may_compact(request, decisions):
             return None
         saved = sum(decision.saved for decision in decisions.by_step.values())
-        in_history = prompt.tokens - prompt.toolset.tokens + request.hidden_tokens - saved
+        in_history = prompt.tokens - prompt.toolset.tokens + request.added_tokens - saved
         if (to_free := self._excess(request, in_history)) <= 0:
             return None
         exempts = self.services.rules.exempts

@@ -69,7 +69,7 @@ class ToolOrder(Feature):
             return outgoing
         request, dialect = plan.request, plan.request.prompt.dialect
         outgoing = outgoing._replace(fields=dialect.replacing_tools(outgoing.fields, self.restored))
-        added = [tool for tool in request.record.tools if tool.name in request.hidden]
+        added = request.added_tools
         return dialect.with_tools(outgoing, added) if added else outgoing
 
     def replied(self, reply: Reply) -> None:

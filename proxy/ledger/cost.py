@@ -145,9 +145,8 @@ def _savings(reply: Reply, price: Price, meter: Meter) -> _Savings:
     if is_claude(reply.model):
         scale = min(max(usage.input / (plan.forwarded or 1), 1), _MOST_CLAUDE_TOKENS)
     if meter.marked_for:  # so the client would have paid in full for all that it had not marked
-        markers = price.discount(usage) - price.discount(
-            _within(usage, scale * meter.client_marked)
-        )
+        own = _within(usage, usage.input * meter.client_marked / (plan.forwarded or 1))
+        markers = price.discount(usage) - price.discount(own)
         shortening = scale * plan.saved * price.input
     else:
         shortening = scale * _worth(reply, price)

@@ -54,7 +54,10 @@ def of_reply(
     before, changes = conversation.sent if is_reported else None, _UNCHANGED
     if before:
         compacted = is_changed and reply.plan.decisions.retirement is not None
-        changes = misses.changes(prompt, before, conversation.sent_opening, compacted=compacted)
+        ordered = is_changed and request.amendable and request.settings.is_on("tool_order")
+        changes = misses.changes(
+            prompt, before, conversation.sent_opening, compacted=compacted, keeps_tool_order=ordered
+        )
     contents = measure.contents(prompt, trace, decisions)
     found, sent = split(usage, price, contents, replace(now, model=reply.model), before, changes)
     if prompt.toolset.specs and is_cacheable and reply.turn:

@@ -13,22 +13,19 @@ from leadrope.policies.history.trace import Turn
 from ..dialects import Outgoing, rawjson
 from ..dialects.prompt import Edit, Prompt
 from ..store.records import Form, HiddenRounds
-from ..support import tokens
 from ..values import Decisions, Plan, Request, Round
 
 
 def plan(request: Request, decisions: Decisions) -> Plan:
     prompt = request.prompt
     dialect, outgoing = prompt.dialect, prompt.as_sent
-    tools = [tool for tool in request.record.tools if tool.name in request.hidden]
+    tools = request.added_tools
     if request.active:
         edited = _edited(request, decisions)
         history = _with_turns_as_seen(request, edited, prompt.sent_from)
         outgoing = Outgoing(prompt.fields, history)
         outgoing = dialect.with_tools(outgoing, tools) if tools else outgoing
-    saved = sum(decision.saved for decision in decisions.by_step.values())
-    saved -= tokens.count(rawjson.text([*map(dialect.write_tool, tools)])) if tools else 0
-    saved -= sum(map(tokens.count, request.task_notes)) + request.hidden_tokens
+    saved = sum(decision.saved for decision in decisions.by_step.values()) - request.added_tokens
     return Plan(request, decisions, saved, _continuing_stored_history(request, outgoing))
 
 

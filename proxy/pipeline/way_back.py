@@ -22,6 +22,8 @@ _BUSY = (408, 429, 503, 504, 524, 529)
 _ABOUT_THE_KEY = (401, 402, 407)
 _MOST_COMPACTIONS = 3
 _ABOUT_THINKING = re.compile(r"thinking|signature|reasoning", re.I)
+_ABOUT_OUTPUT = re.compile(r"max_?\w{0,12}tokens|(output|completion) tokens", re.I)
+_ABOUT_INPUT = re.compile(r"context|input|prompt", re.I)
 _TOO_LONG = re.compile(
     r"context.{0,20}(length|window|size|limit)|too.(long|large|many.{0,12}tokens)"
     r"|(?<!\d)\d[\d,]{3,}\D{0,20}tokens|tokens?\D{0,40}\d[\d,]{3}",
@@ -68,9 +70,8 @@ class WayBack:
         """The next request to plan. It may turn out to give a body that was already sent."""
         form, words = request.record.form, heard.refusal or ""
         request = replace(request, overflows=False)
-        is_too_long = heard.status == 413 or bool(_TOO_LONG.search(words))
         may_compact = form < Form.OWN and self._compactions < _MOST_COMPACTIONS
-        if is_too_long and may_compact and request.trace.steps:
+        if _is_too_long(heard) and may_compact and request.trace.steps:
             self._compactions += 1
             return replace(request, overflows=True)
         if _ABOUT_THINKING.search(words) and _may_have_voided_thinking(request):
@@ -93,6 +94,13 @@ def remedy(request: Request) -> str:
     if request.record.drops_thinking:
         return "without_thinking"
     return "compacted" if request.overflows else request.record.form.name.lower()
+
+
+def _is_too_long(heard: Heard) -> bool:
+    """Stubs are final, so a refusal of the limit on output must not be taken for a full window."""
+    words = heard.refusal or ""
+    is_about_output = _ABOUT_OUTPUT.search(words) and not _ABOUT_INPUT.search(words)
+    return heard.status == 413 or bool(_TOO_LONG.search(words) and not is_about_output)
 
 
 def _in_form(request: Request, form: Form, *, drops_thinking: bool = False) -> Request:

@@ -58,7 +58,7 @@ def set_system(text):
             "tools",
             "added book_flight; removed fetch",
         ),
-        (lambda a: a.fields.update(tools=TOOLS[::-1]), "tools", "the same tools in another order"),
+        (lambda a: a.fields.update(tools=TOOLS[::-1]), "unknown", ""),  # their order is restored
         (
             set_system(RULES.replace("Rule 41", "Law 41")),
             "system",

@@ -127,6 +127,15 @@ async def test_a_request_that_is_refused_as_too_long_is_compacted_and_sent_again
     assert [GONE in text for text in texts] == [True] * 5 + [False] * 5
 
 
+async def test_a_refused_limit_on_output_removes_nothing(proxy, model):
+    agent = Agent(proxy, model="unlisted")
+    await walk(agent, 6)
+    error = {"error": {"message": "max_tokens is too large. At most 16384 completion tokens."}}
+    model.default = lambda *_: web.json_response(error, status=400)
+    assert (await agent.ask()).status == 400
+    assert not any(GONE.encode() in seen.body for seen in model.requests)
+
+
 async def test_stubs_outlast_a_restart_and_can_be_recalled(proxy, model):
     agent = Counted(proxy, model="unlisted")
     await walk(agent, 10)
