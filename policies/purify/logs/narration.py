@@ -20,7 +20,7 @@ VERDICT = re.compile(
 )
 _TIME = re.compile(rf"{CLOCK.pattern}|^\W?1\d{{9}}|^\[ *\d+\.\d{{6}}\]")
 _LEVEL = re.compile(r"\b(?:INFO|DEBUG|TRACE)\b|(?:^|[\[=])(?:info|debug|trace)\b| HTTP/\d")
-# A duration, a gauge, a row of dots, a verb in progress, a status in capitals, or work that is done.
+# A duration, a gauge, a row of dots, a verb in progress, a status in capitals, or "already".
 _WORK = re.compile(
     r"\d ?[mµ]?s\b|^\W*+\d++(?:%|/\d)|\.\.\.|^\s*+[A-Z][a-z]+ing | [A-Z-]{2,}\s*$| already "
 )
@@ -31,7 +31,7 @@ _VERBATIM = re.compile(
     r"|\s*[|│]|(?:[^,\[{]*+,(?! )){2}|.{0,60}(?:[+\\]- |[├└]─)"
 )
 _THREE_BYTES = 0xE0  # in UTF-8, this and above opens the letters of Chinese, Japanese and Thai
-_HEADING = re.compile(r"[^\d:=]{3,400}")
+_HEADING = re.compile(r"[^\d:=/]{3,400}")
 _SEPARATORS = [re.compile(each) for each in (r",(?! )", r"\t", r"[|│]", r"(?<=\S)  +(?=\S)")]
 
 

@@ -21,6 +21,7 @@ RUNNERS = {
     "mocha": ("    ✔ {0}", "    - {0}"),
     "tap": ("# Subtest: {0}\nok 7 - {0}\n  ---\n  duration_ms: 0.2\n  ...", "ok 7 - {0} # SKIP"),
     "go": ("=== RUN   {0}\n--- PASS: {0} (0.00s)", "=== RUN   {0}\n--- FAIL: {0} (0.00s)"),
+    "go packages": ("ok  \tshop/{0}\t(cached)", "FAIL\tshop/{0}\t[build failed]"),
     "cargo": ("test {0} ... ok", "test {0} ... ignored"),
     "gradle": ("CartTest > {0} PASSED\n", "CartTest > {0} NOT PASSED\n"),
     "dotnet": ("  Passed {0} [< 1 ms]", "  Skipped {0} [1 ms]"),
