@@ -49,7 +49,7 @@ def test_the_marker_says_what_is_missing_and_how_to_get_it():
     clean = purify(page(ARTICLE), Context(ref="abc123", recallable=True))
     first, second = clean.text.split("\n")[:2]
     assert clean.lossy
-    assert first.startswith("[leadrope: HTML shown as Markdown")
+    assert first.startswith("[leadrope: HTML as Markdown")
     assert first.endswith("leadrope_recall has the original, ref=abc123]")
     assert second == "Title: Tides"
 
