@@ -161,7 +161,8 @@ def _close(tally: Tally | None, settings: Settings, plan: Plan, agent: Agent | N
 
     has_prompted = bool(tally and tally.runs)
     if plan.resume and has_prompted:
-        ours = sys.argv[1 : -plan.command.given]  # with Leadrope's own flags
+        # With Leadrope's own flags, less any password in a URL.
+        ours = [re.sub("://[^/]*@", "://", word) for word in sys.argv[1 : -plan.command.given]]
         tell(f"to resume under Leadrope: {shlex.join(['leadrope', *ours, *plan.resume])}")
     _tell_all(*closing.lines(tally, settings))
     if agent and not has_prompted:
