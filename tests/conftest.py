@@ -47,9 +47,13 @@ class Rig:
     def admin(self):
         return {"X-Leadrope-Admin": self.server.admin_token}
 
+    @property
+    def _knows_the_folders_token(self):
+        return hasattr(self, "server") and "admin_token" not in self.settings
+
     async def request(self, method, path, body=None, headers=None):
         """Without any headers, Leadrope's own routes are asked as the operator."""
-        if headers is None and path.startswith("/_leadrope/") and "admin_token" not in self.settings:
+        if headers is None and path.startswith("/_leadrope/") and self._knows_the_folders_token:
             headers = self.admin
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Content-Type": "application/json"} | (headers or {})

@@ -125,34 +125,35 @@ class Api:
         return {"run": run.name, "solved": solved}
 
     async def _threads(self, request: web.Request) -> Any:
-        return {"threads": (await (await self._radio(request)).board()).snapshot()}
+        return {"threads": (await (await self._radio(request, reads=True)).board()).snapshot()}
 
     async def _create(self, request: web.Request) -> Any:
-        radio = await self._radio(request)
+        radio = await self._radio(request, reads=False)
         thread = NewThread.model_validate_json(await receive(request, _LARGEST_BODY))
         return {"name": thread.name, "participants": await radio.create(thread)}
 
     async def _send(self, request: web.Request) -> Any:
-        radio = await self._radio(request)
+        radio = await self._radio(request, reads=False)
         message = NewMessage.model_validate_json(await receive(request, _LARGEST_BODY))
         message.content = credentials_of(request).masked(message.content)
         return (await radio.send(request.match_info["name"], message)).shown()
 
     async def _wait(self, request: web.Request) -> Any:
-        radio, wait = await self._radio(request), _Wait.model_validate(dict(request.query))
+        wait = _Wait.model_validate(dict(request.query))
+        radio = await self._radio(request, reads=True)
         board, new = await radio.wait(wait.agent, wait.timeout)
         if new:
             await self.store.append_now(radio.log, Handed(wait.agent, tuple(m.id for m in new)))
         return {"mentions": [m.shown() for m in new], "threads": board.snapshot(wait.agent)}
 
-    async def _radio(self, request: web.Request) -> Radio:
+    async def _radio(self, request: web.Request, *, reads: bool) -> Radio:
         run, sender, is_own = await self._asked(request)
         calls = await self.store.tail(keys.run_log("calls", run.key), 1_000, Exchange)
         team = request.headers.get("X-Leadrope-Team") or self.settings.team or ""
         is_on = with_radio(self.settings.for_team(team), request.headers).radio
         if not (is_on or any("send_message" in call.added_tools for call in calls)):
             raise Refusal(404, "radio_off", "The radio is off. Start Leadrope with --radio.")
-        if not (is_own or _made_all(sender, calls)):
+        if reads and not (is_own or _made_all(sender, calls)):
             raise Refusal(401, "admin_token_required", TOKEN_REQUIRED)
         return Radio(self.store, run.key)
 

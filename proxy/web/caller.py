@@ -19,7 +19,7 @@ from ..values import CREDENTIAL_HEADERS, SHARED_SCOPE, Caller
 from .login import ADMIN_HEADER
 
 # They may stand in any order. Were a misplaced /to/ missed, its key would go astray.
-_PREFIX = re.compile(r"/+(?:(run|agent|team)/([^/]+)(?=/)|(to)/([^/]*))")
+_PREFIX = re.compile(r"/+(?:(run|agent|team)/([^/]*)(?=/)|(to)/([^/]*))")
 _DOT_SEGMENT = re.compile(r"/(?:\.|%2e){1,2}(?:/|$)", re.I)
 # Every gateway has a header of its own, but they name them alike, or else their keys.
 _KEY_NAME = re.compile(r"(?:\b|_|api)(?:key|vk|auth|authorization|token|secret|password)$", re.I)
@@ -57,8 +57,10 @@ def identify(request: web.Request, settings: Settings) -> Caller:
     whole, headers = request.rel_url.raw_path, request.headers
     named: dict[str, str] = {}
     end = 0
-    while (found := _PREFIX.match(whole, end)) and (kind := found[1] or found[3]) not in named:
-        named[kind], end = found[2] or found[4], found.end()
+    while found := _PREFIX.match(whole, end):
+        if (kind := found[1] or found[3]) in named:
+            raise Refusal(400, "bad_path", f"The path names its {kind} twice.")
+        named[kind], end = found[2] or found[4] or "", found.end()
     path = whole[end:] or "/"
     if not path.startswith("/") or _DOT_SEGMENT.search(path):
         raise Refusal(400, "bad_path", "The path must start with / and hold no . or .. segment.")

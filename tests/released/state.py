@@ -1,6 +1,5 @@
 """The SQLite store, seen with nothing but SQL."""
 
-import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -13,18 +12,12 @@ def _opened(folder):
 
 
 def query(folder, statement):
-    with _opened(folder) as db:
+    with _opened(folder) as db, db:
         return db.execute(statement).fetchall()
 
 
 def version(folder):
     return query(folder, "PRAGMA user_version")[0][0]
-
-
-def rows(folder):
-    """Each record with its key, and each entry with the name of its log."""
-    both = "SELECT key, value FROM records UNION ALL SELECT log, value FROM entries"
-    return [(key, json.loads(value)) for key, value in query(folder, both)]
 
 
 def dump(folder):

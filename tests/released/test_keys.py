@@ -2,7 +2,7 @@
 
 import json
 import re
-from hashlib import sha256
+from hashlib import blake2b, sha256
 
 import pytest
 
@@ -109,13 +109,19 @@ TURN_KEYS = {
     "call in a fence": "2c26a35acb5eef823d4caf78.0",
 }
 SCOPE = "d81c55f49c5bb0d36bc11e39"
-LINEAGE = digest(SCOPE, "r", "ann", digest("Fetch it."))
+CONVERSATION = digest(SCOPE, "r", "ann", digest("Fetch it."))
 
 
-async def stored_under(prefix, proxy, tmp_path):
+async def stored(proxy, tmp_path, query):
     await proxy.stop()
-    keys = {key for key, _ in state.rows(tmp_path / "state")}
-    return sorted(key.removeprefix(prefix) for key in keys if key.startswith(prefix))
+    return state.query(tmp_path / "state", query)
+
+
+async def has(prefix, names, proxy, tmp_path):
+    """Whether the store has a record under each of the names, which it knows only by a hash."""
+    hashes = (blake2b((prefix + n).encode(), digest_size=32, person=b"address") for n in names)
+    keys = await stored(proxy, tmp_path, "SELECT key FROM sealed")
+    return names and {(each.hexdigest()[:32],) for each in hashes} <= set(keys)
 
 
 async def send(proxy, path, history):
@@ -126,27 +132,25 @@ async def send(proxy, path, history):
 @pytest.mark.parametrize("name", HISTORIES)
 async def test_step_keys(name, proxy, tmp_path):
     await send(proxy, *HISTORIES[name])
-    assert await stored_under(f"step:{LINEAGE}:", proxy, tmp_path) == STEP_KEYS[name]
+    assert await has(f"step:{CONVERSATION}:", STEP_KEYS[name], proxy, tmp_path)
 
 
 @pytest.mark.parametrize("name", REPLIES)
 async def test_turn_keys(name, proxy, model, tmp_path):
     model.will(REPLIES[name])
     await send(proxy, CHAT if name == "call" else "/api/chat", [])
-    assert await stored_under(f"turn:{LINEAGE}:", proxy, tmp_path) == [TURN_KEYS[name]]
+    assert await has(f"turn:{CONVERSATION}:", [TURN_KEYS[name]], proxy, tmp_path)
 
 
 async def test_a_turn_without_an_id_borrows_the_last_one(proxy, model, tmp_path):
     model.will(REPLIES["text"])
     await send(proxy, *HISTORIES["chat"])
-    assert await stored_under(f"turn:{LINEAGE}:", proxy, tmp_path) == ["c1" + TURN_KEYS["text"]]
+    assert await has(f"turn:{CONVERSATION}:", ["c1" + TURN_KEYS["text"]], proxy, tmp_path)
 
 
-async def test_anchors_and_logs_are_named_by_the_caller(proxy, tmp_path):
+async def test_anchors_are_named_by_the_caller(proxy, tmp_path):
     await send(proxy, *HISTORIES["chat"])
-    anchors = await stored_under(f"anchor:{digest(SCOPE, 'r', 'ann')}:", proxy, tmp_path)
-    assert anchors == STEP_KEYS["chat"]
-    assert await stored_under(f"run:{digest('r')}:", proxy, tmp_path) == [SCOPE]
+    assert await has(f"anchor:{digest(SCOPE, 'r', 'ann')}:", STEP_KEYS["chat"], proxy, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +163,7 @@ async def test_anchors_and_logs_are_named_by_the_caller(proxy, tmp_path):
 )
 async def test_refs(history, start, model):
     await send(await start(plugins=[PLUGIN]), *history)
-    assert re.findall(r"ref=(\w+)", model.last["messages"][-1]["content"]) == [MAIL_REF]
+    assert re.findall(r"ref=(\w+)", model.last["messages"][-1]["content"]) == [f"r{MAIL_REF}"]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +183,8 @@ async def test_refs(history, start, model):
 async def test_scopes(query, headers, settings, scope, start, tmp_path):
     proxy = await start(**settings)
     await proxy.post(f"/run/r{CHAT}{query}", {"model": "m", "messages": [TASK]}, headers)
-    assert await stored_under(f"run:{digest('r')}:", proxy, tmp_path) == [scope]
+    [(key,)] = await stored(proxy, tmp_path, "SELECT key FROM logs WHERE key LIKE 'calls:%'")
+    assert key == f"calls:{digest(digest('r'), digest('owner', scope))}"
 
 
 async def test_the_same_runs_are_held_out(start):

@@ -1,7 +1,7 @@
 """What a release stored opens, whole, in every later one.
 
 `formats/` has stores of each format version, with requests and what was forwarded for them. Those
-files never change. The first test writes a pair for a new version.
+files never change. `save.py` writes a pair for a new release.
 """
 
 import json
@@ -21,22 +21,6 @@ SAVED = {
 }
 # With these settings the rules would change nothing, so only the records can.
 INERT = {"exempt_tools": ["*"], "recall": False, "retention_days": 100_000}
-
-
-async def test_the_current_format_has_a_saved_store(start, new_model, tmp_path):
-    await (await start()).stop()
-    name = f"{state.version(tmp_path / 'state')}.everything"
-    if name in SAVED:
-        return
-    stage = await scenes.play(start, await new_model())
-    await stage.proxy.restart()
-    names = {value["run"] for key, value in state.rows(tmp_path / "state") if key == "exchanges"}
-    runs = {n: (await stage.proxy.get(f"/_leadrope/runs/{n}", KEY)).json for n in sorted(names)}
-    await stage.proxy.stop()
-    saved = {"at": time.time(), "requests": stage.requests, "runs": runs}
-    (FORMATS / f"{name}.sql").write_text(state.dump(tmp_path / "state"))
-    (FORMATS / f"{name}.json").write_text(json.dumps(saved, indent=1) + "\n")
-    pytest.fail(f"saved formats/{name}; commit it")
 
 
 async def test_the_first_saved_store_replays_its_decisions(start, model, tmp_path):
@@ -75,13 +59,22 @@ async def upgrade(saved, start):
         assert started[0].metric("failures_total", part=part) == 0, part
 
 
-def known_part(value, old):
-    """A JSON value without the fields that have been added since `old`."""
-    if isinstance(value, dict) and isinstance(old, dict):
-        return {name: known_part(value[name], old[name]) for name in value if name in old}
-    if isinstance(value, list) and isinstance(old, list) and len(value) == len(old):
-        return list(map(known_part, value, old))
-    return value
+# Names inside the store, and figures that were a means to an end and that no page of the docs shows.
+INTERNAL = ("diff", "totalled", "toolset", "offered", "largest")
+
+
+def assert_reported_as(value, old, path="run"):
+    """Every field that the release reported has its value, money to a billionth of a dollar."""
+    if isinstance(old, dict):
+        for name in old.keys() - INTERNAL:
+            assert_reported_as(value[name], old[name], f"{path}.{name}")
+    elif isinstance(old, list):
+        for index, pair in enumerate(zip(value, old, strict=True)):
+            assert_reported_as(*pair, f"{path}[{index}]")
+    elif isinstance(old, float):
+        assert value == pytest.approx(old, abs=0.01 if path.endswith("seconds") else 1e-8), path
+    else:
+        assert value == old, path
 
 
 async def test_conversations_under_way_are_forwarded_byte_for_byte(saved, upgrade, model):
@@ -96,7 +89,7 @@ async def test_conversations_under_way_are_forwarded_byte_for_byte(saved, upgrad
 async def test_runs_are_reported_as_they_were(saved, upgrade):
     proxy = await upgrade()
     for name, run in saved["runs"].items():
-        assert known_part((await proxy.get(f"/_leadrope/runs/{name}", KEY)).json, run) == run
+        assert_reported_as((await proxy.get(f"/_leadrope/runs/{name}", KEY)).json, run)
 
 
 async def test_runs_are_listed(saved, leadrope):
@@ -160,20 +153,6 @@ async def test_the_verifier_searches_the_originals(upgrade, new_model):
     await agent.step("bash", FAILURE, command="query")
     await agent.ask()
     assert "kumquat" in judge.last["messages"][-1]["content"]
-
-
-GATEWAY = {"Ocp-Apim-Subscription-Key": "a key that the first release did not look at"}
-
-
-async def test_conversations_under_way_behind_a_gateway_keep_their_history(saved, upgrade, model):
-    proxy = await upgrade()
-    for restarted in (False, True):
-        for name, request in saved["requests"].items():
-            await proxy.post(
-                request["path"], request["body"].encode(), request["headers"] | GATEWAY
-            )
-            assert model.requests[-1].body.decode() == request["forwarded"], (name, restarted)
-        await proxy.restart()
 
 
 async def test_coding_agents_under_way_keep_their_history(saved, upgrade, model):

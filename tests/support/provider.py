@@ -32,7 +32,7 @@ class Attempt:
     broke: bool = False
 
     def __post_init__(self):
-        self.recalls = self.random.choice([0] * 9 + [1] * 7 + [2] * 3 + [MOST_ROUNDS + 2])
+        self.recalls = self.random.choice([0] * 9 + [1] * 7 + [2] * 3 + [MOST_ROUNDS + 1])
 
     def next_reply(self, body, thinks):
         random, refs = self.random, re.findall(r"ref=(\w{6,7})", json.dumps(body))
@@ -43,7 +43,7 @@ class Attempt:
             for _ in range(random.choice([1, 1, 2])):
                 asked = {"ref": random.choice(refs or ["0"]), "lines": str(random.randint(1, 3))}
                 calls.insert(random.randint(0, len(calls)), (RECALL, asked))
-        say = Say(random.choice(TEXTS), calls)
+        say = Say(random.choice(TEXTS), [(*c, f"call_{random.randbytes(8).hex()}") for c in calls])
         if (say.text or calls) and random.random() < thinks:
             say.signature = random.randbytes(12).hex()
         self.said.append(say)

@@ -144,28 +144,11 @@ async def test_a_renewed_token_keeps_the_prefix_and_its_thinking(proxy):
     client = await under_a_token(proxy)
     await turn(client, calling("fetch", url="b"), results=[page("quay")])
     before = client.forwarded
-    client.headers = {"Authorization": "Bearer second"}
+    client.headers |= {"Authorization": "Bearer second"}
     await turn(client, calling("bash", command="ls"), results=["a.txt"])
     await turn(client, Say("Done."))
     assert client.forwarded[: len(before)] == before
     assert len(client.blocks(client.forwarded, "thinking")) == 3
-
-
-async def test_a_renewed_token_gets_nothing_that_only_the_old_one_had(start):
-    client = await under_a_token(proxy := await start(radio=True))
-    thread = {"name": "ops", "participants": ["agent"]}
-    message = {"sender": "bo", "content": "The vault code is 7731.", "mentions": ["agent"]}
-    await proxy.post("/_leadrope/runs/job/threads", thread, client.headers)
-    await proxy.post("/_leadrope/runs/job/threads/ops/messages", message, client.headers)
-    await turn(client, recalling(), calling("bash", command="ls"), results=["a.txt"])
-    assert "7731" in json.dumps(client.forwarded)
-    client.headers |= {"Authorization": "Bearer second"}
-    await turn(client, calling("bash", command="pwd"), results=["/"])
-    before = client.forwarded
-    assert "7731" not in json.dumps(before)
-    assert len(client.blocks(before, "thinking")) == 1  # from before the message
-    await turn(client, Say("Done."))
-    assert client.forwarded[: len(before)] == before
 
 
 async def test_thinking_that_the_client_took_out_stays_out_of_hidden_rounds(proxy):

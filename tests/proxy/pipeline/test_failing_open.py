@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from leadrope.proxy.dialects import CHAT
 from leadrope.proxy.support.cache import Cache
 from tests.support.agent import Agent, page
 from tests.support.model import Say
@@ -130,7 +131,7 @@ async def test_a_damaged_record_is_made_again(proxy, tmp_path):
     before = await agent.shown()
     await proxy.stop()
     with closing(sqlite3.connect(tmp_path / "state" / "state.db")) as db, db:
-        assert db.execute("UPDATE records SET value = x'7b' WHERE key LIKE 'step:%'").rowcount
+        assert db.execute("UPDATE sealed SET value = x'7b'").rowcount
     await proxy.restart()
     assert await agent.shown() == before
 
@@ -154,3 +155,19 @@ async def test_draining_also_waits_for_a_request_that_came_meanwhile(proxy, mode
     assert not draining.done()
     late_gate.set()
     await asyncio.gather(late, draining)
+
+
+async def test_an_unexpected_error_forwards_the_original_bytes(proxy, model, monkeypatch):
+    def broken(*_):
+        raise RuntimeError("a bug")
+
+    agent = Agent(proxy)
+    await agent.step("fetch", page(), url="a")
+    sent = agent.body
+    # No request can provoke this, since one that could would be a bug to mend.
+    monkeypatch.setattr(type(CHAT), "items", broken)
+    reply = await agent.ask()
+    assert (reply.status, reply.json["choices"][0]["message"]["content"]) == (200, "Done.")
+    assert model.requests[-1].body == sent
+    assert proxy.metric("bypasses_total", reason="failure") == 1
+    assert proxy.metric("failures_total", part="pipeline") == 1

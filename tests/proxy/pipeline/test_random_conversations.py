@@ -172,7 +172,7 @@ class Conversation:
         # Without a race between an attempt and its retry, a seed always tells one story.
         while leaves_after is not None and self.proxy.metric("requests_in_flight"):
             await asyncio.sleep(0.001)
-        self.story.append(f"asked {[(s.text, [n for n, _ in s.calls]) for s in attempt.said]}")
+        self.story.append(f"asked {[(s.text, [n for n, *_ in s.calls]) for s in attempt.said]}")
         self.check_prompts(attempt)
         if attempt.broke or leaves_after is not None:
             return False
@@ -181,7 +181,7 @@ class Conversation:
         client.whole = client.assemble(data) if client.stream else json.loads(data)
         client.said = client.items(client.whole)
         assert (client.text or "") == "".join(say.text for say in attempt.said)
-        assert client.called == [name for name, _ in attempt.said[-1].calls if name != RECALL]
+        assert client.called == [name for name, *_ in attempt.said[-1].calls if name != RECALL]
         return True
 
     async def receive(self, most):

@@ -71,13 +71,16 @@ async def proxy(start):
 @pytest.fixture
 def replay(proxy, model):
     async def play(name, edit=lambda raw: raw, before_each=None):
-        sent, runs = [], []
+        sent, runs, first_attempts = [], [], []
         for index, line in enumerate(recording(name)):
             if before_each:
                 await before_each(index)
             status, body = line["response"]["status"], edit(line["response"]["body"]).encode()
             kind = line["response"]["content_type"]
-            model.will(web.Response(status=status, body=body, content_type=kind))
+            model.default = lambda *_, s=status, b=body, k=kind: web.Response(
+                status=s, body=b, content_type=k
+            )
+            first_attempts.append(len(model.requests))
             sent.append(edit(line["raw"]).encode())
             reply = await proxy.post(line["path"], sent[-1])
             assert (reply.status, reply.body) == (status, body)
@@ -88,8 +91,8 @@ def replay(proxy, model):
             for run in set(runs)
         }
         return [
-            Exchange(body, seen.body, run, next(entries[run]))
-            for body, seen, run in zip(sent, model.requests, runs, strict=True)
+            Exchange(body, model.requests[first].body, run, next(entries[run]))
+            for body, first, run in zip(sent, first_attempts, runs, strict=True)
         ]
 
     return play

@@ -78,10 +78,8 @@ async def test_another_agents_words_just_before_a_recall_stay_in_the_history(cli
 async def test_recalled_text_is_paged_and_never_cut_and_the_rounds_are_capped(client, proxy):
     original = page().replace("track(", "track(" + "0, " * 80)
     await client.step("fetch", original, url="a")
-    proxy.model.default = recalling()
-    reply = await client.ask()
-    assert (reply.status, client.called) == (200, [])
-    assert len(proxy.model.requests) == 1 + MOST_ROUNDS + 2  # one is refused, and one dropped
+    reply = await client.ask(*[recalling()] * (MOST_ROUNDS + 1), Say("Enough."))
+    assert (reply.status, client.text) == (200, "Enough.")
     _, *pages, refusal = client.shown()
     assert pages == [pages[0]] * MOST_ROUNDS
     assert PAGE / 2 < len(pages[0]) < PAGE + 200
@@ -114,8 +112,8 @@ async def test_a_failed_round_of_a_whole_reply_is_relayed_as_it_came(proxy, dial
 async def test_a_failed_round_of_a_stream_breaks_the_stream(streamer, proxy, failure):
     await streamer.step("fetch", page(), url="a")
     second = {
-        "status": web.Response(status=500, text="out of memory"),
-        "json": web.json_response({"error": "out of memory"}),
+        "status": web.Response(status=503, text="out of memory"),
+        "json": web.json_response({"error": "out of memory"}, headers={"Retry-After": "1"}),
         "empty": streaming(streamer),
     }
     proxy.model.will(recalling("Looking."), second[failure])

@@ -1,6 +1,7 @@
 """Histories that the upstream keeps: only new items arrive, and no call may stay unanswered."""
 
 import json
+import re
 
 import pytest
 from aiohttp import web
@@ -19,7 +20,7 @@ class Chained(Responses):
 
 class Conversation(Responses):
     def __init__(self, *arguments):
-        super().__init__(*arguments, conversation="conv_1")
+        super().__init__(*arguments, conversation="conv_68a1f07c3d")
 
     def keep(self):
         self.history = []
@@ -54,6 +55,7 @@ class Keeper:
         if not isinstance(say := say(request, self.view) if callable(say) else say, Say):
             return say
         reply = self.model.render(say, request.path, body)
+        reply.body = re.sub(rb'"(resp|msg)_', rb'"\1_68a1f07c3d', reply.body)  # unguessable
         reader = type(client)(None)
         whole = reader.assemble(reply.body) if body["stream"] else json.loads(reply.body)
         self.stored[body.get("conversation", whole["id"])] = self.view + reader.items(whole)
@@ -108,14 +110,14 @@ async def test_a_recall_beside_a_clients_call_is_answered_once_after_a_restart(k
     assert "kumquat" in keeper.results[1]
 
 
-async def test_a_renewed_token_answers_hidden_calls_without_their_text(keeper):
+async def test_a_renewed_token_goes_on_with_the_stored_history(keeper):
     keeper.client.headers = {"Authorization": "Bearer first"}
     await keeper.fetch()
     await keeper.ask(recalling(lines="1"), recalling(beside=[("bash", {})], query="secret"))
     keeper.client.headers = {"Authorization": "Bearer second"}
     keeper.client.observe("ok")
     await keeper.ask()
-    assert "not available" in keeper.results[-2]
+    assert "kumquat" in keeper.results[-2]
     keeper.client.headers = {"Authorization": "Bearer third"}
     keeper.client.say("Thanks.")
     await keeper.ask()
@@ -126,8 +128,8 @@ async def test_a_retry_goes_on_after_a_hidden_round_failed(proxy, keeper):
     client = keeper.client
     await keeper.fetch()
     client.stream = False
-    keeper.script += [recalling(query="secret"), web.Response(status=500)]
-    assert (await client.ask()).status == 500
+    keeper.script += [recalling(query="secret"), web.Response(status=503)]
+    assert (await client.ask()).status == 503
     await keeper.ask()
 
 

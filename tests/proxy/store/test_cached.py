@@ -107,17 +107,17 @@ async def test_a_lost_file_is_counted(proxy, tmp_path, how):
     assert proxy.metric("failures_total", part="store") == 1
 
 
-async def test_an_emptied_server_is_counted(start, server, connect):
+async def test_an_emptied_server_is_counted(start, server):
     proxy = await start(state=server.url)
     await Agent(proxy).ask()
     await proxy.server.settled()
-    await connect(server.url).erase()
+    with server.client() as client:
+        client.flushall()
     await Agent(proxy).ask()
     assert proxy.metric("failures_total", part="store") == 1
 
 
-async def test_refusals_cannot_push_spending_out_of_view(start, monkeypatch):
-    monkeypatch.setattr("leadrope.proxy.state.runs._LONGEST_RUN", 3)
+async def test_refusals_cannot_push_spending_out_of_view(start):
     proxy = await start(run_token_budget=100)
     statuses = [(await Agent(proxy, headers=RUN).ask()).status for _ in range(6)]
     assert statuses == [200] + [403] * 5

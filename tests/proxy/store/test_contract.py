@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from leadrope.proxy.store import FORMAT, NewerFormatError, Writes
+from leadrope.proxy.store.sealing import tag
 from leadrope.proxy.support.errors import StoreError
 
 
@@ -40,21 +41,21 @@ async def test_the_first_claim_and_the_last_put_win(store):
 
 
 @pytest.mark.parametrize("name", ["", "a b\n", "é🐎", "a\0b", "%_*[?'\"", "007"])
-@pytest.mark.parametrize("value", [b"", bytes(range(256))], ids=["empty", "binary"])
+@pytest.mark.parametrize("value", [b"0", bytes(range(256))], ids=["short", "binary"])
 async def test_any_name_and_value_survive(store, name, value):
     await store.write(Writes(claims={name: value}, appends=[(name, value)]))
     assert await store.write(Writes(claims={name: b"other"})) == {name: value}
     assert await store.get([name]) == {name: value}
     assert await store.tail(name, 5) == [value]
-    assert await store.logs(name) == [name]
+    assert await store.heads([name]) == {name: value}
     await store.sweep(time.time() + 1e9)
-    assert (await store.get([name]), await store.logs("")) == ({}, [])
+    assert await store.get([name]) == await store.heads([name]) == {}
 
 
 async def test_nothing_in_gives_nothing_out(store):
     assert await store.write(Writes(touches={"absent"})) == {}
     assert await store.get([]) == await store.get(["absent"]) == {}
-    assert await store.tail("absent", 3) == await store.logs("") == []
+    assert await store.tail("absent", 3) == []
 
 
 async def test_thousands_of_keys_and_a_large_value_fit_in_one_call(store):
@@ -74,16 +75,10 @@ async def test_a_log_gives_its_last_entries_oldest_first(store):
     assert await store.tail("a", 0) == await store.tail("a", -1) == []
 
 
-async def test_logs_are_listed_by_prefix(store):
-    names = ["ru", "run/a", "run/a", "run/é", "run0", "Run/b"]
-    await store.write(Writes(puts={"run/record": b""}, appends=[(name, b"") for name in names]))
-    assert await store.logs("run/") == ["run/a", "run/é"]
-
-
 async def test_a_write_that_fails_leaves_nothing(store):
     with pytest.raises(StoreError):
         await store.write(Writes(claims={"a": b"1"}, appends=[("log", b"1"), ("\ud800", b"2")]))
-    assert (await store.get(["a"]), await store.logs("")) == ({}, [])
+    assert await store.get(["a"]) == await store.heads(["log"]) == {}
 
 
 async def test_racing_replicas_agree_on_one_claim(connect, state):
@@ -120,18 +115,62 @@ async def test_records_age_from_their_last_use_and_entries_from_their_append(con
     await store.sweep(between + 100)
     assert set(await store.get(list(old))) == {"touched", "rewritten"}
     assert await store.tail("log", 9) == [b"new"]
-    assert await store.logs("") == ["log"]
+    assert await store.heads(["log", "ended"]) == {"log": b"new"}
 
 
 async def test_a_sweep_drops_the_oldest_until_the_cap_holds(store, connect, state):
     keys = [f"key{n}" for n in range(20)]
     for key in keys:
-        await store.write(Writes(puts={key: b"x" * 25_000}, appends=[(key, b"x" * 25_000)]))
+        await store.write(Writes(puts={key: b"x" * 50_000}))
         await moment()
     await store.write(Writes(touches={"key0"}))
-    await connect(state, size=340_000).sweep(time.time())
+    await connect(state, size=380_000).sweep(time.time())
     assert set(await store.get(keys)) == {"key0", *keys[14:]}
-    assert set(keys[14:]) <= set(await store.logs("")) <= set(keys[13:])
+
+
+async def test_a_full_store_drops_text_for_display_then_logs_and_decisions_last(
+    store, connect, state
+):
+    large = b"x" * 100_000
+    await store.write(Writes(puts={"step": large}))
+    await store.write(Writes(appends=[("log", large)]))
+    await store.write(Writes(puts={"diff:1": large}))
+    for size, left in ((250_000, {"step", "log"}), (150_000, {"step"})):
+        await connect(state, size=size).sweep(time.time() + 5)
+        assert {*await store.get(["step", "diff:1"]), *await store.heads(["log"])} == left
+
+
+async def test_sums_add_up_and_keep_the_latest_and_the_earliest(store):
+    large = 2**60 + 1  # which no float can hold
+    for at, amount in ((5, large), (9, -3), (7, 10)):
+        await store.write(Writes(sums={("book", "a"): {"n": amount, ">at": at, "<at": at}}))
+    await store.write(Writes(sums={("book", "ab"): {">at": 20}, ("other", "a"): {">at": 9}}))
+    row = {"n": large + 7, ">at": 9, "<at": 5}
+    assert await store.sums_under("book", "a") == {"a": row, "ab": {">at": 20}}
+    assert await store.sums_between("book", 9, 20, -1) == {"a": row}
+    assert list(await store.sums_between("book", 0, 99, 1)) == ["ab"]
+
+
+async def test_sums_outlive_all_else_and_take_none_of_its_room(connect, state):
+    store, now = connect(state, size=100_000, retention=10, sums_retention=100), time.time()
+    rows = {("book", f"{n:0200}"): {"n": n, ">at": int(now * 1000)} for n in range(2_000)}
+    await store.write(Writes(sums=rows, puts={"step": b"1"}))
+    await store.sweep(now)
+    assert await store.get(["step"])
+    await store.erase()
+    await store.sweep(now + 50)
+    assert len(await store.sums_under("book", "")) == 2_000
+    await store.sweep(now + 101)
+    assert await store.sums_under("book", "") == {}
+
+
+async def test_erasing_one_run_leaves_the_others(store):
+    values = {name: tag(name) + b"text" for name in ("gone", "kept")}
+    entries = [("log", values[name]) for name in ("gone", "kept", "gone")]
+    await store.write(Writes(puts=values | {"diff:1": values["gone"]}, appends=entries))
+    await store.erase([tag("gone")])
+    assert list(await store.get([*values, "diff:1"])) == ["kept"]
+    assert await store.tail("log", 9) == [values["kept"]]
 
 
 async def test_the_cap_holds_between_sweeps(connect, state):
@@ -156,11 +195,7 @@ async def test_erasing_reaches_a_running_replica_which_carries_on(store, connect
     await store.write(Writes(claims={"a": b"1"}, appends=[("log", b"1")]))
     assert await store.get(["a"])
     await connect(state).erase()
-    assert (await store.get(["a"]), await store.tail("log", 1), await store.logs("")) == (
-        {},
-        [],
-        [],
-    )
+    assert (await store.get(["a"]), await store.tail("log", 1)) == ({}, [])
     assert await store.write(Writes(claims={"a": b"2"})) == {}
 
 

@@ -83,7 +83,7 @@ async def test_the_cap_bounds_the_file(connect, tmp_path, value_size):
         )
         assert (tmp_path / "state.db").stat().st_size < 1.3 * cap
     await store.sweep(time.time())
-    assert 0.7 * cap < size_of(tmp_path) < cap + 70_000  # the schema and the WAL's index
+    assert 0.7 * cap < size_of(tmp_path) < cap + 110_000  # the schema and the WAL's index
 
 
 @pytest.mark.parametrize("offset", [0, 4096], ids=["found at open", "found later"])

@@ -26,16 +26,16 @@ async def test_it_reconnects_after_an_outage(connect, server):
 
 async def test_a_restart_between_calls_goes_unnoticed(connect, server):
     store = connect(server.url)
-    await asyncio.gather(*(store.write(Writes(appends=[("log", b"")])) for _ in range(8)))
+    await asyncio.gather(*(store.write(Writes(appends=[("log", b"1")])) for _ in range(8)))
     await asyncio.to_thread(server.stop)
     await asyncio.to_thread(server.start)
-    assert await asyncio.gather(*(store.tail("log", 9) for _ in range(8))) == [[b""] * 8] * 8
+    assert await asyncio.gather(*(store.tail("log", 9) for _ in range(8))) == [[b"1"] * 8] * 8
 
 
 async def test_a_silent_server_times_out_and_its_late_reply_is_dropped(connect, server):
     store = connect(server.url)
     await store.write(Writes(puts={"a": b"1", "b": b"2"}))
-    with server.frozen(), pytest.raises(StoreError, match="Timeout"):
+    with server.frozen(), pytest.raises(StoreError, match="in time"):
         await store.get(["a"])
     assert await store.get(["b"]) == {"b": b"2"}
 
@@ -59,7 +59,7 @@ async def test_it_keeps_to_its_own_keys(connect, server):
         await store.write(Writes(puts={"a": b"1"}, appends=[("log", b"1")]))
         assert {key.split(b":")[0] for key in client.scan_iter()} == {b"leadrope", b"records"}
         await store.erase()
-        assert client.keys() == [b"records"]
+        assert set(client.keys()) == {b"records", b"leadrope:format"}
 
 
 async def test_a_password_is_used_and_never_shown(connect, tmp_path):

@@ -8,10 +8,19 @@ from aiohttp.test_utils import make_mocked_request
 from leadrope.proxy.settings import Settings
 from leadrope.proxy.support.errors import Refusal
 from leadrope.proxy.values import SHARED_SCOPE
-from leadrope.proxy.web.access import check_admin, check_caller, check_page
+from leadrope.proxy.web.access import Access
 
+check_page, check_figures, check_caller = (
+    Access.check_page,
+    Access.check_figures,
+    Access.check_caller,
+)
 FILES = ["/_leadrope/", "/_leadrope/app.js"]
-DATA = [f"/_leadrope/api/{name}" for name in ("overview", "runs", "run?run=r", "diff?key=diff:x")]
+DATA = [
+    f"/_leadrope/api/{name}"
+    for name in ("report", "overview", "runs", "run?run=r", "diff?key=diff:x")
+]
+NO_FOLDER = "valkey://127.0.0.1:1"  # never opened
 TOKEN = {"Authorization": "Bearer open-sesame"}
 
 
@@ -20,7 +29,7 @@ def verdict(check, *scope, headers=None, peer="127.0.0.1", **settings):
     headers = {"Host": "localhost:8484"} | (headers or {})
     request = make_mocked_request("GET", "/", headers, transport=transport)
     try:
-        check(request, Settings(**settings), *scope)
+        check(Access(Settings(state=NO_FOLDER, **settings)), request, *scope)
     except Refusal as refusal:
         return refusal.code
     return "allowed"
@@ -64,16 +73,16 @@ async def test_with_a_token_the_files_load_and_the_data_needs_it(start):
 
 @pytest.mark.parametrize("host", ["localhost", "LocalHost:1", "127.0.0.2:8484", "[::1]:8484"])
 def test_every_name_of_loopback_will_do(host):
-    assert verdict(check_admin, headers={"Host": host}) == "allowed"
+    assert verdict(check_figures, headers={"Host": host}) == "allowed"
 
 
 @pytest.mark.parametrize("host", ["localhost.example.com", "127.0.0.1.example.com", "[", ""])
 def test_a_name_that_only_resembles_loopback_is_foreign(host):
-    assert verdict(check_admin, headers={"Host": host}) == "foreign_host"
+    assert verdict(check_figures, headers={"Host": host}) == "foreign_host"
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.7", "leadrope.example"])
-@pytest.mark.parametrize("check", [check_page, check_admin])
+@pytest.mark.parametrize("check", [check_page, check_figures])
 def test_any_other_address_is_closed_until_a_token_is_set(check, host):
     for unset in (None, ""):
         assert verdict(check, host=host, admin_token=unset, headers=TOKEN) == "dashboard_closed"
@@ -96,10 +105,10 @@ def test_any_other_address_is_closed_until_a_token_is_set(check, host):
 def test_only_the_token_itself_is_accepted(token, given, allowed):
     request = Mock(headers={"Authorization": given})
     if allowed:
-        check_admin(request, Settings(admin_token=token))
+        Access(Settings(admin_token=token)).check_admin(request)
     else:
         with pytest.raises(Refusal, match="admin token"):
-            check_admin(request, Settings(admin_token=token))
+            Access(Settings(admin_token=token)).check_admin(request)
 
 
 def test_off_loopback_only_a_credential_or_the_token_opens_a_run():

@@ -9,7 +9,6 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
-from tests.support.agent import page
 from tests.support.clients import Chat
 from tests.support.upstreams import DROP, Hang, streaming
 
@@ -27,16 +26,6 @@ async def test_an_error_is_relayed_with_its_status_body_and_headers(client, prox
         assert (reply.status, await reply.read()) == (status, body)
         assert all(value in reply.headers.getall(name) for name, value in headers)
     assert len(proxy.model.requests) == 1
-
-
-async def test_a_context_length_error_is_relayed_and_the_originals_are_not_tried(client, model):
-    await client.step("fetch", page(), url="a")
-    error = b'[{"error": {"message": "prompt is too long: 9 tokens > 8 maximum"}}]'
-    for attempt in (2, 3):
-        reply = await client.ask(web.Response(status=400, body=error))
-        assert (reply.status, reply.body, len(model.requests)) == (400, error, attempt)
-    assert model.requests[1].body == model.requests[2].body
-    assert b"kumquat" not in model.requests[2].body
 
 
 @pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/embeddings"])

@@ -7,7 +7,6 @@ import json
 import pytest
 from aiohttp import web
 
-from leadrope.proxy.web.room import Room, Share
 from tests.support.agent import Agent, page
 from tests.support.clients import Chat
 from tests.support.model import Say
@@ -36,14 +35,26 @@ async def test_large_requests_take_turns_while_small_ones_pass(start, model, enc
     assert [reply.status for reply in await posts] == [200] * 3
 
 
-async def test_a_stalled_upload_does_not_keep_the_place_outside():
-    room = Room(100 << 20, on_wait=lambda: pytest.fail("it had to wait"))
-    passing, stalled, large = Share(room), Share(room), Share(room)
-    await passing.for_request(55 << 20)
-    await stalled.for_request(10 << 20)
-    room.release(passing)
-    await large.for_request(80 << 20)
-    assert large.size == 80 << 20
+async def test_a_provider_that_hangs_holds_up_no_other_upstream_or_caller(start, model, new_model):
+    hung, release = await new_model(), asyncio.Event()
+
+    async def hang(*_):
+        await release.wait()
+        return Say("At last.")
+
+    hung.default = hang
+    proxy = await start(in_flight_mb=8, upstreams={"hung": hung.url})
+    body, key = Agent(proxy, "word " * 200_000, tools=None).body, {"x-api-key": "another"}
+    stuck = asyncio.gather(*(proxy.post("/to/hung/v1/chat/completions", body) for _ in range(4)))
+    while proxy.metric("memory_waits_total") < 2 or len(hung.requests) < 2:
+        await asyncio.sleep(0.01)
+    assert (await proxy.post("/v1/chat/completions", body)).status == 200
+    other = asyncio.ensure_future(proxy.post("/to/hung/v1/chat/completions", body, key))
+    while len(hung.requests) < 3:
+        await asyncio.sleep(0.01)
+    assert hung.requests[-1].headers["x-api-key"] == "another"
+    release.set()
+    assert {reply.status for reply in (*await stuck, await other)} == {200}
 
 
 async def test_waiting_changes_no_history(start, model):

@@ -1,0 +1,121 @@
+"""Format 1 comes over whole, on either store, however often the migration is cut short."""
+
+import asyncio
+import json
+import time
+
+import pytest
+
+from leadrope.proxy import migration
+from leadrope.proxy.settings import Settings
+from leadrope.proxy.support.errors import StoreError
+from tests.released import state
+from tests.released.scenes import KEY
+from tests.released.test_stored_format import INERT, assert_reported_as
+from tests.support.valkey import ValkeyServer
+
+NAME = "1.b7f88b7.everything"
+SAVED = json.loads((state.FORMATS / f"{NAME}.json").read_text())
+
+
+@pytest.fixture(params=["sqlite", "valkey"])
+def old(request, tmp_path, monkeypatch):
+    """The `state` setting of a store that the release wrote. It will take many batches."""
+    monkeypatch.setattr(migration, "_LARGEST_BATCH", 20_000)
+    now, age = time.time, time.time() - SAVED["at"]
+    monkeypatch.setattr(time, "time", lambda: now() - age + 1)
+    folder = state.restore(tmp_path / "state", state.FORMATS / f"{NAME}.sql")
+    if request.param == "sqlite":
+        yield str(folder)
+        return
+    with ValkeyServer(tmp_path / "valkey") as server, server.client() as client:
+        client.set("leadrope:format", 1)
+        for key, used, value in state.query(folder, "SELECT key, used, value FROM records"):
+            client.hset("leadrope:records", key, value)
+            client.zadd("leadrope:used", {key: used})
+        for log, used, value in state.query(folder, "SELECT log, used, value FROM entries"):
+            client.rpush(f"leadrope:log:{log}", value)
+            client.zadd("leadrope:names", {log: 0})
+            client.rpush("leadrope:entries", f"{used} {log}")
+        yield server.url
+        left = {key for key in client.scan_iter() if not key.startswith(b"leadrope:2:")}
+        assert left == {b"leadrope:format"}
+
+
+async def migrate(old, dies_after=None):
+    store = Settings(state=old).store()
+    write, batches = store.write, []
+
+    async def dying(writes):
+        batches.append(await write(writes))
+        if len(batches) == dies_after:
+            raise StoreError("killed")
+
+    store.write = dying
+    try:
+        await migration.open_store(store, keep_text=True)
+    finally:
+        await store.close()
+
+
+async def assert_whole(proxy, headers=None):
+    for name, run in SAVED["runs"].items():
+        assert_reported_as((await proxy.get(f"/_leadrope/runs/{name}", KEY)).json, run)
+    for name, request in SAVED["requests"].items():
+        await proxy.post(request["path"], request["body"].encode(), request["headers"])
+        assert proxy.model.requests[-1].body.decode() == request["forwarded"], name
+    assert proxy.metric("failures_total", part="store") == 0
+
+
+async def test_it_goes_on_after_being_killed(old, start):
+    for batches in (1, 4, 2, 7):
+        with pytest.raises(StoreError, match="killed"):
+            await migrate(old, dies_after=batches)
+    await assert_whole(await start(state=old, **INERT))
+
+
+async def test_replicas_that_open_it_at_once_add_nothing_twice(old, start):
+    await asyncio.gather(*(migrate(old) for _ in range(3)))
+    await assert_whole(await start(state=old, **INERT))
+
+
+async def test_what_was_about_to_expire_still_does(old, start, monkeypatch):
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 8 * 86_400)
+    proxy = await start(state=old)
+    await proxy.server.services.store.backend.sweep(time.time())
+    run = (await proxy.get("/_leadrope/runs/joined", KEY)).json
+    assert (run["totals"]["calls"], run["exchanges"]) == (2, [])
+
+
+async def test_a_conversation_goes_on_when_its_credential_is_now_read_otherwise(old, start):
+    """The release did not know this header for a key."""
+    proxy = await start(state=old, **INERT)
+    for name in ("rewrite, note, restored task and hidden round", "stored history"):
+        request = SAVED["requests"][name]
+        headers = request["headers"] | {"x-bf-vk": "sk-bf-payroll"}
+        await proxy.post(request["path"], request["body"].encode(), headers)
+        assert proxy.model.requests[-1].body.decode() == request["forwarded"], name
+
+
+@pytest.mark.parametrize("keep_text", [True, False])
+async def test_the_old_text_is_gone_from_the_disk(start, tmp_path, keep_text):
+    folder = state.restore(tmp_path / "state", state.FORMATS / f"{NAME}.sql")
+    stolen = "CAST(replace(value, 'Revenue was', 'password=hunter22') AS BLOB)"
+    for table in ("records", "entries"):
+        state.query(folder, f"UPDATE {table} SET value = {stolen}")
+    assert b"hunter22" in (folder / "state.db").read_bytes()
+    await (await start(keep_text=keep_text, **INERT)).stop()
+    on_disk = b"".join(file.read_bytes() for file in folder.iterdir())
+    assert b"hunter22" not in on_disk
+    assert (b"kumquat" in on_disk) == keep_text
+
+
+async def test_a_budget_keeps_what_its_expired_calls_had_spent(start, tmp_path):
+    folder = state.restore(tmp_path / "state", state.FORMATS / f"{NAME}.sql")
+    of_run = "log LIKE 'run:%' AND CAST(value AS TEXT) LIKE '%\"run\":\"budget\"%'"
+    state.query(
+        folder, f"DELETE FROM entries WHERE id = (SELECT min(id) FROM entries WHERE {of_run})"
+    )
+    totals = (await (await start(**INERT)).get("/_leadrope/runs/budget", KEY)).json["totals"]
+    assert totals["cost"] == pytest.approx(SAVED["runs"]["budget"]["totals"]["cost"])
