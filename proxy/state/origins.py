@@ -19,7 +19,7 @@ from leadrope.policies.history.trace import Trace, Turn
 
 from ..store import keys
 from ..store.cached import CachedStore
-from ..store.records import Origin
+from ..store.records import ConversationRecord, Origin
 from ..values import SHARED_SCOPE, Caller, Request
 
 _LATEST_TURNS = 3
@@ -41,7 +41,13 @@ async def of_history(
     telling = (t for t in reversed(trace.turns) if t.calls or t.signature or t.reasoning)
     receipts = (_receipt(t, items[t.first : t.last + 1]) for t in islice(telling, _LATEST_TURNS))
     names = [keys.origin(caller.run, caller.agent, task, each) for each in receipts if each]
-    return await _adopted(store, caller, names)
+    adopted = await _adopted(store, caller, names)
+    if adopted is caller:
+        return caller
+    # A replay or a gateway's cache can give two callers the same reply. Each keeps its own history.
+    own = keys.conversation(caller.scope, caller.run, caller.agent, task)
+    turns = [keys.turn(own, turn.key) for turn in trace.turns[-_LATEST_TURNS:]]
+    return caller if await store.get(turns, ConversationRecord) else adopted
 
 
 async def of_stored_history(store: CachedStore, caller: Caller, stored_id: str) -> Caller:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from .forwarding import BROKEN, Aborted, Forwarding, copy, next_bytes
 T = TypeVar("T")
 
 _KEEP_ALIVE = 5  # seconds
+_WITHHELD = 5  # seconds, at most, of a round that may be asked for again
 _LINGER = 0.25  # for whatever an upstream sends after its terminator
 _QUOTED = 2_000  # bytes of an error
 
@@ -134,23 +136,31 @@ class Relay:
         begin = prompt.dialect.streaming(caller.path, caller.query, prompt.fields, kind)
         if reply.status != 200 or not begin:
             return None
-        if self._streaming:
+        hidden = self._request.intercepted
+        if self._streaming and self._streaming[0].withholds:  # the client has seen none of it
+            self._streaming = begin(hidden), self._streaming[1]
+        elif self._streaming:
             self._streaming[0].next_round()
         else:
             response = web.StreamResponse(reason=reply.reason, headers=await self._headers(reply))
             await response.prepare(self.forwarding.client)
-            self._streaming = begin(self._request.intercepted), response
+            self._streaming = (stream := begin(hidden)), response
+            stream.withholds = bool(hidden) and not prompt.dialect.allows_hidden_round(
+                prompt.fields
+            )
         return self._streaming
 
     async def _streamed(
         self, reply: aiohttp.ClientResponse, stream: Stream, response: web.StreamResponse
     ) -> Heard:
         """Relay one round up to its ending, which is held back in case another follows."""
+        patience = time.monotonic() + _WITHHELD
         while not stream.ended:
             self.unread -= len(data := await next_bytes(reply))
             if self.unread < 0:
                 await copy(stream.ending() + data, reply, response)
                 return Heard(200, reply.headers)
+            stream.withholds = stream.withholds and time.monotonic() < patience
             if shown := stream.feed(data) if data else stream.close():
                 await response.write(shown)
             if not data:

@@ -79,3 +79,10 @@ async def test_a_reply_that_comes_back_as_references_keeps_its_hidden_round(prox
     client.say("And the profit?")
     await client.ask()
     assert client.forwarded[:-1] == seen
+
+
+async def test_a_request_that_turns_unsafe_gets_one_answer_and_not_two(client):
+    await client.step("fetch", page(), url="a")
+    client.fields["a_field_of_next_year"] = True
+    await client.ask(recalling('{"revenue": null}'), Say('{"revenue": 7}'))
+    assert (client.text, client.called) == ('{"revenue": 7}', [])
