@@ -74,7 +74,8 @@ class ToolOrder(Feature):
 
     def replied(self, reply: Reply) -> None:
         if self.new_order:
-            self.store.put(_key(reply.plan.request), self.new_order)
+            request = reply.plan.request
+            self.store.put(_key(request), self.new_order, request.run)
 
 
 def _entries(tools: Raw) -> tuple[Entry, ...]:

@@ -36,8 +36,10 @@ class Past:
         if (turns := len(request.trace.turns)) >= _OPENING_REQUESTS:
             return cls(last_uses, goes_on=False)
         rate = await store.one(_rate_key(request, turns), ResendRate)
-        # Until the caller has shown otherwise, a model that is given tools will call one.
-        return cls(last_uses, rate.pays if rate else bool(request.trace.tools))
+        # Until the caller has shown otherwise, a model that is given tools will call one, and a
+        # client that has come back once will do so again.
+        is_likely = bool(request.trace.tools or request.conversation.previous)
+        return cls(last_uses, rate.pays if rate else is_likely)
 
     def choose(self, plan: Plan, lifetimes: Sequence[int], most: int) -> Choice:
         uses = {

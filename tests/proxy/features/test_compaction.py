@@ -25,7 +25,7 @@ class Counted(Agent):
         script = list(script)
 
         def answer(request, body):
-            size = round(tokens.count(json.dumps(body["messages"])) * self.scale)
+            size = round(tokens.exact(json.dumps(body["messages"])) * self.scale)
             if size > self.most:
                 error = {"message": "Too long.", "code": "context_length_exceeded"}
                 return web.json_response({"error": error}, status=400)
