@@ -6,8 +6,7 @@ from urllib.parse import quote
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from leadrope.proxy.settings import Settings
-from leadrope.proxy.web import login
+from tests.browser.scenes import token_of
 
 expect.set_options(timeout=30_000)  # only a failure waits this long, even on a busy machine
 
@@ -45,7 +44,7 @@ async def visit():
         page.on("console", logged)
         page.on("request", requested)
         page.on("pageerror", lambda error: problems.append(error))
-        if token := login.token(Settings(**proxy.settings)) if token is True else token:
+        if token := token_of(proxy) if token is True else token:
             place = f"#token={quote(token)}&{place.removeprefix('#')}"
         await page.goto(f"{proxy.url}/_leadrope/{place}")
         return page

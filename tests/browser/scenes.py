@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 from aiohttp import web
 
+from leadrope.proxy.settings import Settings
+from leadrope.proxy.web import login
 from tests.browser import shop
 from tests.browser.shop import PLAN, fetch, pytest_run, read, search
 from tests.support.agent import Agent
@@ -15,6 +17,10 @@ SHADOW = {"X-Leadrope-Mode": "shadow"}
 LOCAL = "shop-coder-32b"  # has no price
 CLAUDE = "claude-sonnet-4-5"
 UPSTREAMS = {"gpt-5": "openai", "gpt-5-mini": "openai", CLAUDE: "litellm", LOCAL: "vllm"}
+
+
+def token_of(proxy):
+    return login.token(Settings(**proxy.settings))
 
 
 class Worker(Agent):
@@ -31,7 +37,7 @@ class Worker(Agent):
 
     async def say(self, text="", calls=()):
         async def reply(request, body):
-            answer = json.loads(self.proxy.model.render(Say(text, calls), request.path, {}).body)
+            answer = json.loads(self.proxy.model.render(Say(text, calls), request.path, body).body)
             answer["usage"] = self._usage(await request.text(), body)
             gateway = {"x-litellm-version": "1"} if body["model"] == CLAUDE else {}
             return web.json_response(answer, headers=gateway)
@@ -60,6 +66,17 @@ async def work(proxy, run, name, task, steps=(), conclusion="Done.", **options):
     await proxy.server.settled()
 
 
+async def react(proxy, task, steps, run=None):
+    """An agent that calls tools in words, and gets their results as user messages."""
+    agent = Agent(proxy, task, tools=None, headers={"X-Leadrope-Run": run} if run else {})
+    for tool, arguments, result in steps:
+        await agent.ask(Say(f"Action: {tool}\nAction Input: {json.dumps(arguments)}"))
+        agent.messages.append({"role": "user", "content": f"Observation: {result}"})
+    reply = await agent.ask(Say("Final Answer: done."))
+    await proxy.server.settled()
+    return reply.headers["X-Leadrope-Run"]
+
+
 async def failing(proxy, run, task, steps=(), **options):
     worker = Worker(proxy, run, "coder", task, **options)
     await worker.take(steps)
@@ -71,9 +88,9 @@ async def stuck(proxy, run, task, times=8, **options):
     await work(proxy, run, "coder", task, [search("staging password")] * times, **options)
 
 
-async def clocked(proxy, run, task, steps, rules=200):
+async def clocked(proxy, run, task, steps, rules=200, **options):
     """Its system prompt opens with the time, so every request misses the cache."""
-    worker = Worker(proxy, run, "support", task, system="unset")
+    worker = Worker(proxy, run, "support", task, system="unset", **options)
     for minute, step in enumerate(steps):
         worker.messages[0]["content"] = f"It is 09:{minute:02}.\n{shop.handbook(rules)}"
         await worker.take([step])
@@ -113,16 +130,17 @@ async def week(start, model, monkeypatch, runs):
         run, task, nouns = f"job-{4_100 + 7 * n}", shop.task(n), (shop.NOUNS * 2)[n % 8 :]
         steps = [read(nouns[0]), pytest_run(nouns[0]), shop.orders(n), fetch(nouns[1])]
         steps += [read(noun, shop.source(noun, 90)) for noun in nouns[1 : 1 + n * n % 7]]
-        options = prompt | {"model": models[n % len(models)]}
+        headers = {"X-Leadrope-Team": ("checkout", "logistics", "checkout", "support")[n % 4]}
+        options = prompt | {"model": models[n % len(models)], "headers": headers}
         if n % 7 == 3:
-            await clocked(proxy, run, task, steps, rules=600)
+            await clocked(proxy, run, task, steps, rules=600, headers=headers)
         elif n % 23 == 2:
             await stuck(proxy, run, task, **options)
         elif n % 29 == 1:
             await failing(proxy, run, task, steps[:2], **options)
         else:
-            mode = SHADOW if n % 19 == 0 else {}
-            await work(proxy, run, "coder", task, steps, headers=mode, **options)
+            headers |= SHADOW if n % 19 == 0 else {}
+            await work(proxy, run, "coder", task, steps, **options)
     clock.behind = 0
-    await team(proxy, model=CLAUDE, **prompt)
+    await team(proxy, model=CLAUDE, headers={"X-Leadrope-Team": "checkout"}, **prompt)
     return proxy

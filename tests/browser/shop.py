@@ -69,12 +69,6 @@ def read(noun, lines=None):
     return "read_file", {"path": f"shop/{noun}.py"}, "\n".join(numbered)
 
 
-def shell(noun, lines):
-    """A file read by a tool that wraps its output in JSON."""
-    result = {"exit_code": 0, "output": "\n".join(lines) + "\n"}
-    return "bash", {"command": f"cat shop/{noun}.py"}, json.dumps(result)
-
-
 def pytest_run(noun, tests=120):
     lines = [f"tests/test_{noun}.py::test_total[{n}] PASSED" for n in range(tests)]
     lines[tests // 3] = f"tests/test_{noun}.py::test_total_in_francs FAILED"
@@ -82,14 +76,14 @@ def pytest_run(noun, tests=120):
     return "bash", {"command": f"pytest -v tests/test_{noun}.py"}, "\n".join(lines) + "\n"
 
 
-def orders(seed):
+def orders(seed, rows=30):
     chance = random.Random(seed)
-    rows = [
+    found = [
         {"id": 70_000 + chance.randrange(9_999), "status": "open", "currency": "EUR"}
         | {field: chance.randrange(20_000) / 100 for field in FIELDS[:4]}
-        for _ in range(30)
+        for _ in range(rows)
     ]
-    return "list_orders", {"status": "open"}, json.dumps(rows, indent=2)
+    return "list_orders", {"status": "open"}, json.dumps(found, indent=2)
 
 
 def fetch(topic):

@@ -2,6 +2,7 @@
 
 import re
 
+from aiohttp import web
 from playwright.async_api import expect
 
 from tests.browser import scenes, shop
@@ -16,7 +17,7 @@ async def test_an_empty_dashboard_gives_the_line_to_export_and_then_fills(proxy,
     await work(proxy, "r", "a", "Look it up", [search("x")], model=LOCAL)
     loss = f"−{-proxy.metric('tokens_saved'):.0f} tokens"
     await expect(figure(page, "Saved by shortening").locator(".value")).to_have_text(loss)
-    await expect(region(page, "Savings over time").locator(".bar .bad").first).to_be_visible()
+    await expect(region(page, "Spend over time").locator(".bar .bad").first).to_be_visible()
 
 
 async def test_a_run_is_found_among_hundreds_by_searching_sorting_and_paging(proxy, visit):
@@ -99,11 +100,49 @@ async def test_the_bill_has_its_parts_misses_advice_and_both_savings(proxy, visi
         assert float(shown.removeprefix("$")) == float(f"{dollars:.2g}") > 0
 
 
-async def test_held_out_runs_are_set_against_supervised_ones(start, visit):
-    proxy = await start(holdout=1)
-    await work(proxy, "control", "a", "Read it", [search("x"), search("y"), fetch("a")])
-    await proxy.restart(holdout=0)
-    await work(proxy, "treated", "a", "Read it", [fetch("a")])
+async def test_the_empty_page_gives_the_address_of_each_upstream(start, model, visit):
+    proxy = await start(upstreams={"openai": model.url, "vllm": model.url})
+    addresses = [f"{proxy.url}{path}/v1" for path in ("/to/openai", "/to/vllm", "")]
+    await expect((await visit(proxy)).locator(".command")).to_contain_text(addresses)
+
+
+async def test_choosing_a_model_gives_its_runs_alone(proxy, visit):
+    await work(proxy, "large", "a", shop.task(0))
+    await work(proxy, "small", "a", shop.task(1), model="gpt-5-mini")
     page = await visit(proxy)
-    difference = page.get_by_role("row", name="Difference").get_by_role("cell")
-    await expect(difference).to_have_text(["–", "−50%", *[re.compile(r"−\d+%")] * 2])
+    await region(page, "By model").get_by_role("link", name="gpt-5", exact=True).click()
+    await expect(page.locator("tbody tr")).to_have_text([re.compile("large")])
+    await page.get_by_role("link", name="Only model gpt-5").click()
+    await expect(page.locator("tbody tr")).to_have_count(2)
+
+
+async def test_a_question_at_either_end_of_a_long_prompt_is_in_the_title_and_found(proxy, visit):
+    await work(proxy, "a", "a", f"{shop.handbook(300)}\n\nWhere is parcel 4471?")
+    await work(proxy, "b", "a", f"{shop.handbook(300)}\n\nWhy was my coupon refused?")
+    await work(proxy, "c", "a", f"Who supplies the boxes?\n\n{shop.handbook(300)}")
+    page = await visit(proxy, "#view=runs")
+    titles = page.locator(".run a")
+    await expect(titles).to_contain_text(["Who supplies", "coupon refused?", "parcel 4471?"])
+    await page.get_by_role("searchbox").fill("4471")
+    await expect(titles).to_have_text([re.compile("parcel 4471")])
+    await titles.click()
+    await expect(page.get_by_role("heading", level=1)).to_contain_text("Where is parcel 4471?")
+
+
+async def test_one_of_two_unnamed_workers_failing_first_marks_the_run(proxy, visit):
+    first, second = (scenes.Worker(proxy, "r", "", shop.task(n)) for n in range(2))
+    await first.ask(web.json_response({"error": {"message": "Overloaded"}}, status=529))
+    await second.take([search("export")])
+    await second.say("Done.")
+    page = await visit(proxy)
+    await expect(region(page, "Need a look").locator(".badge")).to_have_text(["Failed"])
+    await region(page, "Need a look").locator(".run a").click()
+    await expect(region(page, "Failed")).to_contain_text("agent #1 got status 529. Go to step 1")
+
+
+async def test_an_error_inside_a_200_is_a_failure(proxy, visit):
+    error = {"error": {"message": "Overloaded", "type": "server_error"}}
+    await scenes.Worker(proxy, "r", "a", shop.task(0)).ask(web.json_response(error))
+    page = await visit(proxy)
+    await expect(page.get_by_text("1 call, 1 failed")).to_be_visible()
+    await expect(region(page, "Need a look").locator(".badge")).to_have_text(["Failed"])

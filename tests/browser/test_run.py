@@ -1,7 +1,10 @@
 """The page of one run, by keyboard alone."""
 
+import json
 import re
 
+import pytest
+from aiohttp import web
 from playwright.async_api import expect
 
 from tests.browser import scenes, shop
@@ -15,10 +18,8 @@ def amount(text):
     return int(re.search(r"−?[\d,]+", text)[0].replace(",", "").replace("−", "-"))
 
 
-async def test_a_reread_file_shows_its_cut_and_padding_is_no_change(proxy, visit):
-    lines = shop.source("invoice")
-    edited = [*lines[:80], "    return to_nearest_five_centimes(part_19)", *lines[81:]]
-    await work(proxy, "r", "a", shop.task(0), [read("invoice"), read("invoice", edited)])
+async def test_a_log_shows_its_cut_and_a_files_padding_is_no_change(proxy, visit):
+    await work(proxy, "r", "a", shop.task(0), [read("invoice"), pytest_run("invoice")])
     page = await visit(proxy, at("r"))
     first, second = (page.locator(".change").nth(n) for n in range(2))
     await press(page, first.locator("> summary"))
@@ -29,8 +30,8 @@ async def test_a_reread_file_shows_its_cut_and_padding_is_no_change(proxy, visit
     await expect(second.locator("ins").first).to_contain_text("[leadrope")
     await expect(second.locator("ins").first).to_be_visible()
     await expect(second.locator("del").first).to_be_visible()
-    await expect(second.locator(".same", has_text="five_centimes")).to_be_visible()
-    await expect(second.locator("del, ins", has_text="five_centimes")).to_have_count(0)
+    await expect(second.locator(".same", has_text="in_francs")).to_be_visible()
+    await expect(second.locator("del, ins", has_text="in_francs")).to_have_count(0)
 
 
 async def test_a_very_large_change_has_true_line_counts(proxy, visit):
@@ -50,12 +51,17 @@ async def test_a_very_large_change_has_true_line_counts(proxy, visit):
 
 
 async def test_a_cut_is_in_view_though_every_line_around_it_was_rewritten(proxy, visit):
-    lines = shop.source("invoice")
-    steps = [shop.shell("invoice", each) for each in (lines, [*shop.source("tariff", 9), *lines])]
-    await work(proxy, "r", "a", shop.task(0), steps)
+    tool, arguments, log = pytest_run("invoice")
+    await work(
+        proxy,
+        "r",
+        "a",
+        shop.task(0),
+        [(tool, arguments, json.dumps({"exit_code": 1, "output": log}))],
+    )
     page = await visit(proxy, at("r"))
-    await page.get_by_role("button", name="Step 3,").click()
-    await expect(page.locator(".step ins", has_text="same as")).to_be_visible()
+    await page.get_by_role("button", name="Step 2,").click()
+    await expect(page.locator(".step ins", has_text="[leadrope").first).to_be_visible()
 
 
 async def test_a_long_task_does_not_push_a_steps_changes_away(proxy, visit):
@@ -68,32 +74,40 @@ async def test_a_long_task_does_not_push_a_steps_changes_away(proxy, visit):
     await expect(step.get_by_text("50. Before you change")).to_be_visible()
 
 
-async def test_a_stuck_agent_is_named_as_its_lane_is(proxy, visit):
+async def test_a_stuck_runs_banner_names_the_lane_and_leads_to_the_note(proxy, visit):
     await work(proxy, "r", "coder", shop.task(0))
     await scenes.stuck(proxy, "r", shop.task(4))
-    await expect(region(await visit(proxy, at("r")), "Stuck").locator(".name")).to_have_text(
-        "coder #2"
-    )
+    page = await visit(proxy, at("r"))
+    await expect(region(page, "Stuck").locator(".name")).to_have_text("coder #2")
+    await press(page, region(page, "Stuck").get_by_role("button"))
+    await expect(page.locator(".step ins")).to_contain_text("[leadrope]")
 
 
-async def test_the_changes_add_up_to_the_saving_and_a_compaction_has_its_own(proxy, visit):
-    polls = [("bash", {"command": "sha256sum build/*"}, noise(n, 80)) for n in range(28)]
-    await work(proxy, "r", "a", shop.task(1), [fetch("harbor"), *polls])
+@pytest.mark.parametrize("ids", [("one", "two"), (None, None)])
+async def test_the_second_run_of_a_task_shows_its_own_cuts(proxy, visit, ids):
+    steps = [fetch("harbor"), fetch("north")]
+    runs = [await scenes.react(proxy, shop.task(0), steps, run) for run in ids]
+    changes = region(await visit(proxy, at(runs[1])), "Changes")
+    await expect(changes.locator(".badge")).to_have_text(["Shortened"] * 2)
+    await changes.locator("summary").first.click()
+    await expect(changes.locator("ins")).to_contain_text("Report on harbor")
+    await expect(changes).not_to_contain_text("not shown here")
+
+
+async def test_the_changes_add_up_to_the_saving_and_a_compaction_has_its_own(proxy, model, visit):
+    worker = Worker(proxy, "r", "a", shop.task(1))
+    polls = [("bash", {"command": f"sha256sum {n}/*"}, noise(n, 80)) for n in range(28)]
+    await worker.take([fetch("harbor"), *polls[:-1]])
+    model.will(web.json_response({"error": {"code": "context_length_exceeded"}}, status=400))
+    await worker.take(polls[-1:])
     page = await visit(proxy, at("r"))
     changes = region(page, "Changes")
     await expect(changes.locator(".badge")).to_have_text(["Shortened", "Compacted"])
     *parts, net = map(amount, await changes.locator(".tokens > span").all_inner_texts())
     assert sum(parts) == net == proxy.metric("tokens_saved")
     await expect(figure(page, "Saved by shortening")).to_contain_text(f"{net:,} tokens")
-    await expect(changes.locator(".tokens small").first).to_have_text(f"{parts[0] // 29:,} × 29")
-    assert parts[1] > 8_000
-
-
-async def test_a_run_that_saved_nothing_has_one_reason_and_advice(proxy, visit):
-    await work(proxy, "r", "a", shop.task(3), [search("ticket 4803", "Closed on Monday.")])
-    why = region(await visit(proxy, at("r")), "Why shortening saved nothing")
-    await expect(why.locator("p")).to_contain_text(["The results were small.", "--no-recall"])
-    await expect(why).not_to_contain_text("outweighed")
+    await expect(changes.locator(".tokens small").first).to_have_text(f"{parts[0] // 28:,} × 28")
+    assert parts[1] > 0
 
 
 async def test_a_shadow_run_says_what_would_have_been_saved_and_on_what(proxy, visit):
@@ -120,6 +134,50 @@ async def test_unnamed_sub_agents_have_a_lane_each(proxy, visit):
     await expect(page.locator(".who")).to_contain_text(
         ["agent #13 steps", *(re.compile(f"agent #{n}2 steps.*for agent #1") for n in (2, 3))]
     )
+
+
+async def test_an_agent_has_one_lane_though_its_name_or_conversation_keeps_changing(proxy, visit):
+    clock = Worker(proxy, "r", "", shop.task(3), system="unset")
+    for n in range(20):
+        await work(proxy, "r", "judge", f"Grade answer {n}.")
+        clock.messages[0]["content"] = f"You are on desk {shop.NOUNS[n % 8]}."
+        await clock.take([search(str(n), f"Hit {n}")])
+    page = await visit(proxy, at("r"))
+    await expect(page.locator(".who .name")).to_have_text(["judge", "agent"])
+
+
+async def test_a_restored_handoff_is_no_loss(start, visit):
+    proxy = await start(handoff="restore")
+    await work(proxy, "r", "planner", shop.task(0), conclusion=shop.PLAN)
+    await work(proxy, "r", "researcher", f"Plan: {shop.PLAN[:60]}")
+    page = await visit(proxy, at("r"))
+    handoffs = region(page, "Handoffs")
+    await expect(handoffs).to_contain_text("0 of 1 lost something, 1 restored")
+    await expect(handoffs.locator(".badge")).to_have_text(["restored"])
+    await expect(handoffs.locator("ins")).to_contain_text("INV-20418")
+    await expect(page.locator(".badge.bad, .callout.bad, i.lost")).to_have_count(0)
+
+
+async def test_a_handoff_that_was_not_checked_says_so(proxy, visit, monkeypatch):
+    await work(proxy, "r", "planner", shop.task(0), conclusion=shop.PLAN)
+    monkeypatch.setattr("leadrope.policies.handoff.senders.at_opening", lambda *_: 1 / 0)
+    await work(proxy, "r", "researcher", f"Plan: {shop.PLAN[:60]}")
+    handoffs = region(await visit(proxy, at("r")), "Handoffs")
+    await expect(handoffs).to_contain_text("1 not checked")
+    await expect(handoffs.locator(".badge")).to_have_text(["not checked"])
+    await expect(handoffs).not_to_contain_text(re.compile("kept|Missing"))
+
+
+async def test_a_mention_is_not_delivered_by_a_request_that_fails(start, visit):
+    proxy = await start(radio=True)
+    tester = Worker(proxy, "r", "tester", shop.task(4))
+    await tester.take([search("refunds")])
+    await scenes.mention(proxy, "r", "planner", "tester", "Start with the refunds.")
+    await tester.ask(web.json_response({}, status=529))
+    mention = region(await visit(proxy, at("r")), "Radio").locator(".badge")
+    await expect(mention).to_have_text("@tester not delivered")
+    await tester.say("Done.")
+    await expect(mention).to_have_text("@tester delivered")
 
 
 async def test_choosing_a_step_leads_to_its_changes(proxy, visit):

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from playwright.async_api import expect
 
-from tests.browser.pages import CLIPPED, at, press, region
+from tests.browser.pages import CLIPPED, at, region
 from tests.browser.scenes import Worker, team, work
 from tests.browser.shop import PLAN, fetch, handbook
 from tests.support.agent import tool
@@ -61,7 +61,7 @@ async def test_hostile_text_stays_text_everywhere(start, visit):
     await work(proxy, run, "__proto__", f"Plan: {PLAN[:60]}")
     stranger = Worker(proxy, run, "constructor", "Go on.")
     stranger.fields["model"] = long
-    await stranger.say("Done.")
+    await stranger.ask()
     threads = f"/_leadrope/runs/{quote(run, safe='')}/threads"
     await proxy.post(threads, {"name": HOSTILE, "participants": [HOSTILE]})
     message = {"sender": HOSTILE, "content": HOSTILE, "mentions": [HOSTILE]}
@@ -83,20 +83,32 @@ async def test_hostile_text_stays_text_everywhere(start, visit):
     await shows_it_in("h1", ".who", ".step dd", ".reason", ".diff", ".handoff del", ".message")
 
 
-async def test_it_asks_for_the_admin_token_and_remembers_it(start, visit):
-    proxy = await start(admin_token="sésame ✓")
-    await work(proxy, "r", "a", "A private task")
-    page = await visit(proxy, token=None)
-    for token in ("wrong", "sésame ✓"):
-        await expect(page.get_by_label("Admin token")).to_be_focused()
-        await expect(page.get_by_text("A private task")).to_have_count(0)
-        await page.keyboard.type(token)
-        await page.keyboard.press("Enter")
-        await expect(page.get_by_role("alert")).to_have_count(int(token == "wrong"))
-    await press(page, page.get_by_role("link", name="A private task"))
-    await expect(region(page, "Timeline")).to_be_visible()
-    await page.reload()
-    await expect(page.get_by_role("heading", name="A private task")).to_be_visible()
+async def test_going_back_and_reloading_keep_the_place(proxy, visit):
+    for n in range(24):
+        await work(proxy, f"job-{n}", "a", f"Task {n}.", [fetch("harbor")] * (n == 1))
+    page = await visit(proxy, "#view=runs", viewport={"width": 1000, "height": 400})
+
+    async def stays(target, move):
+        await target.scroll_into_view_if_needed()
+        top = await page.evaluate("scrollY")
+        assert top > 200
+        await move()
+        await expect(target).to_be_in_viewport()
+        await expect(page.locator("[aria-busy]:visible")).to_have_count(0)
+        assert await page.evaluate("scrollY") == top
+
+    async def there_and_back():
+        await link.click()
+        await expect(region(page, "Timeline")).to_be_visible()
+        assert await page.evaluate("scrollY") == 0
+        await page.go_back()
+
+    link = page.get_by_role("link", name="Task 1.")
+    await stays(link, there_and_back)
+    await expect(link).to_be_focused()
+    await link.click()
+    await page.get_by_role("button", name="Step 2,").click()
+    await stays(page.locator(".step ins"), page.reload)
 
 
 async def test_an_outage_is_announced_and_the_page_recovers(proxy, visit):

@@ -19,9 +19,16 @@ const ACTIONS = {
 const SAVING = new Set(["correct_observation", "compact"]);
 const KINDS = new Map([
   ["file", "a file or diff"],
-  ["html", "a web page"],
+  ["wrapped", "escaped text"],
+  ["terminal", "a terminal's output"],
   ["json", "JSON"],
+  ["search_hits", "search hits"],
+  ["search_results", "web search results"],
+  ["listing", "a list of files"],
+  ["snapshot", "a browser's snapshot"],
   ["log", "a log"],
+  ["html", "a web page"],
+  ["base64", "binary data"],
   ["repeat", "repeats what the model had seen"],
 ]);
 const REST = {

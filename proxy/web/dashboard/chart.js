@@ -26,7 +26,8 @@ export function chart({ start, step }, layers, format) {
     h("div.level", { style: `bottom: ${length(value - low)}` }, h("span", format(value)));
   // A label too close to zero's would overprint it.
   const levels = [0, ...[high, high / 2, low].filter((n) => Math.abs(n) > (high - low) / 8)];
-  const ticks = [0, stacks.length / 2, stacks.length].map((index) => h("span", time(index)));
+  const last = stacks.length - 1;
+  const ticks = (last % 2 ? [0, last] : [0, last / 2, last]).map((index) => h("span", time(index)));
   const legend = layers.map(({ label, tone }) => h("span.legend", h(`i.${tone}`), label));
   const columns = [
     { title: "From", cell: time },

@@ -6,6 +6,7 @@ import { changes } from "./changes.js";
 import { h } from "./dom.js";
 import { figure, figures, sentUnchanged, unpriced } from "./figures.js";
 import { compact, count, dollars, number, share, sum } from "./format.js";
+import { lanes } from "./lanes.js";
 import { MARKS, badges, callout, columns, name, period, stepButton } from "./parts.js";
 import { handoffs, isLost, radio } from "./team.js";
 import { timeline } from "./timeline.js";
@@ -31,23 +32,22 @@ export function run(stored, page) {
   ];
 }
 
-/** With a number for each step, and each handoff's receiver named as its lane is. */
-function named(data) {
-  const older = Math.max(0, data.summary.calls - data.calls.length);
-  const lanes = new Map(data.calls.map((call) => [call.at, call.lane]));
-  return {
-    ...data,
-    calls: data.calls.map((call, index) => ({ ...call, number: older + index + 1 })),
-    // A handoff bears the time of the call in which it arrived.
-    handoffs: data.handoffs.map((each) => ({
-      ...each,
-      receiver: lanes.get(each.at) ?? each.receiver,
-    })),
-  };
+/** With a number and a lane for each step, and each handoff's receiver named as its lane is. */
+function named({ exchanges, ...data }) {
+  const older = Math.max(0, data.summary.calls - exchanges.length);
+  const calls = lanes(exchanges).map((lane, index) => ({
+    ...exchanges[index],
+    lane,
+    number: older + index + 1,
+  }));
+  // A handoff bears the time of the call in which it arrived.
+  const laneAt = new Map(calls.map((call) => [call.at, call.lane]));
+  const handoffs = data.handoffs.map((each) => ({ ...each, to: laneAt.get(each.at) ?? each.to }));
+  return { ...data, calls, handoffs };
 }
 
-function title({ summary, to }) {
-  const { run, title, task, team, models, upstreams, at } = summary;
+function title({ summary, task, to }) {
+  const { run, title, team, models, upstreams, at } = summary;
   const names = [title && run, team, models.join(", "), upstreams.join(", ")];
   const facts = [...names, period(summary, at, to)].filter(Boolean);
   return h(
@@ -84,9 +84,9 @@ function warning(mark, at, data) {
 // Each gives its words, and may give the index of a better step to go to than the marked one.
 // Those words must do without the steps, which can expire before the mark does.
 const WARNINGS = {
-  stuck({ summary, calls }, call) {
-    if (!call || !summary.stuck) return ["An agent was getting nothing new."];
-    const { calls: steps, tokens, cost, stopped, since } = summary.stuck;
+  stuck({ totals, calls }, call) {
+    if (!call || !totals.stuck) return ["An agent was getting nothing new."];
+    const { calls: steps, tokens, cost, stopped, since } = totals.stuck;
     const latest = new Map(calls.filter((c) => c.stuck || !c.failed).map((c) => [c.thread, c]));
     const stuck = [...latest.values()].filter((each) => each.stuck);
     const spent = `${number(tokens)} tokens${cost == null ? "" : ` (${dollars(cost)})`}`;
@@ -114,9 +114,9 @@ const WARNINGS = {
   loss({ handoffs, calls }) {
     const [first, ...others] = handoffs.filter(isLost);
     if (!first) return ["An agent did not get all that another handed on."];
-    const { sender, receiver, kind, at } = first;
+    const { from, to, kind, at } = first;
     const words = [
-      [name(receiver), " did not get all that ", name(sender), ` handed on (${kind}).`],
+      [name(to), " did not get all that ", name(from), ` handed on (${kind}).`],
       others.length > 0 && ` ${count(others.length, "more handoff")} lost something too.`,
     ];
     return [words, calls.findIndex((call) => call.at === at)];

@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec.structs import asdict
 
-from ...ledger import books, runs, stuck
+from ...ledger import runs
 from ...ledger.runs import Run, RunSums
-from ...state.board import Board
 from ...store import keys
 from ...store.base import AT, FOR_DISPLAY
-from ...store.records import Diff, Exchange
+from ...store.records import Diff
 from ...support.errors import Refusal
 from ...values import SHARED_SCOPE
 from ..access import TOKEN_REQUIRED
 from . import causes, credit, listing
 from .visit import View, Visit
 
-_MOST_CALLS, _MOST_MESSAGES = 2_000, 200
-_MOST_CONVERSATIONS = 16
-_MOST_PERSONAS = 5  # that take turns in one conversation
-_MADE_UP = re.compile(r"agent-[0-9a-f]{4}")  # a name that Leadrope gave, after the instructions
+_MOST_CALLS = 2_000
 
 
 async def view(visit: Visit) -> View:
@@ -51,62 +43,15 @@ async def diff(visit: Visit) -> View:
     return asdict(found)
 
 
-def lanes(calls: Sequence[Exchange]) -> list[str]:
-    """For each call, its conversation, under its agent's name. Namesakes are numbered."""
-    lengths = Counter((call.agent, call.thread) for call in calls)
-    personas = Counter(thread for agent, thread in lengths if _MADE_UP.fullmatch(agent))
-
-    def lane_of(call: Exchange) -> tuple[str, str]:
-        if personas[call.thread] > _MOST_PERSONAS:  # its instructions vary, as with a clock in them
-            return "agent", call.thread
-        if len(lengths) > _MOST_CONVERSATIONS and lengths[call.agent, call.thread] == 1:
-            return call.agent, ""  # its framework starts a conversation for every call
-        return call.agent, call.thread
-
-    names = dict.fromkeys(map(lane_of, calls), "")
-    namesakes, seen = Counter(agent for agent, _ in names), Counter[str]()
-    for agent, thread in names:
-        seen[agent] += 1
-        names[agent, thread] = f"{agent} #{seen[agent]}" if namesakes[agent] > 1 else agent
-    return [names[lane_of(call)] for call in calls]
-
-
 def _shown(run: Run, task: str) -> View:
-    sums, calls = run.sums, run.calls
-    return _radio(run.board) | {
-        "summary": listing.row(sums, task)
-        | {"task": task, "stuck": stuck.mark(calls), "restored": sums.totals["restored"]},
+    """What programs get for a run, and what the page adds to that."""
+    sums, board = run.sums, run.board
+    mentioned = {agent for post in board.messages.values() for agent in post.mentions}
+    return run.shown() | {
+        "task": task,
+        "summary": listing.row(sums, task) | {"restored": sums.totals["restored"]},
         "to": sums.totals[AT] / 1000,
-        "modes": runs.by_mode(sums.rows),
-        "bill": run.bill(),
-        "cause": causes.why_nothing_was_saved(sums.rows, calls),
-        "agents": {name: own.shown() for name, own in books.grouped(sums.rows, "agent").items()},
-        "calls": [*map(_call, calls, lanes(calls))],
+        "cause": causes.why_nothing_was_saved(sums.rows, run.calls),
         "changes": [credit.divide(run, applied=applied) for applied in (True, False)],
-        "handoffs": [
-            asdict(each) | asdict(each.comparison) | {"loss": each.comparison.is_loss}
-            for each in run.handoffs
-        ],
+        "unheard": {agent: [post.id for post in board.unheard(agent)] for agent in mentioned},
     }
-
-
-def _call(call: Exchange, lane: str) -> View:
-    """With every field, since the stored form leaves out defaults."""
-    shown = {name: value for name, value in asdict(call).items() if name not in ("sender", "split")}
-    return shown | {
-        "lane": lane,
-        "failed": call.failed,
-        "usage": asdict(call.usage),
-        "miss": call.split and call.split.miss,
-    }
-
-
-def _radio(board: Board) -> View:
-    """The latest messages, each with those whom it mentions and has not reached."""
-    latest = replace(board, messages=dict([*board.messages.items()][-_MOST_MESSAGES:]))
-    mentioned = {agent for post in latest.messages.values() for agent in post.mentions}
-    unheard = {(post.id, agent) for agent in mentioned for post in latest.unheard(agent)}
-    threads = latest.snapshot()
-    for message in (each for thread in threads for each in thread["messages"]):
-        message["undelivered"] = [a for a in message["mentions"] if (message["id"], a) in unheard]
-    return {"threads": threads, "older_messages": len(board.messages) - len(latest.messages)}

@@ -7,17 +7,35 @@ import { card, columns, cost, folded, signed } from "./parts.js";
 import { link } from "./place.js";
 import { ranking, table } from "./tables.js";
 
+const [HOUR, DAY] = [3_600, 86_400];
+const HOURLY = 3; // days; a longer period is not drawn by the hour
+const [FEWEST_BARS, MOST_BARS] = [7, 72];
+
 const tokens = (sums) => sums.input_tokens + sums.output_tokens;
 
 /** In dollars, or else in tokens, which is all that a local model has. */
-export function overTime({ series }) {
-  const [unit, format] = series.in_dollars ? ["Dollars", dollars] : ["Tokens", compact];
+export function overTime({ totals, spend, hours, from, to }) {
+  const priced = totals.cost > 0;
+  const hourly = priced && Math.floor(to / DAY) - Math.floor(from / DAY) < HOURLY;
+  const ofDay = (sums) =>
+    priced ? [sums.day, sums.cost, sums.dollars_saved] : [sums.day, tokens(sums), sums.saved];
+  const unit = hourly ? HOUR : DAY;
+  const start = from - (from % unit);
+  const step = unit * Math.ceil((Math.floor((to - start) / unit) + 1) / MOST_BARS);
+  const bars = Math.max(FEWEST_BARS, Math.floor((to - start) / step) + 1);
+  const [spent, saved] = [Array(bars).fill(0), Array(bars).fill(0)];
+  for (const [time, cost, saving] of hourly ? hours : spend.day.map(ofDay)) {
+    const bar = Math.floor((Date.parse(time) / 1000 - start) / step);
+    spent[bar] += cost;
+    saved[bar] += saving;
+  }
   const layers = [
-    { label: series.in_dollars ? "Paid" : "Used", tone: "spent", values: series.spent },
-    { label: "Saved", tone: "active", values: series.saved },
+    { label: priced ? "Paid" : "Used", tone: "spent", values: spent },
+    { label: "Saved", tone: "active", values: saved },
   ];
-  const note = `${unit} in each ${duration(series.step).replace(/^1 /, "")}. Savings are estimates`;
-  return card("Spend over time", note, chart(series, layers, format));
+  const each = duration(step).replace(/^1 /, "");
+  const note = `${priced ? "Dollars" : "Tokens"} in each ${each}. Savings are estimates`;
+  return card("Spend over time", note, chart({ start, step }, layers, priced ? dollars : compact));
 }
 
 export function byTeam({ spend }, scope) {

@@ -50,9 +50,9 @@ export function step(data, index, diffs) {
 }
 
 function facts(call) {
-  const { input, cached, output } = call.usage;
+  const { input = 0, cached = 0, output = 0 } = call.usage;
   const usage = `${number(input)} in (${number(cached)} cached), ${number(output)} out`;
-  const { cause, tokens, cost, detail } = call.miss ?? {};
+  const { cause, tokens, cost, detail } = call.split?.miss ?? {};
   return {
     Task: call.task && shortTask(call.task),
     Saw: call.latest,

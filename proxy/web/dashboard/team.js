@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { clock, count, number, percent } from "./format.js";
 import { badge, card, folded, name } from "./parts.js";
 
+const MOST_MESSAGES = 200; // of one thread
 const NOT_CHECKED = "not checked";
 
 export const isLost = ({ loss, restored }) => loss && !restored;
@@ -21,12 +22,12 @@ export function handoffs({ handoffs: all, summary }) {
   return all.length > 0 && card("Handoffs", note, list);
 }
 
-export function handoff({ at, sender, receiver, kind, verdict, kept, missing, lost, ...state }) {
+export function handoff({ at, from, to, kind, verdict, kept, missing, lost, ...state }) {
   const item = (badges, note, ...content) =>
     h(
       "li.handoff",
-      { "data-key": `${at} ${sender}` },
-      h("p.byline", h("span", name(sender), " → ", name(receiver)), badges, h("small", note)),
+      { "data-key": `${at} ${from}` },
+      h("p.byline", h("span", name(from), " → ", name(to)), badges, h("small", note)),
       content,
     );
   // In place of missing facts, it has the reason why it was not checked.
@@ -42,22 +43,31 @@ export function handoff({ at, sender, receiver, kind, verdict, kept, missing, lo
   );
 }
 
-export function radio({ threads, older_messages }) {
-  const older = older_messages ? `; ${count(older_messages, "older message")} not shown` : "";
-  const note = count(threads.length, "thread") + older;
-  return threads.length > 0 && card("Radio", note, h("ol.list", threads.map(thread)));
+export function radio({ threads, unheard }) {
+  const missed = new Map(Object.entries(unheard).map(([agent, ids]) => [agent, new Set(ids)]));
+  const list = h(
+    "ol.list",
+    threads.map((each) => thread(each, missed)),
+  );
+  return threads.length > 0 && card("Radio", count(threads.length, "thread"), list);
 }
 
-function thread({ name: title, participants, messages }) {
+function thread({ name: title, participants, messages }, missed) {
+  const older = messages.length - MOST_MESSAGES;
   return h(
     "li.thread",
     { "data-key": title },
     h("h3", h("bdi", `# ${title}`), h("small", participants.join(", "))),
-    h("ol", messages.map(message)),
+    older > 0 && h("small", `${count(older, "older message")} not shown`),
+    h(
+      "ol",
+      messages.slice(-MOST_MESSAGES).map((each) => message(each, missed)),
+    ),
   );
 }
 
-function message({ id, sender, content, mentions, undelivered, at }) {
+function message({ id, sender, content, mentions, at }, missed) {
+  const undelivered = mentions.filter((agent) => missed.get(agent).has(id));
   const named = mentions.map((agent) =>
     undelivered.includes(agent)
       ? badge([h("bdi", `@${agent}`), " not delivered"], "bad")

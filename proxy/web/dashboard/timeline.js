@@ -77,7 +77,7 @@ export function neighbour(button, key) {
 function signsOf(call, losses) {
   const holds = {
     changed: call.changes.length > 0,
-    missed: call.miss,
+    missed: call.split?.miss,
     lost: losses.has(call.at),
     stuck: call.stuck,
     failed: call.failed,
@@ -98,7 +98,7 @@ function legend({ modes }, used) {
 
 /** The ledger has a cost for each agent's name, so namesakes have none of their own. */
 function lane(title, buttons, { agents, calls }) {
-  const sums = Object.hasOwn(agents, title) ? agents[title] : { calls: buttons.length };
+  const sums = agents.find((agent) => agent.name === title) ?? { calls: buttons.length };
   const spent = sums.cost != null && ` · ${dollars(sums.cost)}`;
   const first = calls[buttons[0].dataset.step];
   const parent = first.parent && calls.find((call) => call.thread === first.parent);
