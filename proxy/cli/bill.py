@@ -1,50 +1,53 @@
-"""Print where a bill went."""
+"""Print where a bill went, and what to do about it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .terminal import dollars, percent, table
+from .terminal import console, counted, dollars, heading, one_line, percent, table
 
-_MOST_TOOLS = 8
+_LEAST_SHARE = 0.02  # of the bill; smaller parts share one row
 _PARTS = {
     "opening": "The opening prompt and tools",
-    "history": "The history, without results",
-    "output": "Output",
-    "misses": "Cache misses",
+    "history": "Earlier replies and messages, sent again",
+    "output": "Output, with thinking",
     "overhead": "Leadrope's hidden rounds and supervisor",
     "other": "The provider's searches, compactions and advisors",
     "unsplit": "Requests that were not split",
+}
+_MISSES = {
+    "model": "after a change of model",
+    "pause": "after a pause",
+    "tools": "after a change of tools",
+    "system": "after a change of system prompt",
+    "history": "after a change to earlier messages",
+    "compaction": "after Leadrope's compaction",
+    "unmarked": "for want of a cache marker",
+    "unknown": "with no visible cause",
 }
 
 
 def show_bill(bill: Mapping[str, Any]) -> None:
     """`bill` is what `ledger.bill.shown` returns."""
-    total = bill["total"]
-    parts = sorted(_parts(bill), key=lambda part: -part[1])
-    table(
-        "Where it went",
-        ["Paid for", ">Cost", ">Share"],
-        ([name, dollars(cost), percent(cost, total)] for name, cost in parts if cost),
-    )
-    table(
-        "Cache misses",
-        ["Cause", ">Requests", ">Tokens", ">Cost", "Detail of the largest"],
-        (
-            [m["cause"], m["requests"], m["tokens"], dollars(m["cost"] or None), m["detail"]]
-            for m in bill["misses"]
-        ),
-    )
-    table(
-        "What could lower it",
-        [">At most", "Advice"],
-        ([dollars(each["cost"]), each["text"]] for each in bill["advice"]),
-    )
+    total, parts = bill["total"], {name: bill["parts"][part] for part, name in _PARTS.items()}
+    parts |= {f"Results of {each['tool']}": each["cost"] for each in bill["results"]}
+    for miss in bill["misses"]:
+        name = f"Cache misses {_MISSES[miss['cause']]} ({counted(miss['requests'], 'request')})"
+        parts[name] = miss["cost"]
+    rows = sorted(((name, cost) for name, cost in parts.items() if cost), key=lambda row: -row[1])
+    if len(small := [cost for _, cost in rows if cost < _LEAST_SHARE * total]) > 1:
+        rows[-len(small) :] = [("All else", sum(small))]
+    if len(rows) > 1:
+        shown = ([name, dollars(cost), percent(cost, total)] for name, cost in rows)
+        table("Where it went", ["Paid for", ">Cost", ">Share"], shown)
+    _show_advice(bill["advice"], total)
 
 
-def _parts(bill: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
-    yield from ((name, bill["parts"][part]) for part, name in _PARTS.items())
-    results = bill["results"]
-    yield from ((f"Results of {each['tool']}", each["cost"]) for each in results[:_MOST_TOOLS])
-    yield "Results of other tools", sum(each["cost"] for each in results[_MOST_TOOLS:])
+def _show_advice(advice: Sequence[Mapping[str, Any]], total: float) -> None:
+    if advice:
+        heading("What to do")
+    for each in advice:
+        amount = f"{dollars(each['cost'])} ({percent(each['cost'], total)})"
+        saving = f"Saves {amount}, net" if each["is_net"] else f"Saves at most {amount}"
+        console().print(f"- {one_line(each['text'])} {saving}.")

@@ -6,7 +6,7 @@ from itertools import count
 
 import msgspec
 
-from leadrope.proxy.cli.replay.inputs import Inputs
+from leadrope.proxy.replay.inputs import Inputs
 
 MODEL = "claude-sonnet-4-5"
 START = 1_790_000_000
@@ -21,13 +21,13 @@ def save(path, rows):
 
 def recordings(*paths):
     inputs = Inputs(paths)
-    found = [recording for _, recording in inputs]
+    found = [recording for _, recording, is_new in inputs if is_new]
     assert not inputs.problems
     return found
 
 
 def body(recording):
-    return json.loads(msgspec.json.encode(recording.fields))
+    return json.loads(msgspec.json.encode(recording.body))
 
 
 def told(recording):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ...dialects import Dialect, caching
-from ...dialects.prompt import Prompt
-from ...dialects.rawjson import Json, objects
-from ...support.cache import Cache
-from ...support.usage import Usage
+from ..dialects import Dialect, caching
+from ..dialects.prompt import Prompt
+from ..dialects.rawjson import Json, objects
+from ..support.cache import Cache
+from ..support.usage import Usage
 
 _SMALLEST_MARKED = 1_024  # tokens; most Claude models cache no shorter prefix
 _HOUR = 3_600
@@ -19,7 +19,7 @@ class PromptCache:
     """Claude caches the prefixes that a request marks. Other models cache every prefix."""
 
     def __init__(self) -> None:
-        self._expiries: Cache[int, float] = Cache(64 << 20)
+        self._lives: Cache[int, tuple[float, float]] = Cache(64 << 20)  # from when, until when
 
     def usage(self, prompt: Prompt, at: float | None, output: int) -> Usage:
         """Without times, nothing expires."""
@@ -32,10 +32,11 @@ class PromptCache:
             kept = [index for index in _marked(prompt) if sizes[index] >= _SMALLEST_MARKED]
         if not kept:
             return Usage(prompt.tokens, output)
-        within_reach = range(kept[-1], -1, -1)
-        hit = next((i for i in within_reach if (self._expiries.get(names[i]) or -1) >= now), None)
+        lives = ((index, self._lives.get(names[index])) for index in range(kept[-1], -1, -1))
+        # The files of a folder need not be in the order of their times.
+        hit = next((index for index, life in lives if life and life[0] <= now <= life[1]), None)
         for index in kept if hit is None else (hit, *kept):
-            self._expiries.put(names[index], now + lifetime)
+            self._lives.put(names[index], (now, now + lifetime))
         cached = 0 if hit is None else sizes[hit]
         written = sizes[kept[-1]] - cached
         long = written if is_claude and lifetime >= _HOUR else 0

@@ -11,14 +11,14 @@ from typing import Any
 
 from msgspec import Raw
 
-from ....dialects import CHAT
-from ....dialects.base import word
-from ....dialects.rawjson import Json, mapping, objects
-from ....support.usage import Usage
-from ..recording import Recording, moment, raw
+from ...dialects import CHAT
+from ...dialects.base import word
+from ...dialects.rawjson import Json, mapping, objects
+from ...support.usage import Usage
+from ..recording import Origin, Recording, Reply, raw
 from ..source import Row
+from ..times import moment
 from . import parts
-from .transcript import Reply, Transcript
 
 
 def recognises(value: Any) -> bool:
@@ -34,6 +34,7 @@ def read(rows: Iterator[Row]) -> Iterator[Recording]:
             yield from chat.rewind(row["$rewindTo"])
         elif recognises(row) or rewritten is not None:
             yield from chat.clear()
+            chat.session = word(row.get("sessionId")) or chat.session
         for message in objects(rewritten or row.get("messages", [row])):
             yield from chat.add(line, message)
     yield from chat.clear()
@@ -41,7 +42,7 @@ def read(rows: Iterator[Row]) -> Iterator[Recording]:
 
 class _Chat:
     def __init__(self) -> None:
-        self._transcript = Transcript(CHAT, "run_shell_command")
+        self.session = ""
         self._history: dict[str, list[Raw]] = {}  # by the messages' ids
         self._reply: Reply | None = None  # the latest, which may yet grow
 
@@ -73,7 +74,7 @@ class _Chat:
     def _finish(self) -> Iterator[Recording]:
         if (reply := self._reply) and reply.usage.input:
             history = [item for items in self._before(reply.id).values() for item in items]
-            yield self._transcript.recording(history, reply)
+            yield Recording(CHAT, {}, history, reply, Origin("Gemini CLI", "", self.session))
         self._reply = None
 
     def _before(self, name: Any) -> dict[str, list[Raw]]:

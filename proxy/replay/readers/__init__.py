@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from ..recording import Recording
 from ..source import Problem, Row
-from . import claude_code, codex, gemini_cli, opencode, qwen_code, recordings
+from . import claude_code, codex, gemini_cli, logs, opencode, qwen_code
 
 
 class Reader(Protocol):
@@ -18,4 +18,4 @@ class Reader(Protocol):
         """The file's requests, in the order in which they were sent."""
 
 
-READERS: tuple[Reader, ...] = (claude_code, codex, opencode, gemini_cli, qwen_code, recordings)
+READERS: tuple[Reader, ...] = (claude_code, codex, opencode, gemini_cli, qwen_code, logs)

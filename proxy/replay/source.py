@@ -59,8 +59,6 @@ class Source:
     def _values(self, file: TextIO) -> Iterator[Row | Problem]:
         """One value after another, which covers both JSON and JSON Lines."""
         text, start, line = self._lines(file, _BLOCK), 0, 1
-        if "\0" in text[:200]:
-            raise FileError(f"{self.path} is not UTF-8 text, nor gzip")
         while True:
             found = _START.search(text, start)
             begin = found.start() if found else len(text)

@@ -15,9 +15,13 @@ def test_the_rows_of_a_reply_are_one_request_with_its_usage_and_time(tmp_path):
         "output_tokens": 70
     }
     (only,) = recordings(save(tmp_path / "session.jsonl", session.rows))
-    assert (only.usage.input, only.usage.cached, only.usage.output) == (1_000, 900, 70)
-    assert (only.at, body(only)["cache_control"]["ttl"]) == (START + 10, "1h")
-    assert [block["type"] for block in only.reply[0]["content"]] == ["text", "tool_use"]
+    assert (only.reply.usage.input, only.reply.usage.cached, only.reply.usage.output) == (
+        1_000,
+        900,
+        70,
+    )
+    assert (only.reply.at, body(only)["cache_control"]["ttl"]) == (START + 10, "1h")
+    assert [block["type"] for block in only.reply.items[0]["content"]] == ["text", "tool_use"]
 
 
 def test_output_that_was_counted_before_the_reply_ended_is_at_least_what_it_holds(tmp_path):
@@ -27,7 +31,8 @@ def test_output_that_was_counted_before_the_reply_ended_is_at_least_what_it_hold
     session.user("Again.")
     session.reply(" word" * 400, output=390)
     found = recordings(save(tmp_path / "session.jsonl", session.rows))
-    assert [each.usage.output for each in found] == [400, 390]
+    assert [each.reply.usage.output for each in found] == [400, 390]
+    assert [each.reply.uncounted_output for each in found] == [399, 0]
 
 
 def test_parallel_results_all_count_though_each_has_its_own_parent(tmp_path):
@@ -108,17 +113,23 @@ def test_a_sub_agent_counts_once_from_its_own_file_or_from_its_parents(tmp_path)
     assert sorted(map(told, recordings(tmp_path))) == expected
 
 
-def test_recorded_tools_are_used_and_otherwise_those_that_were_called(tmp_path):
+def test_recorded_tools_and_instructions_are_used(tmp_path):
     session = ClaudeCode()
     session.user("Fix it.")
     session.reply(call("a", "Read"))
-    (guessed,) = recordings(save(tmp_path / "old.jsonl", session.rows))
-    assert [tool["name"] for tool in body(guessed)["tools"]] == ["Bash", "Read"]
     shape = {"system": "Be brief.", "tools": [{"name": "Read"}, {"name": "Write"}]}
     session.rows.insert(1, {"type": "api-request-shape", "shape": shape})
     (known,) = recordings(save(tmp_path / "new.jsonl", session.rows))
     assert body(known).items() >= shape.items()
-    assert (guessed.tools_known, known.tools_known) == (False, True)
+
+
+def test_replies_that_a_gateway_gave_one_id_are_told_apart(tmp_path):
+    session = ClaudeCode()
+    session.user("Fix it.")
+    for size, name in enumerate("abc", 1):
+        session.reply("Next.", call(name), write=100 * size, id="same")
+        session.result(name, name.upper())
+    assert [len(each) for each in histories(tmp_path, session)] == [1, 4, 7]
 
 
 def test_half_an_emoji_is_no_problem(tmp_path):
@@ -142,4 +153,4 @@ def test_rows_that_were_saved_as_one_array_are_read_alike(tmp_path):
     made.user("Fix it.")
     made.reply("Done.", write=700)
     [recording] = recordings(save(tmp_path / "session.json", [made.rows]))
-    assert (told(recording), recording.usage.input) == (["Fix it."], 700)
+    assert (told(recording), recording.reply.usage.input) == (["Fix it."], 700)

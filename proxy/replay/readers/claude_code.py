@@ -15,17 +15,16 @@ from msgspec import Raw
 from msgspec.structs import replace
 from propcache import cached_property
 
-from leadrope.policies.history.messages import strings
+from leadrope.policies.history.messages import digest, strings
 
-from ....dialects import ANTHROPIC
-from ....dialects.base import word
-from ....dialects.rawjson import Json, mapping, objects
-from ....support import tokens
-from ....support.cache import Cache
-from ....support.usage import Usage
-from ..recording import Recording, moment, raw
+from ...dialects import ANTHROPIC
+from ...dialects.base import Fields, word
+from ...dialects.rawjson import Json, mapping, objects
+from ...support import tokens
+from ...support.cache import Cache
+from ..recording import CLAUDE_CODE, Origin, Recording, Reply, raw
 from ..source import Row
-from .transcript import Reply, Transcript
+from ..times import moment
 
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation")  # all that some sessions hold
 _OPEN_REPLIES = 16  # parallel agents interleave the rows of their replies
@@ -56,23 +55,35 @@ class _Node:
     parent: _Node | None
     said: Json | None = None
     reply: Reply | None = None
+    blocks: list[Json] = field(default_factory=list)  # of the reply
     results: list[Json] = field(default_factory=list)
+    origin: Origin = field(default_factory=Origin)
+    sent: list[Raw] | None = None  # the history that the reply answered, until the next takes it
 
     @cached_property
     def items(self) -> list[Raw]:
         answers = [{"role": "user", "content": self.results}] if self.results else []
-        return [raw(item) for item in (self.reply.items + answers if self.reply else [self.said])]
+        return [
+            raw(item) for item in ([*self.reply.items, *answers] if self.reply else [self.said])
+        ]
 
-    def ancestors(self) -> Iterator[_Node]:
-        node = self.parent
+    def history(self) -> list[Raw]:
+        """Builds on that of the reply before, so that a long session is not walked every time."""
+        since, node, start = list[_Node](), self.parent, list[Raw]()
         while node:
-            yield node
+            since.append(node)
+            if node.sent is not None:
+                start, node.sent = node.sent, None
+                break
             node = node.parent
+        self.sent = start + [item for each in reversed(since) for item in each.items]
+        return self.sent
 
 
 class _Session:
     def __init__(self) -> None:
-        self._transcript = Transcript(ANTHROPIC, "Bash", {"cache_control": _marker(long=False)})
+        self._fields: Fields = {"cache_control": _marker(long=False)}
+        self._projects: dict[str, str] = {}  # where each session began, since its shell moves on
         # By the id of a row, a reply or a call; and by an agent's name, its latest.
         self._nodes: Cache[str, _Node | None] = Cache(_REWINDABLE)
         self._open: deque[_Node] = deque()
@@ -81,10 +92,14 @@ class _Session:
         agent = f"agent {row.get('agentId') or row.get('parent_tool_use_id')}"
         progress = mapping(row.get("data"))
         if row.get("type") == "api-request-shape":
-            self._take_shape(mapping(row.get("shape")))
+            shape = mapping(row.get("shape"))
+            self._fields |= {name: raw(shape[name]) for name in shape.keys() & {"system", "tools"}}
         elif progress.get("type") == "agent_progress":  # a sub-agent's row, inside its parent's
             name = progress.get("agentId") or row.get("parentToolUseID")
-            self.add(line, mapping(progress.get("message")) | {"agentId": name})
+            whose = {"agentId": name, "sessionId": row.get("sessionId")}
+            self.add(line, mapping(progress.get("message")) | whose)
+        if folder := word(row.get("cwd")):
+            self._projects.setdefault(word(row.get("sessionId")), folder)
         uuid = word(row.get("uuid"))
         if not (uuid or _is_message(row)) or self._named(uuid):
             return
@@ -98,11 +113,13 @@ class _Session:
     def recordings(self, leaving: int) -> Iterator[Recording]:
         while len(self._open) > leaving:
             node = self._open.popleft()
-            assert node.reply
-            history = [item for each in reversed([*node.ancestors()]) for item in each.items]
-            if (usage := node.reply.usage).cache_write:
-                self._transcript.fields["cache_control"] = _marker(long=usage.cache_write_1h > 0)
-            yield self._transcript.recording(history, node.reply)
+            reply = node.reply
+            assert reply
+            if (usage := reply.usage).cache_write:
+                self._fields["cache_control"] = _marker(long=usage.cache_write_1h > 0)
+            calls = [word(block.get("id")) for block in node.blocks if "input" in block]
+            reply.id = digest(reply.id or repr(node.blocks), str(usage.input), *calls)
+            yield Recording(ANTHROPIC, dict(self._fields), node.history(), reply, node.origin)
 
     def _place(self, line: int, row: Json, parent: _Node | None) -> _Node | None:
         """The end of the history, with this row in it."""
@@ -126,26 +143,34 @@ class _Session:
         name, model = word(message.get("id")), word(message.get("model"))
         if model == "<synthetic>":  # an error or a notice, which no provider wrote
             return new.parent
-        node = self._named(name) or new
-        if not node.reply:
-            turn = {"role": "assistant", "content": []}
-            node.reply = Reply(line, model, moment(row.get("timestamp")), items=[turn], id=name)
+        node, usage = self._named(name) or new, ANTHROPIC.usage(message)
+        is_over = node.results or node is not new.parent
+        if is_over and node.reply and 0 < node.reply.usage.input < usage.input:
+            node = new  # Some gateways give every reply one id, but each request is longer.
+        if not (reply := node.reply):
+            turn = {"role": "assistant", "content": node.blocks}
+            at, session = moment(row.get("timestamp")), word(row.get("sessionId"))
+            reply = node.reply = Reply(line, model, at, items=[turn], id=name)
+            is_sub_agent = bool(row.get("agentId") or row.get("isSidechain"))
+            node.origin = Origin(
+                CLAUDE_CODE, self._projects.get(session, ""), session, is_sub_agent
+            )
             self._nodes.put(name, node)
             self._open.append(node)
         content = message.get("content")
         blocks = [{"type": "text", "text": content}] if word(content) else objects(content)
-        held = node.reply.items[0]["content"]
-        held += [block for block in blocks if block not in held]
+        node.blocks += [block for block in blocks if block not in node.blocks]
         for block in blocks:
             self._nodes.put(word(block.get("id")), node)
-        usage = _usage(message, held)
-        node.reply.usage = max(usage, node.reply.usage, key=lambda each: each.output)
+        # A row from before its reply's end counts too little output, and often no later one comes.
+        output = max(usage.output, 0 if message.get("stop_reason") else _written(node.blocks))
+        if output >= reply.usage.output or message.get("stop_reason"):
+            reply.usage, reply.side_usage = (
+                replace(usage, output=output),
+                ANTHROPIC.side_usage(message),
+            )
+            reply.uncounted_output = output - usage.output
         return node if node is new else new.parent
-
-    def _take_shape(self, shape: Json) -> None:
-        for name in shape.keys() & {"system", "tools"}:
-            self._transcript.fields[name] = raw(shape[name])
-        self._transcript.tools_known = "tools" in shape
 
     def _named(self, name: Any) -> _Node | None:
         return self._nodes.get(name) if word(name) else None
@@ -156,12 +181,6 @@ def _marker(*, long: bool) -> Raw:
     return raw({"type": "ephemeral", "ttl": "1h" if long else "5m"})
 
 
-def _usage(message: Json, content: list[Json]) -> Usage:
-    """A row from before its reply's end counts too little output, and often no later one comes."""
-    usage = ANTHROPIC.usage(message)
-    if message.get("stop_reason"):
-        return usage
-    written = strings(
-        [block.get(key) for block in content for key in ("text", "thinking", "input")]
-    )
-    return replace(usage, output=max(usage.output, sum(map(tokens.count, written))))
+def _written(blocks: list[Json]) -> int:
+    texts = strings([block.get(key) for block in blocks for key in ("text", "thinking", "input")])
+    return sum(map(tokens.count, texts))

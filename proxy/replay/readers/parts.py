@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ....dialects.base import word
-from ....dialects.rawjson import Json, mapping, objects
+from ...dialects.base import word
+from ...dialects.rawjson import Json, mapping, objects
 
 
 def messages(role: str, parts: Any) -> list[Json]:

@@ -4,8 +4,8 @@ import tracemalloc
 
 import pytest
 
-from leadrope.proxy.cli.replay import source
-from leadrope.proxy.cli.replay.source import FileError, Problem, Row, Source
+from leadrope.proxy.replay import source
+from leadrope.proxy.replay.source import FileError, Problem, Row, Source
 
 VALUE = {"said": ["café", {"n": 1}]}
 LINE = json.dumps(VALUE, ensure_ascii=False)
@@ -65,7 +65,6 @@ def test_a_bad_line_is_named_and_its_neighbours_are_read(read, line, cause):
     [
         (gzip.compress(LINE.encode(), mtime=0)[:-9], "unfinished compressed"),
         (LINE.encode("utf-16") + b"\0\xd8", "damaged UTF-16"),
-        (b"SQLite format 3\0", "not UTF-8 text"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(read, data, cause):

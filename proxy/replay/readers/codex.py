@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Raw
+from msgspec.structs import replace
 
-from ....dialects import RESPONSES
-from ....dialects.base import word
-from ....dialects.rawjson import Json, mapping, objects
-from ....support.usage import Usage
-from ..recording import Recording, moment, raw
+from leadrope.policies.history.messages import digest
+
+from ...dialects import RESPONSES
+from ...dialects.base import Fields, word
+from ...dialects.rawjson import Json, mapping, objects
+from ...support.usage import Usage
+from ..recording import CODEX, Origin, Recording, Reply, raw
 from ..source import Row
-from .transcript import Reply, Transcript
+from ..times import moment
 
 _KINDS = ("session_meta", "turn_context", "response_item")
 _NEVER_SENT = ("ghost_snapshot", "other")
@@ -26,7 +29,10 @@ def recognises(value: Any) -> bool:
 def read(rows: Iterator[Row]) -> Iterator[Recording]:
     thread = _Thread()
     for line, value in rows:
-        yield from thread.add(line, mapping(value))
+        if thread.ends_at(row := mapping(value)):
+            yield from thread.finish()
+            thread = _Thread()
+        yield from thread.add(line, row)
     yield from thread.finish()
 
 
@@ -34,8 +40,9 @@ class _Thread:
     """Pairs each reply with its usage, which versions write before it, after it, or twice."""
 
     def __init__(self) -> None:
-        self._transcript = Transcript(RESPONSES, "shell")
-        self._model = ""
+        self._fields: Fields = {}
+        self._origin = Origin(CODEX)
+        self._model = self._tier = ""
         self._history: list[Raw] = []
         self._prompts: list[int] = []  # where the user spoke
         self._reply: Reply | None = None
@@ -44,21 +51,28 @@ class _Thread:
         self._usage: Usage | None = None  # not yet paired
         self._latest_usage = Usage()
 
+    def ends_at(self, row: Json) -> bool:
+        """Whether another thread's file was joined on here."""
+        name, own = mapping(row.get("payload")).get("id"), self._origin
+        is_other = row.get("type") == "session_meta" and name not in (own.thread, *own.forked_from)
+        return is_other and bool(self._history)
+
     def add(self, line: int, row: Json) -> Iterator[Recording]:
-        payload, at = mapping(row.get("payload")), moment(row.get("timestamp"))
+        payload, at = mapping(row.get("payload")), row.get("timestamp")
         match row.get("type"), payload.get("type"):
             case "session_meta", _:
-                if text := mapping(payload.get("base_instructions")).get("text"):
-                    self._transcript.fields["instructions"] = raw(text)
+                self._describe(payload)
+            case "event_msg", "thread_settings_applied":
+                self._tier = word(mapping(payload.get("thread_settings")).get("service_tier"))
             case "turn_context", _:
                 self._model = word(payload.get("model")) or self._model
             case "response_item", kind if kind not in _NEVER_SENT:
                 yield from self._add_item(line, at, payload)
             case "token_usage_record", _:
-                yield from self._add_usage(mapping(payload.get("usage")))
+                yield from self._add_usage(line, at, mapping(payload.get("usage")))
             case "event_msg", "token_count":
                 counts = mapping(payload.get("info")).get("last_token_usage")
-                yield from self._add_usage(mapping(counts))
+                yield from self._add_usage(line, at, mapping(counts))
             case "event_msg", "thread_rolled_back" | "turn_aborted":
                 yield from self.finish()
                 self._roll_back(payload.get("num_turns"))
@@ -69,32 +83,51 @@ class _Thread:
         """The latest reply, if its usage is known. One that was broken off has none."""
         self._is_replying = False
         if (reply := self._reply) and (usage := self._usage):
-            reply.usage = usage
+            reply.usage, reply.id = usage, digest(repr(usage), repr(reply.items))
             self._reply = self._usage = None
-            yield self._transcript.recording(self._history[: self._asked], reply)
+            history = self._history[: self._asked]
+            yield Recording(RESPONSES, self._fields, history, reply, self._origin)
 
-    def _add_item(self, line: int, at: float | None, item: Json) -> Iterator[Recording]:
+    def _describe(self, meta: Json) -> None:
+        """A fork's file opens with its own description, and goes on with its ancestors'."""
+        name, own = word(meta.get("id")), self._origin
+        if not own.thread:
+            session = word(meta.get("session_id")) or name
+            own = Origin(CODEX, word(meta.get("cwd")), session, thread=name)
+            if text := mapping(meta.get("base_instructions")).get("text"):
+                self._fields = {"instructions": raw(text)}
+        ancestors = {*own.forked_from, name, word(meta.get("forked_from_id"))} - {own.thread, ""}
+        self._origin = own._replace(forked_from=tuple(ancestors))
+
+    def _add_item(self, line: int, at: Any, item: Json) -> Iterator[Recording]:
         item = {key: value for key, value in item.items() if not key.startswith("internal_")}
         if RESPONSES.read(item)[0].role != "assistant":
-            yield from self.finish()
+            yield from self.finish() if "call_id" in item else self._settle(line, at)
         elif self._reply and self._is_replying:
-            self._reply.items.append(item)
+            self._reply.items = [*self._reply.items, item]
         else:
-            self._begin(Reply(line, self._model, at, items=[item]))
+            self._begin(Reply(line, self._model, moment(at), items=[item]))
         if item.get("type") == "additional_tools":  # then the instructions are an item too
-            self._transcript = Transcript(RESPONSES, "exec", tools_known=True)
+            self._fields = {}
         self._append(item)
 
-    def _add_usage(self, counts: Json) -> Iterator[Recording]:
+    def _add_usage(self, line: int, at: Any, counts: Json) -> Iterator[Recording]:
         details = {
             "cached_tokens": counts.get("cached_input_tokens"),
             "cache_write_tokens": counts.get("cache_write_input_tokens"),
         }
         usage = RESPONSES.usage({"usage": counts | {"input_tokens_details": details}})
         if usage.input and usage != self._latest_usage:
-            yield from self.finish()  # the reply that an earlier usage was waiting for
-            self._usage = self._latest_usage = usage
+            yield from self._settle(line, at)
+            self._latest_usage = usage
+            self._usage = replace(usage, tier=Usage.of(tier=self._tier).tier)
             yield from self.finish()
+
+    def _settle(self, line: int, at: Any) -> Iterator[Recording]:
+        """Usage that is still waiting was billed, even if its reply is not on record."""
+        if self._usage and not self._reply:
+            self._begin(Reply(line, self._model, moment(at)))
+        yield from self.finish()
 
     def _begin(self, reply: Reply) -> None:
         self._reply, self._asked, self._is_replying = reply, len(self._history), True
@@ -109,10 +142,8 @@ class _Thread:
             del self._history[undone[0] :], self._prompts[-turns:]
         self._reply = None
 
-    def _compact(self, line: int, at: float | None, payload: Json) -> Iterator[Recording]:
-        if not self._reply:  # the request for the summary was billed too
-            self._begin(Reply(line, self._model, at))
-        yield from self.finish()
+    def _compact(self, line: int, at: Any, payload: Json) -> Iterator[Recording]:
+        yield from self._settle(line, at)  # that of the request for the summary
         summary = {"role": "user", "content": word(payload.get("message"))}
         self._history, self._prompts, self._reply = [], [], None
         for item in objects(payload.get("replacement_history")) or [summary]:

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import heapq
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from xxhash import xxh3_128_hexdigest
+
 from leadrope.policies.history.messages import Message, Tool
 
-from ....dialects import DIALECTS, Dialect, rawjson
-from ....dialects.rawjson import Json, objects
-from ..recording import Recording, raw
+from ...dialects import DIALECTS, Dialect, rawjson
+from ...dialects.base import Fields
+from ...dialects.rawjson import Json, objects
+from ..recording import Recording, Reply, raw
 from ..source import Problem, Row
 from .wrappers import History, histories, is_history, is_message
 
-_LOOK_AHEAD = 32 << 20  # bytes of later requests in which the reply to one is looked for
+_LOOK_AHEAD = 32 << 20  # bytes of later requests that are searched for a reply, or sorted
 
 
 @dataclass
@@ -37,15 +41,24 @@ def recognises(value: Any) -> bool:
     return is_message(value) or bool(histories(value))
 
 
+def is_request(value: Any) -> bool:
+    return any("model" in each.body for each in histories(value))
+
+
 def read(rows: Iterator[Row]) -> Iterator[Recording | Problem]:
     waiting, size, latest = deque[_Request](), 0, dict[int, _Request]()
-    for request in _all_requests(rows):
+    copies = Counter[str]()  # a client may really send the same request twice
+    for request in _in_order(_all_requests(rows)):
         if isinstance(request, Problem):
             yield request
             continue
         earlier = latest.get(request.task)
-        if earlier and request.turns > earlier.turns and not earlier.recording.reply:
-            earlier.recording = replace(earlier.recording, reply=request.latest_reply)
+        if earlier and request.turns > earlier.turns and not earlier.recording.reply.items:
+            earlier.recording.reply.items = request.latest_reply
+        reply = request.recording.reply
+        name = f"{reply.at} {xxh3_128_hexdigest(b''.join(request.recording.fields.values()))}"
+        copies[name] += 1
+        reply.id = f"{name} {copies[name]}"
         latest[request.task] = request
         waiting.append(request)
         size += request.size
@@ -55,6 +68,26 @@ def read(rows: Iterator[Row]) -> Iterator[Recording | Problem]:
                 del latest[oldest.task]
             yield oldest.recording
     yield from (request.recording for request in waiting)
+
+
+def _in_order(requests: Iterator[_Request | Problem]) -> Iterator[_Request | Problem]:
+    """By time, since many loggers export the newest first. One without a time keeps its place."""
+    heap, size, at, passed = list[tuple[float, int, _Request]](), 0, 0.0, 0.0
+    for number, request in enumerate(requests):
+        if isinstance(request, Problem):
+            yield request
+            continue
+        if (at := request.recording.reply.at or at) < passed:
+            cause = "is too far out of the order of times: sort the log, oldest first"
+            yield Problem(request.recording.reply.line, cause)
+            continue
+        heapq.heappush(heap, (at, number, request))
+        size += request.size
+        while size > _LOOK_AHEAD:
+            passed, _, oldest = heapq.heappop(heap)
+            size -= oldest.size
+            yield oldest
+    yield from (request for *_, request in sorted(heap))
 
 
 def _all_requests(rows: Iterator[Row]) -> Iterator[_Request | Problem]:
@@ -110,12 +143,16 @@ def _requests(line: int, history: History) -> Iterator[_Request]:
     turns = _turns(messages)
     opening = messages[: turns[0].start] if turns else messages
     task = hash((dialect.name, *(each for each in opening if each.role != "system")))
-    recording = Recording(line, dialect, fields, at=history.at, path=history.path)
+    model, at = dialect.model(history.path, fields), history.at
+
+    def recording(sent: Fields, said: Sequence[Json] = ()) -> Recording:
+        return Recording(dialect, sent, None, Reply(line, model, at, items=said), path=history.path)
+
     # Frameworks that stop the model before "Observation:" go on in its message, and send that last.
     is_finished = bool(turns) and turns[-1].stop == len(items) and not body.get("stop")
     names_model = "model" in body or dialect.model(history.path, {})
     if turns[:1] == [slice(0, len(items))] or not items or (names_model and not is_finished):
-        yield _Request(recording, task, len(turns), items[turns[-1]] if turns else [])
+        yield _Request(recording(fields), task, len(turns), items[turns[-1]] if turns else [])
         return
     names = dict.fromkeys(call.name for message in messages for call in message.calls)
     if names and not body.get("tools"):  # it had some, and so would have paid for the recall tool
@@ -127,7 +164,7 @@ def _requests(line: int, history: History) -> Iterator[_Request]:
         if turn.start:
             sent = fields | {dialect.history: rawjson.raw(data[: turn.start])}
             before = items[turns[count - 1]] if count else []
-            yield _Request(replace(recording, fields=sent, reply=items[turn]), task, count, before)
+            yield _Request(recording(sent, items[turn]), task, count, before)
 
 
 def _turns(messages: list[Message]) -> list[slice]:

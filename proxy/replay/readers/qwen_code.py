@@ -7,14 +7,16 @@ from typing import Any
 
 from msgspec import Raw
 
-from ....dialects import CHAT
-from ....dialects.base import word
-from ....dialects.rawjson import Json, mapping, objects
-from ....support.usage import Usage
-from ..recording import Recording, moment, raw
+from leadrope.policies.history.messages import digest
+
+from ...dialects import CHAT
+from ...dialects.base import word
+from ...dialects.rawjson import Json, mapping, objects
+from ...support.usage import Usage
+from ..recording import Origin, Recording, Reply, raw
 from ..source import Row
+from ..times import moment
 from . import parts
-from .transcript import Reply, Transcript
 
 
 def recognises(value: Any) -> bool:
@@ -22,7 +24,7 @@ def recognises(value: Any) -> bool:
 
 
 def read(rows: Iterator[Row]) -> Iterator[Recording]:
-    transcript, history = Transcript(CHAT, "run_shell_command"), list[Raw]()
+    history = list[Raw]()
     lengths: dict[str, int] = {}  # of the history, after each row
     for line, value in rows:
         row = mapping(value)
@@ -33,7 +35,9 @@ def read(rows: Iterator[Row]) -> Iterator[Recording]:
         said = _said(mapping(row.get("message")))
         if (usage := _usage(mapping(row.get("usageMetadata")))).input:
             model, at = word(row.get("model")), moment(row.get("timestamp"))
-            yield transcript.recording(history, Reply(line, model, at, usage, said))
+            reply = Reply(line, model, at, usage, said, digest(repr(usage), repr(said)))
+            origin = Origin("Qwen Code", word(row.get("cwd")), word(row.get("sessionId")))
+            yield Recording(CHAT, {}, history[:], reply, origin)
         history += map(raw, said)
         lengths[word(row.get("uuid"))] = len(history)
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from leadrope.proxy.cli.replay.inputs import Inputs
-from leadrope.proxy.cli.replay.readers import recordings as reader
+from leadrope.proxy.replay.inputs import Inputs
+from leadrope.proxy.replay.readers import logs as reader
 from tests.support.transcripts import START, body, recordings, save, stamp
 
 TASK = {"role": "user", "content": "Find the café's revenue."}
@@ -47,7 +47,7 @@ def test_a_message_list_is_the_request_before_each_reply_in_its_own_dialect(read
     found = read([*write("ok"), DONE])
     assert {each.dialect.name for each in found} == {write.__name__}
     assert [body(each)[each.dialect.history] for each in found] == [[TASK], write("ok")]
-    assert [each.reply for each in found] == [write("ok")[1:2], [DONE]]
+    assert [each.reply.items for each in found] == [write("ok")[1:2], [DONE]]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_request_is_found_however_it_is_wrapped(read, record):
 
 @pytest.mark.parametrize("time", [stamp(0), START, 1_000 * START])
 def test_a_wrapper_may_give_the_time(read, time):
-    assert [each.at for each in read({"timestamp": time, "body": BODY})] == [START]
+    assert [each.reply.at for each in read({"timestamp": time, "body": BODY})] == [START]
 
 
 def test_one_message_a_line_is_one_conversation(read):
@@ -81,7 +81,7 @@ def test_a_reply_is_learnt_from_its_conversations_next_request(
     monkeypatch.setattr(reader, "_LOOK_AHEAD", look_ahead)
     other = {"role": "user", "content": "Something else."}
     found = read(BODY | {"messages": [TASK]}, BODY | {"messages": [other]}, BODY)
-    assert [each.reply for each in found] == [reply, (), ()]
+    assert [each.reply.items for each in found] == [reply, (), ()]
 
 
 def test_a_request_to_another_route_is_named(tmp_path):

@@ -43,7 +43,7 @@ RECORD = codex("token_usage_record", usage=counts(10))
 def test_codex_pairs_a_reply_with_its_usage_wherever_that_stands(tmp_path, rows):
     found = recordings(save(tmp_path / "rollout.jsonl", OPENING + rows))
     assert [told(each) for each in found] == [["One."], ["One.", "a", "A"]]
-    assert [each.usage for each in found] == [Usage(10, 7, 5), Usage(20, 7, 5)]
+    assert [each.reply.usage for each in found] == [Usage(10, 7, 5), Usage(20, 7, 5)]
     assert body(found[0])["model"] == "gpt-5"
 
 
@@ -54,7 +54,7 @@ def test_codex_rolls_back_compacts_and_forks(tmp_path):
     rows += [spoken("user", "Three."), DONE, counted(30), counted(40)]
     rows += [codex("compacted", replacement_history=[spoken("user", "A summary.")["payload"]])]
     save(tmp_path / "the fork.jsonl", [*rows, DONE, counted(50)])
-    assert [(each.usage.input, told(each)) for each in recordings(tmp_path)] == [
+    assert [(each.reply.usage.input, told(each)) for each in recordings(tmp_path)] == [
         (10, ["One."]),
         (20, ["One.", "1", "Two."]),
         (30, ["One.", "1", "Three."]),
@@ -89,7 +89,7 @@ def test_opencode_clears_old_results_and_summarises(tmp_path):
         ["One.", "a", "[Old tool result content cleared]", "1", "Summarise."],
         ["Summarise.", "A summary."],
     ]
-    assert (found[0].usage, found[0].at) == (Usage(121, 7, 100, 20), START + 1)
+    assert (found[0].reply.usage, found[0].reply.at) == (Usage(121, 7, 100, 20), START + 1)
 
 
 ANSWER = {"functionResponse": {"id": "a", "name": "ls", "response": {"output": "A"}}}
@@ -114,7 +114,7 @@ GEMINI = [
 def test_gemini_counts_a_message_once_however_often_it_is_written(tmp_path, rows):
     found = recordings(save(tmp_path / "session.jsonl", rows))
     assert [told(each) for each in found] == [["One."], ["One.", "Looking.", "a", "A"]]
-    assert found[0].usage == Usage(10, 9, 5)
+    assert found[0].reply.usage == Usage(10, 9, 5)
 
 
 def test_gemini_rewinds_and_replaces_its_history(tmp_path):
@@ -148,4 +148,24 @@ def test_qwen_follows_each_rows_parent(tmp_path):
 )
 def test_real_transcripts_add_up_to_the_agents_own_totals(shared, agent, requests, tokens):
     found = recordings(shared / "agents" / "transcripts" / f"{agent}.jsonl")
-    assert (len(found), sum(each.usage.input for each in found)) == (requests, tokens)
+    assert (len(found), sum(each.reply.usage.input for each in found)) == (requests, tokens)
+
+
+def test_a_codex_sub_agent_is_not_billed_for_the_part_of_its_parent_that_it_inherits(tmp_path):
+    parent = [codex("session_meta", id="p"), *OPENING, CALL, RESULT, counted(10), DONE, counted(20)]
+    save(tmp_path / "1.jsonl", parent)
+    inherited = [row for row in parent if row not in (CALL, RESULT)]
+    for name in "23":  # siblings whose own counts are equal
+        own = [spoken("user", "Help."), spoken("assistant", name), counted(30)]
+        save(tmp_path / f"{name}.jsonl", [codex("session_meta", id=name), *inherited, *own])
+    assert [each.reply.usage.input for each in recordings(tmp_path)] == [10, 20, 30, 30]
+
+
+def test_two_codex_threads_in_one_file_keep_their_own_histories(tmp_path):
+    rows = [codex("session_meta", id="a", cwd="/shop"), *OPENING, DONE, counted(10)]
+    rows += [codex("session_meta", id="b", cwd="/blog"), *OPENING, DONE, counted(20)]
+    found = recordings(save(tmp_path / "both.jsonl", rows))
+    assert [(each.origin.project, told(each)) for each in found] == [
+        ("/shop", ["One."]),
+        ("/blog", ["One."]),
+    ]

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
-from ....dialects import ANTHROPIC
-from ....dialects.base import word
-from ....dialects.rawjson import Json, mapping, objects
-from ....support.usage import Usage
-from ..recording import Recording, moment, raw
+from leadrope.policies.history.messages import digest
+
+from ...dialects import ANTHROPIC
+from ...dialects.base import word
+from ...dialects.rawjson import Json, mapping, objects
+from ...support.usage import Usage
+from ..recording import Origin, Recording, Reply, raw
 from ..source import Row
-from .transcript import Reply, Transcript
+from ..times import moment
 
 _CLEARED = "[Old tool result content cleared]"
 
@@ -31,11 +33,13 @@ def recognises(value: Any) -> bool:
 
 def read(rows: Iterator[Row]) -> Iterator[Recording]:
     for line, session in rows:
-        yield from _session(line, objects(mapping(session).get("messages")))
+        info = mapping(mapping(session).get("info"))
+        origin = Origin("OpenCode", word(info.get("directory")), word(info.get("id")))
+        yield from _session(line, origin, objects(mapping(session).get("messages")))
 
 
-def _session(line: int, messages: list[Json]) -> Iterator[Recording]:
-    transcript, history = Transcript(ANTHROPIC, "bash"), list[_Item]()
+def _session(line: int, origin: Origin, messages: list[Json]) -> Iterator[Recording]:
+    history = list[_Item]()
     for message in messages:
         info, parts = mapping(message.get("info")), objects(message.get("parts"))
         if info.get("role") != "assistant":
@@ -47,8 +51,9 @@ def _session(line: int, messages: list[Json]) -> Iterator[Recording]:
             turn = {"role": "assistant", "content": list(_blocks(step))}
             usage = _usage(mapping(ending.get("tokens")))
             reply = Reply(line, word(info.get("modelID")), at, usage, [turn])
+            reply.id = digest(repr(usage), repr(turn))
             sent = [i.cleared if i.cleared_at <= (at or 0) else i.whole for i in history]
-            yield transcript.recording(sent, reply)
+            yield Recording(ANTHROPIC, {}, sent, reply, origin)
             history += [_Item(raw(turn)), *(_result(p) for p in step if p.get("type") == "tool")]
         if info.get("summary") is True and not info.get("error"):
             del history[:-2]  # all but the request for a summary, and the summary

@@ -7,20 +7,23 @@ from typing import Any, NamedTuple
 
 from leadrope.policies.history.messages import parse_json
 
-from ....dialects import DIALECTS, Dialect, dialect_of
-from ....dialects.rawjson import Json
-from ..recording import moment
+from ...dialects import DIALECTS, Dialect, dialect_of
+from ...dialects.rawjson import Json
+from ..times import time_in
 
 _DEEPEST = 8  # wrappers around a request
 _PATH_KEYS = ("path", "url", "endpoint")
-_TIME_KEYS = ("timestamp", "time", "startTime", "startedDateTime", "created_at")
 
 
 class History(NamedTuple):
     body: Json
     possible: Sequence[Dialect]
     path: str
-    at: float | None
+    wrappers: tuple[Json, ...]  # from the body outwards
+
+    @property
+    def at(self) -> float | None:
+        return next(filter(None, map(time_in, self.wrappers)), None)
 
 
 def is_message(value: Any) -> bool:
@@ -31,7 +34,9 @@ def is_history(value: Any) -> bool:
     return isinstance(value, list) and any(map(is_message, value))
 
 
-def histories(value: Any, path: str = "", at: float | None = None, depth: int = 0) -> list[History]:
+def histories(
+    value: Any, path: str = "", wrappers: tuple[Json, ...] = (), depth: int = 0
+) -> list[History]:
     """The request bodies in a value, however it wraps them."""
     if isinstance(value, str) and value.startswith(("{", "[")):
         value = parse_json(value)
@@ -39,11 +44,11 @@ def histories(value: Any, path: str = "", at: float | None = None, depth: int = 
         return []
     if isinstance(value, list):
         if is_history(value):
-            return [History({each.history: value for each in DIALECTS}, DIALECTS, path, at)]
-        return [found for item in value for found in histories(item, path, at, depth + 1)]
+            return [History({each.history: value for each in DIALECTS}, DIALECTS, path, wrappers)]
+        return [found for item in value for found in histories(item, path, wrappers, depth + 1)]
     path = next((value[key] for key in _PATH_KEYS if isinstance(value.get(key), str)), path)
     path = path.partition("?")[0]
-    at = next(filter(None, (moment(value.get(key)) for key in _TIME_KEYS)), at)
+    wrappers = (value, *wrappers)
     named = dialect_of(path)
     # A history may be one string, but so is the input of other routes, such as embeddings.
     may_be_text = "model" in value and (named or not path)
@@ -54,7 +59,9 @@ def histories(value: Any, path: str = "", at: float | None = None, depth: int = 
         or (may_be_text and isinstance(history, str) and not history.startswith(("{", "[")))
     ]
     if possible:
-        return [History(value, possible, path, at)]
+        return [History(value, possible, path, wrappers)]
     # A record that wraps a request often has the reply too, whose messages must not be taken.
     keys = sorted(value, key=lambda key: any(w in key.lower() for w in ("response", "output")))
-    return next(filter(None, (histories(value[key], path, at, depth + 1) for key in keys)), [])
+    return next(
+        filter(None, (histories(value[key], path, wrappers, depth + 1) for key in keys)), []
+    )

@@ -1,0 +1,65 @@
+"""What every reader hands on: one request, with what is known of its reply."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from msgspec import Raw
+
+from ..dialects import Dialect, rawjson
+from ..dialects.base import Fields
+from ..dialects.rawjson import Json
+from ..support.usage import Usage
+
+CLAUDE_CODE, CODEX = "Claude Code", "Codex"
+
+
+class Origin(NamedTuple):
+    """Whose request it was."""
+
+    agent: str = ""
+    directory: str = ""  # in which the agent worked
+    session: str = ""  # or else the name of the file
+    is_sub_agent: bool = False
+    thread: str = ""
+    forked_from: tuple[str, ...] = ()  # threads whose requests this one's file repeats
+    project: str = ""  # the directory, or else the folder of the file
+
+
+@dataclass
+class Reply:
+    """One reply of the model, as far as it has been read."""
+
+    line: int
+    model: str
+    at: float | None
+    usage: Usage = field(default_factory=Usage)  # the provider's own, if it has any input
+    items: Sequence[Json] = ()  # as it would stand in the history
+    id: str = ""  # the same in every file that repeats it
+    side_usage: Sequence[tuple[str, Usage]] = ()  # see `Dialect.side_usage`
+    uncounted_output: int = 0  # the tokens in `usage` that the transcript's own count lacks
+
+
+@dataclass(frozen=True)
+class Recording:
+    dialect: Dialect
+    fields: Fields  # of the request's body, as far as they are on record
+    history: list[Raw] | None  # unless it stands among the fields
+    reply: Reply
+    origin: Origin = field(default_factory=Origin)
+    path: str = ""  # of the request
+
+    @property
+    def body(self) -> Fields:
+        if self.history is None:
+            return self.fields
+        history = rawjson.raw(self.history)
+        return self.fields | {"model": raw(self.reply.model), self.dialect.history: history}
+
+
+def raw(value: Any) -> Raw:
+    """With the spacing that most clients send, since it counts among a tool's tokens."""
+    return Raw(json.dumps(value).encode())

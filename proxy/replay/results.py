@@ -1,0 +1,131 @@
+"""What the tools returned: what each command and file cost, and what the rules made of them."""
+
+from __future__ import annotations
+
+import heapq
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from leadrope.policies import secrets
+from leadrope.policies.actions import Decision
+from leadrope.policies.history import calls
+from leadrope.policies.history.messages import clip
+from leadrope.policies.history.trace import Step
+
+from ..store.bills import Split
+from ..support import tokens
+from ..support.prices import Price
+from ..support.usage import Usage
+
+_SCRIPTED = re.compile(r'\bcmd"?: ?"((?:[^"\\]|\\.)*)"')  # Codex runs commands from JavaScript
+_SECOND_COMMAND = re.compile(r"&&|;|\n")
+
+
+@dataclass
+class Kind:
+    """The results with one kind of content, each counted once."""
+
+    results: int = 0
+    shortened: int = 0
+    before: int = 0  # tokens
+    after: int = 0
+
+
+@dataclass
+class Source:
+    """A command or a file."""
+
+    calls: int = 0
+    tokens: int = 0
+    cost: float = 0
+
+
+class Example(NamedTuple):
+    saved: int
+    title: str
+    before: str
+    after: str
+
+
+@dataclass
+class Results:
+    most_examples: int
+    notes: int = 0
+    kinds: defaultdict[str, Kind] = field(default_factory=lambda: defaultdict(Kind))
+    sources: defaultdict[str, Source] = field(default_factory=lambda: defaultdict(Source))
+    examples: list[Example] = field(default_factory=list)
+
+    def count(self, step: Step, decision: Decision, place: str) -> None:
+        original = step.observation.text
+        kind, size = self.kinds[decision.kind or "text"], tokens.count(original)
+        kind.results += 1
+        kind.shortened += decision.text is not None
+        kind.before += size
+        kind.after += size - decision.saved - sum(map(tokens.count, decision.notes))
+        self.notes += len(decision.notes)
+        if decision.text is not None and self.most_examples:
+            title = f"{place}, {step.label}: {decision.kind}, {decision.saved:,} tokens saved"
+            example = Example(decision.saved, title, original, decision.shown(original))
+            self.examples = heapq.nlargest(self.most_examples, [*self.examples, example])
+
+    def costliest(self, most: int = 10) -> list[tuple[str, Source]]:
+        paid = ((name, source) for name, source in self.sources.items() if source.cost > 0)
+        return heapq.nlargest(most, paid, key=lambda each: each[1].cost)
+
+
+class Carried:
+    """Shares out what each request of a conversation paid for a tool among that tool's results.
+
+    One token's cost is added up as requests pass. A result pays what is added while it is there.
+    """
+
+    def __init__(self, results: Results, directory: str) -> None:
+        self._sources, self._directory = results.sources, directory
+        self._held: Counter[str] = Counter()  # tokens, by tool
+        self._paid: defaultdict[str, float] = defaultdict(float)  # for one token, by tool
+        self._results: list[tuple[Source, str, int]] = []
+        self._new: list[tuple[Source, str, int]] = []
+
+    def add(self, step: Step, *, is_new: bool) -> None:
+        source, size = (
+            self._sources[_name(step, self._directory)],
+            tokens.count(step.observation.text),
+        )
+        source.calls += is_new
+        source.tokens += is_new * size
+        source.cost -= size * self._paid[step.tool]
+        self._held[step.tool] += size
+        self._results.append((source, step.tool, size))
+        self._new += self._results[-1:] * is_new
+
+    def charge(self, split: Split, price: Price, usage: Usage) -> None:
+        """A new result costs more than the others, which the cache serves."""
+        read = price.cache_read if usage.cached or split.miss else price.uncached(usage)
+        extra = price.uncached(usage) - read
+        for tool, dollars in split.results.items():
+            new = [(source, size) for source, own, size in self._new if own == tool]
+            if listed := read * self._held[tool] + extra * sum(size for _, size in new):
+                self._paid[tool] += read * dollars / listed
+                for source, size in new:
+                    source.cost += size * extra * dollars / listed
+        self._new.clear()
+
+    def close(self) -> None:
+        for source, tool, size in self._results:
+            source.cost += size * self._paid[tool]
+
+
+def _name(step: Step, directory: str) -> str:
+    """The file that a call reads, in whatever parts, or else its command."""
+    if not (call := step.call):
+        return step.label
+    command = calls.command_of(call)
+    command = "; ".join(_SCRIPTED.findall(command)) or command
+    files = set(calls.files_named(call))
+    if len(files) == 1 and calls.reads_file(call) and not _SECOND_COMMAND.search(command):
+        root = PurePosixPath(directory)
+        return str(root / files.pop()).removeprefix(f"{root.parent}/")
+    return clip(secrets.masked(command or call.label), 200)

@@ -1,0 +1,97 @@
+"""Enter each replayed request in the ledger's own sums, with a row for each mix of keys."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..ledger.books import ALL_TIME, Period, Row, day_of
+from ..ledger.totals import Totals, nano
+from ..store.base import merge
+from ..store.bills import Miss, Split
+from ..store.records import Exchange
+from ..support.prices import Price, Prices
+from ..support.usage import Usage
+from .recording import Recording
+from .results import Results
+
+_KEYS = ("day", "model", "project", "session", "agent")
+
+
+class Bill(NamedTuple):
+    direct: Usage
+    proxied: Usage  # through Leadrope
+    split: Split  # of the direct cost
+    is_marked: bool = False  # Leadrope added cache markers
+
+
+class Tally:
+    """A replayed request counts as one in shadow mode: billed as sent, with what it would save."""
+
+    def __init__(self, prices: Prices, price_as: str, period: Period, examples: int = 0) -> None:
+        self._prices, self.price_as, self._period = prices, price_as, period
+        self._rows: defaultdict[tuple[str, ...], Totals] = defaultdict(Totals)
+        self.results = Results(examples)
+        self.misses: dict[tuple[str, str], Miss] = {}  # the largest, by agent and cause
+        self.repeated = self.undated = self.outside = 0  # requests that were left out
+
+    @property
+    def rows(self) -> list[Row]:
+        return [Row(dict(zip(_KEYS, keys, strict=True)), own) for keys, own in self._rows.items()]
+
+    def admits(self, recording: Recording, *, is_new: bool) -> bool:
+        """Whether a request is to be billed. If not, the reason is counted."""
+        at, (start, end) = recording.reply.at, self._period.milliseconds
+        if at is None and self._period != ALL_TIME:
+            self.undated += is_new
+        elif at is not None and not start <= at * 1000 < end:
+            self.outside += 1
+        else:
+            self.repeated += not is_new
+            return is_new
+        return False
+
+    def is_priced(self, model: str) -> bool:
+        return self._prices.of(model) is not None
+
+    def price(self, model: str, usage: Usage, at: float | None) -> Price:
+        price = self._prices.of(model, usage, at=at) or self._prices.of(self.price_as, usage)
+        assert price, "the command checks --price-as"
+        return price
+
+    def enter(self, recording: Recording, bill: Bill, more: Mapping[str, int] = {}) -> None:
+        reply, origin, (direct, proxied, split, is_marked) = recording.reply, recording.origin, bill
+        price, lower = (self.price(reply.model, usage, reply.at) for usage in (direct, proxied))
+        aside = [(model or reply.model, usage) for model, usage in reply.side_usage]
+        side_cost = sum(self.price(model, usage, reply.at).of(usage) for model, usage in aside)
+        call = Exchange(
+            *(reply.at or 0, origin.session, "", origin.thread, "", origin.agent, reply.model),
+            dialect=recording.dialect.name,
+            mode="shadow",
+            status=200,
+            seconds=0,
+            received=direct.input,
+            forwarded=direct.input,
+            would_save=direct.input - proxied.input,
+            would_save_dollars=price.of(direct) - lower.of(proxied),
+            usage=sum((usage for _, usage in aside), direct),
+            reported=bool(reply.usage.input),
+            cost=price.of(direct) + side_cost,
+            unpriced=tuple({m for m in (reply.model, *dict(aside)) if not self.is_priced(m)}),
+            split=split,
+        )
+        own = {
+            "input_cost": nano(price.of_input(direct)),
+            "proxied_input_cost": nano(lower.of_input(proxied)),
+            "markers_would_save": nano(lower.discount(proxied)) if is_marked else 0,
+            "uncounted_output": reply.uncounted_output,
+            "uncounted_cost": nano(reply.uncounted_output * price.output),
+            "untimed": int(reply.at is None),
+        }
+        day = day_of(reply.at) if reply.at else ""
+        row = self._rows[day, reply.model, origin.project, origin.session, origin.agent]
+        merge(row, {**Totals.of(call), **own, **more})
+        if miss := split.miss:
+            largest = self.misses.get(key := (origin.agent, miss.cause), miss)
+            self.misses[key] = max(miss, largest, key=lambda each: each.tokens)
