@@ -114,9 +114,9 @@ async def test_a_run_and_a_period_show_where_the_bill_went(leadrope, start, stat
     await proxy.server.settled()
     for arguments in (["r", "--state", state], ["--state", state], ["--url", proxy.url]):
         out = (await leadrope("report", *arguments)).out
-        assert re.search(r'system +1 +9,000 +\$0.0101 +line 1: "It is 09:01."', out)
-        assert re.search(r"Results of fetch +\$", out)
-        assert re.search(r"\$0.0101 +The cache was missed once when the system prompt", out)
+        assert re.search(r"change of system prompt \(1 request\) +\$0.0101", out)
+        assert re.search(r"The opening prompt and tools +\$", out)
+        assert 'when the system prompt changed (line 1: "It is 09:01.")' in out
         assert "by shortening, $0.0000 by added cache markers" in out
         assert "Costs leave out homemade" in out
         assert "run_cost_budget could not limit 1 call" in out
