@@ -33,9 +33,9 @@ _INSTRUCTIONS = (
 )
 _QUESTIONS: dict[Trigger, str] = {
     "error": (
-        "The latest step failed. approve if the failure was expected or explains itself, as most "
-        "do. provide_guidance only if you can name a cause that the agent is likely to miss. "
-        "run_verification if a fact must be looked up first."
+        "The latest step failed. approve if the failure was expected or states its own cause, as "
+        "most do, even if you know a better next step. provide_guidance only to name a hidden "
+        "cause. run_verification if a fact must be looked up first."
     ),
     "inefficiency": (
         "The agent may be going in circles. approve if its steps are progress, such as exploring, "

@@ -49,13 +49,16 @@ async def test_chosen_lines_arrive_word_for_word_and_the_rest_can_be_recalled(
     await agent.step("fetch", essay(), url="annual-report")
     [shown] = await agent.shown()
     ref = GAP.search(shown)[3]
-    assert shown.split("\n") == [
-        lines[0],
-        f"[leadrope: lines 2-19 omitted; leadrope_recall has the original, ref={ref}]",
-        *lines[19:21],
-        f"[leadrope: lines 22-80 omitted; ref={ref}]",
-        lines[80],
-    ]
+    assert (
+        shown.split("\n")
+        == [
+            *lines[:14],  # the opening always stays
+            f"[leadrope: lines 15-19 omitted; leadrope_recall has the original, ref={ref}]",
+            *lines[19:21],
+            f"[leadrope: lines 22-80 omitted; ref={ref}]",
+            lines[80],
+        ]
+    )
     assert "Find the revenue." in asked(judge)
     assert "annual-report" in asked(judge)
     assert proxy.metric("tokens_saved") > 0
@@ -144,7 +147,7 @@ async def test_an_answer_that_is_not_ranges_of_the_lines_cuts_nothing(supervised
 async def test_punctuation_around_the_ranges_does_no_harm(supervised, judge, answer):
     judge.will(Say(answer))
     gaps = GAP.findall(await fetched(await supervised(), essay()))
-    assert [gap[:2] for gap in gaps] == [("2", "19"), ("22", "80")]
+    assert [gap[:2] for gap in gaps] == [("15", "19"), ("22", "80")]
 
 
 async def test_parts_are_asked_at_once_and_one_that_fails_stays_whole(supervised, judge):
@@ -159,7 +162,7 @@ async def test_parts_are_asked_at_once_and_one_that_fails_stays_whole(supervised
     parts = sorted([*numbered(each.json)] for each in judge.requests)
     assert [number for part in parts for number in part] == [*range(1, 802)]
     gaps = [(int(first), int(last)) for first, last, _ in GAP.findall(shown)]
-    assert gaps == [(2, parts[0][-1]), (parts[2][0], 800)]
+    assert gaps == [(15, parts[0][-1]), (parts[2][0], 800)]
 
 
 async def test_parts_asked_at_once_share_the_budget(supervised, judge):
@@ -174,17 +177,25 @@ async def test_parts_asked_at_once_share_the_budget(supervised, judge):
     [
         ("bash", {"command": "cat notes.txt"}, essay()),
         ("bash", {"command": "grep -r harbor ."}, essay()),
+        ("bash", {"command": "grep -A 80 Harbor models.py"}, essay()),
         ("bash", {"command": "python3 report.py"}, essay()),
         ("fetch", {"url": "a"}, essay()[:3_000]),
         ("fetch", {"url": "a"}, essay().replace("\n", " ")),
     ],
-    ids=["a file", "lines of files", "printed data", "a short text", "one line"],
+    ids=["a file", "lines of files", "an excerpt", "printed data", "a short text", "one line"],
 )
 async def test_some_results_are_not_asked_about(supervised, judge, tool, arguments, text):
     agent = Agent(await supervised(cut_above=10_000))
     await agent.step(tool, text, **arguments)
     assert await agent.shown() == [text]
     assert judge.requests == []
+
+
+async def test_a_search_of_saved_output_is_asked_about(supervised, judge):
+    judge.default = Say("none")
+    agent = Agent(await supervised())
+    await agent.step("bash", essay(), command="grep harbor /tmp/output.txt")
+    assert GAP.search((await agent.shown())[0])
 
 
 @pytest.mark.parametrize("opening", ["Exit code 2", "Error: the export failed"])
