@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
+from leadrope.proxy.ledger import proof
+
 from .logbook import Row
-from .paired import pair
 from .tables import grouped, table
 
 Arms = Mapping[str, Mapping[str, Row]]  # by arm, then by task
@@ -14,7 +15,8 @@ Arms = Mapping[str, Mapping[str, Row]]  # by arm, then by task
 
 def report(rows: Sequence[Row]) -> str:
     arms = {arm: {row["case"]: row for row in runs} for arm, runs in grouped(rows).items()}
-    return "\n\n".join([_totals(arms), _pairs(arms), _tasks(arms)])
+    pairs = [_compared(arms, arm, baseline) for baseline, arm in combinations(arms, 2)]
+    return "\n\n".join([_totals(arms), *pairs, _tasks(arms)])
 
 
 def _totals(arms: Arms) -> str:
@@ -39,15 +41,23 @@ def _total(runs: Sequence[Row]) -> Sequence[object]:
     )
 
 
-def _pairs(arms: Arms) -> str:
-    solved = {arm: {task: run["success"] for task, run in arms[arm].items()} for arm in arms}
-    rows = []
-    for baseline, arm in combinations(arms, 2):
-        paired = pair(solved[arm], solved[baseline])
-        rows.append(
-            (arm, baseline, paired.tasks, paired.wins, paired.losses, f"{paired.p_value:.3f}")
-        )
-    return table(("Arm", "Against", "Tasks", "Wins", "Losses", "Exact McNemar p"), rows)
+def _compared(arms: Arms, arm: str, baseline: str) -> str:
+    """As a hold-out is compared, on the tasks that both arms have finished."""
+    found = proof.compare(
+        [
+            _trial(arms[name][task], is_baseline=name == baseline)
+            for task in sorted(arms[arm].keys() & arms[baseline].keys())
+            for name in (arm, baseline)
+        ]
+    )
+    rows = [(measure["label"], *measure["shown"].values()) for measure in found["measures"]]
+    head = "Measure", arm, baseline, "Change", "95% interval"
+    return f"{table(head, rows)}\n\n{found['sentence']}"
+
+
+def _trial(run: Row, *, is_baseline: bool) -> proof.Trial:
+    values = {"tokens": run["tokens"], "steps": run["steps"], "solved": run["success"]}
+    return proof.Trial(is_baseline, 0.5, values)
 
 
 def _tasks(arms: Arms) -> str:

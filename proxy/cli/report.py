@@ -37,6 +37,9 @@ def report(
         str | None, typer.Option("--team", metavar="NAME", help="Only this team's calls.")
     ] = None,
     by: Annotated[Grouping | None, typer.Option(help="One row for each of these.")] = None,
+    only_proof: Annotated[
+        bool, typer.Option("--proof", help="Only the comparison with the held-out runs.")
+    ] = False,
     as_csv: AsCsv = False,
     as_json: AsJson = False,
     url: Url = None,
@@ -51,6 +54,8 @@ def report(
         raise CommandError("--fail-on-loss needs a RUN")
     if run and (since or until or by or as_csv or of_team is not None):
         raise CommandError("a RUN is shown whole, without --since, --until, --team, --by or --csv")
+    if only_proof and (run or by or as_csv):
+        raise CommandError("--proof compares the runs of a period, without a RUN, --by or --csv")
     if as_csv and as_json:
         raise CommandError("choose one of --csv and --json")
     period, ledger = figures.period_of(since, until), source(settings, url, key)
@@ -62,12 +67,16 @@ def report(
     if as_csv:
         figures.print_csv(grouping, found["rows"])
     elif as_json:
-        print_json(found["rows" if by else "runs"])
+        print_json(found["proof" if only_proof else "rows" if by else "runs"])
+    elif only_proof:
+        _show_proof(found["proof"])
     elif not (found["totals"]["calls"] or found["totals"]["unsupervised"]):
         say("No calls match." if since or until or of_team else "No runs yet.")
     else:
         figures.show_rows(by, found["rows"], found["totals"]) if by else _show_period(found)
         _show_footing(found)
+        if found.get("proof"):
+            _show_proof(found["proof"])
 
 
 def _report_run(ledger: Stored | Served, run: str, *, as_json: bool, fail_on_loss: bool) -> None:
@@ -109,6 +118,21 @@ def _show_footing(found: Json) -> None:
         say(line)
     counts = "the provider's" if totals["usage_reported"] else "partly estimated"
     print(f"{_ESTIMATES} Input and output counts are {counts}.")
+
+
+def _show_proof(proof: Json | None) -> None:
+    if not proof:
+        say("None of these runs was held out. Start Leadrope with --holdout 0.2 to compare.")
+        return
+    heading("Hold-out: {active:,} active and {holdout:,} held-out runs".format_map(proof["runs"]))
+    table(
+        "What Leadrope changed",
+        ["Measure", ">Active", ">Held out", ">Change", ">95% interval"],
+        ([measure["label"], *measure["shown"].values()] for measure in proof["measures"]),
+    )
+    print()
+    for line in (*proof["notes"], proof["sentence"]):
+        say(line)
 
 
 def _when(at: float) -> str:

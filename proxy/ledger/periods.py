@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..store.cached import CachedStore
-from . import bill, books, runs, stuck
+from . import bill, books, proof, runs, stuck
 from .books import Period
 from .totals import Totals
 
@@ -36,6 +36,7 @@ async def summary(store: CachedStore, period: Period, where: Mapping[str, str]) 
         "totals": totals.shown(),
         "modes": runs.by_mode(rows),
         "bill": bill.shown(totals),
+        "proof": await proof.of(store, period, where),
         "runs": [await _listed(store, run) for run in await latest_runs(store, period, where)],
     }
 
