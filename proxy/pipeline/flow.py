@@ -241,12 +241,11 @@ class Flow:
 
     async def _plan_anew(self, request: Request) -> None:
         earlier = self.reply
-        if earlier.rounds:  # they may have left hidden calls open in a history upstream
-            request = await self._pipeline.reader.with_latest_stored(request)
-        self._request, self._sent, self._hooks.meter.marked_for = request, None, 0
+        self._request, self._hooks.meter.marked_for = request, 0
         self._plan = plan = rewrite.going_on_from(earlier.plan, await self._make_plan(request))
         self._reply = Reply(plan, abandoned=(*earlier.abandoned, *earlier.rounds))
-        self._body = self._amended(plan, plan.outgoing)
+        self._sent = rewrite.after_abandoned(self._reply)
+        self._body = self._amended(plan, self._sent)
 
     def _tell_of_remedy(self, request: Request) -> None:
         if self._remedy:

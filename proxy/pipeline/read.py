@@ -85,12 +85,6 @@ class Reader:
         self.conversations.remember_opening(request)
         return request
 
-    async def with_latest_stored(self, request: Request) -> Request:
-        stored_id = request.prompt.dialect.continues(request.prompt.fields)
-        return replace(
-            request, stored=await histories.latest(self.store, request.caller, stored_id)
-        )
-
     async def _with_sent(
         self, conversation: Conversation, caller: Caller, prompt: Prompt, history: trace.Trace
     ) -> Conversation:

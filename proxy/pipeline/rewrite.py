@@ -12,8 +12,9 @@ from leadrope.policies.history.trace import Turn
 
 from ..dialects import Outgoing, rawjson
 from ..dialects.prompt import Edit, Prompt
+from ..state import histories
 from ..store.records import Form, HiddenRounds
-from ..values import Decisions, Plan, Request, Round
+from ..values import Decisions, Plan, Reply, Request, Round
 
 
 def plan(request: Request, decisions: Decisions) -> Plan:
@@ -36,6 +37,14 @@ def going_on_from(earlier: Plan, later: Plan) -> Plan:
         return later  # which has none of those decisions
     fresh, retirement = [*old.fresh, *new.fresh], new.retirement or old.retirement
     return replace(later, decisions=Decisions(new.by_step, fresh, retirement))
+
+
+def after_abandoned(reply: Reply) -> Outgoing:
+    """The first request of another attempt. It starts afresh, unless the upstream cannot."""
+    prompt, outgoing = reply.plan.request.prompt, reply.plan.outgoing
+    if reply.abandoned and histories.has_grown(prompt, reply.abandoned[-1]):
+        return following(prompt, outgoing, reply.abandoned[-1])
+    return outgoing
 
 
 def following(prompt: Prompt, sent: Outgoing, latest: Round) -> Outgoing:

@@ -11,17 +11,12 @@ from collections.abc import Sequence
 from msgspec import Raw
 from msgspec.structs import replace
 
+from ..dialects.prompt import Prompt
 from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import StoredHistory
-from ..values import Caller, Reply, Request
+from ..values import Caller, Reply, Request, Round
 from . import origins
-
-
-async def latest(store: CachedStore, caller: Caller, stored_id: str) -> StoredHistory | None:
-    # A conversation keeps its id as it grows, so another replica may have a newer version.
-    name = keys.stored_history(caller.scope, stored_id)
-    return await store.one(name, StoredHistory, fresh=True) if stored_id else None
 
 
 async def load(
@@ -29,7 +24,9 @@ async def load(
 ) -> tuple[StoredHistory | None, list[Raw]]:
     """With as many of its items as can be had."""
     parts = []
-    history = part = await latest(store, caller, stored_id)
+    # A conversation keeps its id as it grows, so another replica may have a newer version.
+    name = keys.stored_history(caller.scope, stored_id)
+    history = part = await store.one(name, StoredHistory, fresh=True)
     while part:
         parts.append(part.items)
         part = await store.one(part.earlier, StoredHistory) if part.earlier else None
@@ -67,11 +64,16 @@ def keep_answers(store: CachedStore, reply: Reply) -> None:
     A conversation has taken in the hidden calls by now, and refuses all else until it has them.
     """
     request, round_ = reply.plan.request, reply.rounds[-1]
-    dialect, fields = request.prompt.dialect, request.prompt.fields
-    stored_id = dialect.continues(fields)
-    if stored_id and stored_id == dialect.stored_as(fields, round_.reply):
+    if has_grown(request.prompt, round_):
+        stored_id = request.prompt.dialect.continues(request.prompt.fields)
         history = request.stored or StoredHistory(stored_id, (), {}, ())
         _put(store, request, stored_id, replace(history, answers=round_.answers))
+
+
+def has_grown(prompt: Prompt, round_: Round) -> bool:
+    """Whether the upstream has added a round to the very history that the client names."""
+    stored_id = prompt.dialect.continues(prompt.fields)
+    return bool(stored_id) and stored_id == prompt.dialect.stored_as(prompt.fields, round_.reply)
 
 
 def _put(store: CachedStore, request: Request, stored_id: str, history: StoredHistory) -> None:

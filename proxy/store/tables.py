@@ -166,8 +166,9 @@ def sweep_some(db: Connection, now: float, limits: Limits) -> bool:
         with _outside_the_cap(db):
             dropped += expire("sums", f"book IN ({_BOOKS}) AND at", limits.sums_retention)
         dropped = dropped or _drop_for_room(db, int(now * 1000), limits)
+    free = _pragma(db, "freelist_count")
     db.executescript(f"PRAGMA incremental_vacuum({BATCH})")
-    if dropped or _pragma(db, "freelist_count"):
+    if dropped or 0 < _pragma(db, "freelist_count") < free:
         return True
     _empty_wal(db)
     return False

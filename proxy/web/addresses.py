@@ -33,6 +33,8 @@ def reply_headers(
     prefix = f"{request.get('prefix', '')}{prefix}"  # `wrap` has taken its own off the path
 
     def rerouted(address: str, header: str) -> str:
+        if not (address.startswith(("/", ".")) or "://" in address):
+            return address  # the client joins it to its own path, prefix and all
         try:
             target = reply.url.join(URL(address, encoded=True))
             is_own = target.origin() == reply.url.origin()

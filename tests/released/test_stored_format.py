@@ -59,8 +59,8 @@ async def upgrade(saved, start):
         assert started[0].metric("failures_total", part=part) == 0, part
 
 
-# Names inside the store, and figures that were a means to an end and that no page of the docs shows.
-INTERNAL = ("diff", "totalled", "toolset", "offered", "largest")
+# Names inside the store, figures that the docs never showed, and advice, which is judged anew.
+INTERNAL = ("diff", "totalled", "toolset", "offered", "largest", "advice", "unused_tools")
 
 
 def assert_reported_as(value, old, path="run"):
@@ -69,6 +69,7 @@ def assert_reported_as(value, old, path="run"):
         for name in old.keys() - INTERNAL:
             assert_reported_as(value[name], old[name], f"{path}.{name}")
     elif isinstance(old, list):
+        assert len(value) == len(old), (path, value, old)
         for index, pair in enumerate(zip(value, old, strict=True)):
             assert_reported_as(*pair, f"{path}[{index}]")
     elif isinstance(old, float):

@@ -38,7 +38,8 @@ class Attempt:
         random, refs = self.random, re.findall(r"ref=(\w{6,7})", json.dumps(body))
         calls = random.choices(CALLS, k=random.choice([0, 1, 1, 2]))
         is_hidden = len(self.said) < self.recalls
-        if RECALL in json.dumps(body.get("tools")) and (is_hidden or random.random() < 0.2):
+        beside = len(self.said) <= MOST_ROUNDS and random.random() < 0.2
+        if RECALL in json.dumps(body.get("tools")) and (is_hidden or beside):
             calls = [] if is_hidden else calls
             for _ in range(random.choice([1, 1, 2])):
                 asked = {"ref": random.choice(refs or ["0"]), "lines": str(random.randint(1, 3))}
@@ -76,6 +77,7 @@ class Provider:
             return web.json_response({})
         say = attempt.next_reply(body | {"": history}, self.thinks)
         reply = self.model.render(say, request.path, body)
+        reply.body = reply.body.replace(b'"resp_', b'"resp_68a1f07c3d')  # as unguessable as real ones
         self.remember(tools, history, prompt, reply)
         if self.client.kind == "application/json" and ":stream" in request.path:
             reply = web.Response(body=as_array(reply.body), content_type=self.client.kind)

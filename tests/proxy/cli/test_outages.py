@@ -53,7 +53,7 @@ async def test_a_store_is_read_on_a_full_disk(serve, model, finish, state):
     await agent.ask()
     assert model.last["messages"][: len(before)] == before
     with closing(sqlite3.connect(f"{state}/state.db")) as db:  # so the disk was really full
-        assert db.execute("SELECT count(*) FROM logs WHERE log = 'exchanges'").fetchone() == (2,)
+        assert db.execute("SELECT count(*) FROM logs WHERE key LIKE 'calls:%'").fetchone() == (2,)
 
 
 async def test_a_log_that_nobody_reads_holds_no_request_up(serve, finish):

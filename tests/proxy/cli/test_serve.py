@@ -61,7 +61,7 @@ async def test_log_lines_hold_no_prompt_text_and_no_credential(serve, model, fin
     agent = Agent(proxy, "Find the quince.", headers=key, model="m\n\x1b[2Jforged")
     await agent.step("fetch", page("quince"), url="quince")
     await agent.ask()
-    await agent.ask(web.Response(status=401, text="bad key sk-hunter2"))
+    await agent.ask(*(web.Response(status=401, text="bad key sk-hunter2") for _ in range(2)))
     await proxy.post("/v1/chat/completions?key=sk-hunter2", b'{"messages": "quince', key)
     # aiohttp quotes a header that it cannot parse.
     reader, writer = await asyncio.open_connection(*proxy.url.removeprefix("http://").split(":"))

@@ -1,0 +1,159 @@
+"""What works directly works through Leadrope, and a provider that is only busy gets no more load."""
+
+import json
+import sqlite3
+from contextlib import closing
+from random import Random
+
+import pytest
+from aiohttp import web
+
+from tests.proxy.pipeline.test_random_conversations import CONVERSATIONS, SETTINGS, Conversation
+from tests.support.agent import Agent, page
+from tests.support.clients import recalling
+from tests.support.model import Say, calling
+from tests.support.provider import RECALL
+
+
+def refusal(status=400, message="no", **options):
+    return web.json_response({"error": {"message": message}}, status=status, **options)
+
+
+def refusing(word, status=400):
+    """An upstream that refuses every request with a word in it."""
+    return lambda _, body: (
+        refusal(status) if word in json.dumps(body) else calling("fetch", url=str(len(str(body))))
+    )
+
+
+@pytest.mark.parametrize("status", [400, 403, 404, 422])
+async def test_a_server_that_refuses_our_tool_still_gets_shorter_results(proxy, model, status):
+    model.default, agent = refusing(RECALL, status), Agent(proxy)
+    assert (await agent.ask()).status == 200
+    agent.observe(page())
+    await proxy.restart()
+    assert (await agent.ask()).status == 200
+    assert len(model.requests) == 3, "only the first request is sent twice"
+    assert "48,200 EUR" in (shown := model.last["messages"][-1]["content"])
+    assert "kumquat" not in shown
+
+
+@pytest.mark.parametrize("status", [400, 401, 500, 502])
+async def test_at_last_the_clients_own_bytes_are_sent_and_that_is_remembered(
+    proxy, model, status, caplog
+):
+    agent = Agent(proxy)
+    await agent.step("fetch", page(), url="a")
+    model.default = refusing("[leadrope", status)
+    for _ in range(2):
+        own, before = agent.body, len(model.requests)
+        assert (await agent.ask()).status == 200
+        assert model.requests[-1].body == own
+        agent.observe(page("quay"))
+    assert len(model.requests) == before + 1
+    await proxy.server.settled()
+    assert proxy.metric("resent_requests_total", remedy="own") == 1
+    assert [r.fields["after_status"] for r in caplog.records if "sent again" in r.msg] == [status]
+
+
+async def test_one_server_error_changes_no_history(proxy, model):
+    agent = Agent(proxy)
+    await agent.step("fetch", page(), url="a")
+    assert (await agent.ask(refusal(500))).status == 200
+    assert model.requests[-1].body == model.requests[-2].body
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"), [(429, {}), (503, {}), (529, {}), (400, {"Retry-After": "1"})]
+)
+async def test_a_busy_provider_gets_each_request_once(proxy, model, status, headers):
+    model.default = lambda *_: refusal(status, headers=headers)
+    assert [(await Agent(proxy).ask()).status for _ in range(3)] == [status] * 3
+    assert len(model.requests) == 3
+
+
+async def test_a_provider_that_is_down_gets_few_more_requests(proxy, model):
+    model.default = lambda *_: refusal(500)
+    assert {(await Agent(proxy).ask()).status for _ in range(50)} == {500}
+    assert len(model.requests) == 56
+
+
+async def test_the_clients_own_mistake_gets_the_answer_that_it_would_get_directly(proxy, model):
+    agent = Agent(proxy)
+    await agent.step("fetch", page(), url="a")
+    model.default = lambda request, _: refusal(message=f"bad body of {request.content_length}")
+    assert (await agent.ask()).json["error"]["message"] == f"bad body of {len(agent.body)}"
+    model.default = Say("Done.")
+    assert "ref=" in (await agent.shown())[0], "nothing was learned from it"
+
+
+async def test_a_refused_hidden_round_is_asked_again_without_our_tool(client, proxy):
+    await client.step("fetch", page(), url="a")
+    reply = await client.ask(recalling(), refusal(), Say("Done."))
+    assert (reply.status, client.text, client.called) == (200, "Done.", [])
+    assert RECALL.encode() not in proxy.model.requests[-1].body
+
+
+async def test_a_model_that_never_stops_recalling_is_asked_without_the_tool(client, proxy):
+    await client.step("fetch", page(), url="a")
+    proxy.model.default = lambda request, body: (
+        recalling()(request, body) if RECALL in json.dumps(body) else Say("Done.")
+    )
+    assert ((await client.ask()).status, client.text) == (200, "Done.")
+
+
+class Ordeal(Conversation):
+    """Its provider refuses at random whatever is not the client's own, and records go missing."""
+
+    def __init__(self, proxy, setting, seed):
+        super().__init__(proxy, setting, seed)
+        self.refuses = Random(f"refusals {seed}")
+        self.share = self.refuses.choice([0, 0.1, 0.3])
+        proxy.model.default = self.upstream
+
+    async def upstream(self, request, body):
+        # Thinking aside, since the client's own would be refused once its history is lost.
+        is_changed = "leadrope" in json.dumps(body) or (
+            "cache_control" in json.dumps(body) and "cache_control" not in str(self.client.body)
+        )
+        if is_changed and self.refuses.random() < self.share:
+            return refusal(self.refuses.choice([400, 400, 401, 403, 404, 413, 422]))
+        return await self.provider(request, body)
+
+    async def restart(self):
+        await self.proxy.stop()
+        with closing(sqlite3.connect(f"{self.proxy.settings['state']}/state.db")) as db, db:
+            rows = [row for row in db.execute("SELECT rowid FROM sealed ORDER BY rowid")]
+            lost = self.refuses.sample(rows, int(len(rows) * self.refuses.choice([0.2, 0.6, 1])))
+            db.executemany("DELETE FROM sealed WHERE rowid = ?", lost)
+        await self.proxy.restart()
+
+    async def branch(self):
+        await self.restart()
+
+    async def count(self):
+        pass
+
+    async def ask(self):
+        client = self.client
+        client.stream = self.random.random() < 0.6
+        attempt = self.attempt(breaks_in=None)
+        status, data = await self.receive(None)
+        assert status == 200, (data, self.provider.refusals[-1:])
+        assert RECALL.encode() not in data
+        client.whole = client.assemble(data) if client.stream else json.loads(data)
+        client.said = client.items(client.whole)
+        assert client.called == [name for name, *_ in attempt.said[-1].calls if name != RECALL]
+        return True
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+async def test_every_conversation_that_would_finish_directly_finishes(proxy, setting):
+    for seed in range(CONVERSATIONS):
+        conversation = Ordeal(proxy, setting, seed)
+        try:
+            await conversation.run()
+        except Exception as error:
+            error.add_note("\n".join(conversation.story))
+            raise
+        assert proxy.metric("failures_total", part="pipeline") == 0
