@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import tempfile
 from collections.abc import AsyncIterator
@@ -24,6 +25,7 @@ _MODEL = "gpt-5"  # only for its prices
 def demo() -> None:
     """See what Leadrope does, with no key and no model."""
     logs.configure("text")
+    os.environ["OTEL_SDK_DISABLED"] = "true"  # scripted calls do not belong in anyone's traces
     print("The proxy is real. The agent, its tools' results and the model are scripted.")
     with tempfile.TemporaryDirectory(prefix="leadrope-") as state:
         shown, totals = run_loop(_perform(state))

@@ -11,6 +11,7 @@ from . import (
     leaks,
     radio,
     recall,
+    spans,
     stuck,
     supervisor,
     tool_order,
@@ -33,4 +34,5 @@ FEATURES: tuple[Start, ...] = (
     compaction.start,
     window.start,
     leaks.start,
+    spans.start,
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -28,6 +29,8 @@ _LARGE = 3_000  # characters; a larger result that stays whole has its reason re
 _MOST_DIFFS = 10  # for one request, so that joining a long history stays cheap
 _HEAVY = 100_000  # characters
 _TASK_END = 2_000  # characters from each end of a task; the question often stands last
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-")
+_REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 
 
 def headers(reply: Reply, meter: Meter) -> dict[str, str]:
@@ -194,9 +197,23 @@ def _log_fields(outcome: Outcome, exchange: Exchange | None) -> Iterator[tuple[s
     yield "ms", round(1000 * outcome.seconds)
     if outcome.bypass:
         yield "bypass", outcome.bypass
+    if outcome.request and (
+        parent := _TRACEPARENT.match(outcome.request.caller.headers.get("traceparent", ""))
+    ):
+        yield "trace_id", parent[1]
+    if request_id := next(filter(None, map(outcome.headers.get, _REQUEST_IDS)), None):
+        yield "request_id", request_id[:200]
     if exchange:
         yield "run", exchange.run
+        if exchange.team:
+            yield "team", exchange.team
+        if exchange.agent:
+            yield "agent", exchange.agent
         yield "model", exchange.model
+        if exchange.cost is not None:
+            yield "cost", round(exchange.cost, 9)
+        if exchange.dollars_saved:
+            yield "dollars_saved", round(exchange.dollars_saved, 9)
         yield "tokens", exchange.received
         active = exchange.mode == "active"
         yield ("saved", exchange.saved) if active else ("would_save", exchange.would_save)
