@@ -140,9 +140,10 @@ async def test_one_of_two_unnamed_workers_failing_first_marks_the_run(proxy, vis
     await expect(region(page, "Failed")).to_contain_text("agent #1 got status 529. Go to step 1")
 
 
-async def test_an_error_inside_a_200_is_a_failure(proxy, visit):
+async def test_an_error_inside_a_200_is_a_failure(proxy, model, visit):
     error = {"error": {"message": "Overloaded", "type": "server_error"}}
-    await scenes.Worker(proxy, "r", "a", shop.task(0)).ask(web.json_response(error))
+    model.default = lambda *_: web.json_response(error)
+    await scenes.Worker(proxy, "r", "a", shop.task(0)).ask()
     page = await visit(proxy)
     await expect(page.get_by_text("1 call, 1 failed")).to_be_visible()
     await expect(region(page, "Need a look").locator(".badge")).to_have_text(["Failed"])

@@ -71,7 +71,7 @@ async def test_a_long_task_does_not_push_a_steps_changes_away(proxy, visit):
     step = page.locator(".step")
     assert (await step.bounding_box())["height"] < 740
     await press(page, step.get_by_text("More of the task"))
-    await expect(step.get_by_text("50. Before you change")).to_be_visible()
+    await expect(step.locator(".words", has_text="25. Before you change")).to_be_visible()
 
 
 async def test_a_stuck_runs_banner_names_the_lane_and_leads_to_the_note(proxy, visit):
@@ -140,7 +140,7 @@ async def test_an_agent_has_one_lane_though_its_name_or_conversation_keeps_chang
     clock = Worker(proxy, "r", "", shop.task(3), system="unset")
     for n in range(20):
         await work(proxy, "r", "judge", f"Grade answer {n}.")
-        clock.messages[0]["content"] = f"You are on desk {shop.NOUNS[n % 8]}."
+        clock.messages[0]["content"] = f"Today's desk: {shop.NOUNS[n % 8]}."
         await clock.take([search(str(n), f"Hit {n}")])
     page = await visit(proxy, at("r"))
     await expect(page.locator(".who .name")).to_have_text(["judge", "agent"])

@@ -80,3 +80,28 @@ async def test_a_shadowed_team_has_saved_nothing(proxy, visit):
         row = teams.get_by_role("row", name=team)
         await expect(row.locator('[data-title="Saved"]')).to_contain_text(real)
         await expect(row.locator('[data-title="Would save"]')).to_contain_text(unapplied)
+
+
+async def test_the_proof_is_of_the_chosen_team_and_agrees_with_report(start, visit):
+    proxy = await start(holdout=0.5)
+    for n in range(60):
+        team = ("harmed", "helped")[n % 2]
+        worker = Worker(proxy, f"job-{n}", "a", f"Task {n}", headers={"X-Leadrope-Team": team})
+        await worker.take([fetch("harbor")])
+        await worker.say("Done.")
+        is_solved = team == "helped" or not worker.reply.actions
+        await proxy.post(f"/_leadrope/runs/job-{n}/outcome", {"solved": is_solved})
+    page = await visit(proxy, token=None)
+    proof = region(page, "Against held-out runs")
+    for team, verdict in {"harmed": "harms", "helped": "saves"}.items():
+        await page.get_by_label("Team", exact=True).select_option(team)
+        expected = (await proxy.get(f"/_leadrope/api/report?team={team}")).json["proof"]
+        assert expected["verdict"] == verdict, expected["sentence"]
+        await expect(proof.locator(".verdict")).to_have_text(expected["sentence"])
+        intervals = [measure["shown"]["interval"] for measure in expected["measures"]]
+        await expect(proof.locator('[data-title="95% interval"]')).to_have_text(intervals)
+
+
+async def test_with_no_run_held_out_it_says_that_there_is_no_proof(proxy, visit):
+    await work(proxy, "r", "a", "A task")
+    await expect(region(await visit(proxy), "Against held-out runs")).to_contain_text("Set holdout")

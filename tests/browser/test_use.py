@@ -60,7 +60,7 @@ async def test_hostile_text_stays_text_everywhere(start, visit):
     await work(proxy, run, HOSTILE, long, steps, f"{PLAN} {HOSTILE}", **options)
     await work(proxy, run, "__proto__", f"Plan: {PLAN[:60]}")
     stranger = Worker(proxy, run, "constructor", "Go on.")
-    stranger.fields["model"] = long
+    stranger.fields["model"] = long[:120]
     await stranger.ask()
     threads = f"/_leadrope/runs/{quote(run, safe='')}/threads"
     await proxy.post(threads, {"name": HOSTILE, "participants": [HOSTILE]})

@@ -28,7 +28,13 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
-_VIEWS = {"overview": overview.view, "runs": listing.view, "run": run.view, "diff": run.diff}
+_VIEWS = {
+    "overview": overview.view,
+    "proof": overview.against_holdout,
+    "runs": listing.view,
+    "run": run.view,
+    "diff": run.diff,
+}
 
 
 def routes(settings: Settings, store: CachedStore, access: Access) -> list[web.RouteDef]:

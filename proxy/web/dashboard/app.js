@@ -6,6 +6,7 @@ import { h, patch } from "./dom.js";
 import { failure, login, withoutText } from "./notices.js";
 import { overview } from "./overview.js";
 import { arrive, asked, link, rename, restore } from "./place.js";
+import { renewProof } from "./proof.js";
 import { run } from "./run.js";
 import { runs } from "./runs.js";
 import { changed, controls, scopeOf, withPeriod } from "./scope.js";
@@ -61,6 +62,8 @@ async function refresh() {
   clearTimeout(timer);
   if (data.status !== 401) timer = setTimeout(poll, Math.max(POLL, rest));
   render();
+  const wantsProof = page.view === "overview" && data.modes?.holdout;
+  if (wantsProof && (await renewProof(page.query)) && page.data) render();
 }
 
 function poll() {

@@ -94,7 +94,12 @@ export function change(credit, data, diffs, open = false) {
   return h(
     "li",
     { "data-key": `${callKey(call)} ${first.diff || first.reason}` },
-    h("details.change", { "data-diff": first.diff, open: open && "" }, summary, text(first, data, diffs)),
+    h(
+      "details.change",
+      { "data-diff": first.diff, open: open && "" },
+      summary,
+      text(first, data, diffs),
+    ),
   );
 }
 

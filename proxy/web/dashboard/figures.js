@@ -88,7 +88,10 @@ export function sentUnchanged(modes) {
     { title: "Cost", cell: of(cost) },
     { title: "Would save", cell: of((sums) => signed(sums.would_save_dollars || null, dollars)) },
     { title: "In tokens", cell: of((sums) => signed(sums.would_save, compact)) },
-    { title: "Cache markers, at most", cell: of((sums) => dollars(sums.markers_could_save || null)) },
+    {
+      title: "Cache markers, at most",
+      cell: of((sums) => dollars(sums.markers_could_save || null)),
+    },
   ];
   const note = "Estimates, and no part of the savings";
   return watched.length > 0 && card("Sent unchanged", note, table(columns, watched, String));

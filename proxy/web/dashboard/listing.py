@@ -15,7 +15,6 @@ from ...ledger.runs import Mark, RunSums
 from .visit import View, Visit
 
 _PAGE = 25  # rows
-_TITLE_START, _TITLE_END = 60, 100  # characters
 _SEARCHED = ("run", "agent", "model", "upstream", "team", "mode")
 
 _ORDERS: dict[str, Callable[[RunSums, str], Any]] = {
@@ -24,7 +23,7 @@ _ORDERS: dict[str, Callable[[RunSums, str], Any]] = {
     "saved": lambda run, _: (run.totals["dollars_saved"], run.totals["saved"]),
     "steps": lambda run, _: run.totals["calls"],
     "model": lambda run, _: run.values_of("model"),
-    "task": lambda run, task: (title(task) or run.name).casefold(),
+    "task": lambda run, task: (task.strip() or run.name).casefold(),
 }
 
 
@@ -42,7 +41,9 @@ async def view(visit: Visit) -> View:
     stored = await books.rows(visit.store, visit.period, ["run"], visit.where("team"))
     found = await asyncio.to_thread(_using, stored, visit.where("model", "upstream"))
     tasks = await visit.tasks(found) if asked.q or asked.sort == "task" else [""] * len(found)
-    ordered, tally = await asyncio.to_thread(_chosen, zip(found, tasks, strict=True), asked)
+    found = await asyncio.to_thread(_searched, zip(found, tasks, strict=True), asked)
+    tally = await asyncio.to_thread(counts, found)
+    ordered = [run for run in found if asked.show in _filters(run)]
     pages = max(1, math.ceil(len(ordered) / _PAGE))
     page = min(asked.page, pages)
     return asked.model_dump() | {
@@ -60,16 +61,8 @@ async def rows(visit: Visit, found: Sequence[RunSums]) -> list[View]:
 
 def row(run: RunSums, task: str) -> View:
     names = {f"{key}s": run.values_of(key) for key in ("mode", "model", "upstream", "agent")}
-    return run.listed() | names | {"owner": run.owner, "title": title(task)}
-
-
-def title(task: str) -> str:
-    """A long task keeps both ends, since its question may stand before or after a template."""
-    line = " ".join(task.split())
-    if len(line) <= _TITLE_START + _TITLE_END:
-        return line
-    start, end = line[:_TITLE_START], line[-_TITLE_END:]
-    return f"{start.rsplit(' ', 1)[0]} … {end.split(' ', 1)[-1]}"
+    more = {"owner": run.owner, "task": task, "restored": run.totals["restored"]}
+    return run.listed() | names | more
 
 
 def counts(found: Iterable[RunSums]) -> dict[str, int]:
@@ -84,15 +77,12 @@ def _using(stored: Iterable[books.Row], keys: Mapping[str, str]) -> list[RunSums
     return [run for run in found if any(keys.items() <= row.keys.items() for row in run.rows)]
 
 
-def _chosen(
-    with_tasks: Iterable[tuple[RunSums, str]], asked: _Asked
-) -> tuple[list[RunSums], dict[str, int]]:
+def _searched(with_tasks: Iterable[tuple[RunSums, str]], asked: _Asked) -> list[RunSums]:
     terms, order = asked.q.casefold().split(), _ORDERS[asked.sort]
     found = [each for each in with_tasks if not terms or _matches(*each, terms)]
     # Equal rows keep their places from one update to the next.
     found.sort(key=lambda e: (order(*e), e[0].totals["<at"]), reverse=asked.order == "descending")
-    ordered = [run for run, _ in found]
-    return [run for run in ordered if asked.show in _filters(run)], counts(ordered)
+    return [run for run, _ in found]
 
 
 def _matches(run: RunSums, task: str, terms: Iterable[str]) -> bool:

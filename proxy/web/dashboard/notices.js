@@ -46,7 +46,10 @@ export function welcome({ named_upstreams: names }) {
   return h(
     "section.card.notice",
     h("h1", "No traffic yet"),
-    h("p", "Set the variable that your agent's client reads, and run it. Its calls will appear here."),
+    h(
+      "p",
+      "Set the variable that your agent's client reads, and run it. Its calls will appear here.",
+    ),
     names.map((name) => [h("h2", `For ${name}`), exports(`${base}/to/${name}`)]),
     names.length > 0 && h("h2", "For the default upstream"),
     exports(base),

@@ -8,6 +8,7 @@ import { count, moment, number } from "./format.js";
 import { welcome } from "./notices.js";
 import { MARKS, card, columns, cost, period } from "./parts.js";
 import { link } from "./place.js";
+import { noProof, proof } from "./proof.js";
 import { runLink } from "./runs.js";
 import { controls, scopeOf } from "./scope.js";
 import { breakdowns, byTeam, overTime } from "./spend.js";
@@ -32,6 +33,7 @@ export function overview(data, { query }) {
     unsupervised(totals),
     cause(data.cause, " This is judged by the latest runs."),
     byTeam(data, scope),
+    !!modes.holdout && proof(query),
     bill(data.bill),
     columns(
       "runs",
@@ -42,6 +44,7 @@ export function overview(data, { query }) {
     overTime(data),
     breakdowns(data, scope),
     sentUnchanged(modes),
+    !modes.holdout && noProof(),
   ];
 }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...ledger import bill, books, periods, runs
+from ...ledger import bill, books, periods, proof, runs
 from ...ledger.totals import NANO
 from ...store.base import AT
 from . import causes, listing
@@ -41,3 +41,8 @@ async def view(visit: Visit) -> View:
         "runs": await listing.rows(visit, latest[:_LISTED]),
         "marked": await listing.rows(visit, [run for run in latest if run.marks][:_LISTED]),
     }
+
+
+async def against_holdout(visit: Visit) -> View:
+    """This reads every run of the period, so the page asks for it apart, and seldom."""
+    return {"proof": await proof.of(visit.store, visit.period, visit.where("team"))}

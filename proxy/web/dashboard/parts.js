@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { MODES, count, dollars, moment, number } from "./format.js";
 
-const LONGEST_TASK = 160; // characters
+const [TITLE_START, TITLE_END] = [60, 100]; // characters
 
 export const MARKS = {
   stuck: "Stuck",
@@ -53,12 +53,20 @@ export function folded(items, most, list, summary = (rest) => `${number(rest.len
   return [list(items.slice(0, most)), h("details.more", h("summary", summary(rest)), list(rest))];
 }
 
-/** The start of a task in one line, and a fold with all that is known of it, if it is longer. */
+/** A long task keeps both ends, since its question may stand before or after a template. */
+export function titleOf(task) {
+  const line = [...task.trim().replace(/\s+/g, " ")];
+  if (line.length <= TITLE_START + TITLE_END) return line.join("");
+  const [start, end] = [line.slice(0, TITLE_START), line.slice(-TITLE_END)];
+  // Each end loses the word that was cut through.
+  return `${start.join("").replace(/ \S{0,20}$/, "")} … ${end.join("").replace(/^\S{0,20} /, "")}`;
+}
+
+/** A task's title, and a fold with all that is kept of the task, if that is more. */
 export function shortTask(task) {
-  const line = [...task.replace(/\s+/g, " ")];
-  if (line.length <= LONGEST_TASK) return [task];
+  const title = titleOf(task);
   const more = h("details.more", h("summary", "More of the task"), h("p.words", task));
-  return [`${line.slice(0, LONGEST_TASK).join("")}…`, more];
+  return [title, title !== task.trim() && more];
 }
 
 export function period({ calls, failed }, from, to) {

@@ -7,7 +7,7 @@ import { h } from "./dom.js";
 import { figure, figures, sentUnchanged, unpriced } from "./figures.js";
 import { compact, count, dollars, number, share, sum } from "./format.js";
 import { lanes } from "./lanes.js";
-import { MARKS, badges, callout, columns, name, period, stepButton } from "./parts.js";
+import { MARKS, badges, callout, columns, name, period, shortTask, stepButton } from "./parts.js";
 import { handoffs, isLost, radio } from "./team.js";
 import { timeline } from "./timeline.js";
 
@@ -46,8 +46,9 @@ function named({ exchanges, ...data }) {
   return { ...data, calls, handoffs };
 }
 
-function title({ summary, task, to }) {
-  const { run, title, team, models, upstreams, at } = summary;
+function title({ summary, to }) {
+  const { run, task, team, models, upstreams, at } = summary;
+  const [title, more] = shortTask(task);
   const names = [title && run, team, models.join(", "), upstreams.join(", ")];
   const facts = [...names, period(summary, at, to)].filter(Boolean);
   return h(
@@ -58,7 +59,7 @@ function title({ summary, task, to }) {
       badges(summary),
       facts.map((fact, index) => [index > 0 && " · ", h("bdi", fact)]),
     ),
-    title !== task.trim() && h("details.more", h("summary", "More of the task"), h("p.words", task)),
+    more,
   );
 }
 

@@ -48,8 +48,7 @@ def _shown(run: Run, task: str) -> View:
     sums, board = run.sums, run.board
     mentioned = {agent for post in board.messages.values() for agent in post.mentions}
     return run.shown() | {
-        "task": task,
-        "summary": listing.row(sums, task) | {"restored": sums.totals["restored"]},
+        "summary": listing.row(sums, task),
         "to": sums.totals[AT] / 1000,
         "cause": causes.why_nothing_was_saved(sums.rows, run.calls),
         "changes": [credit.divide(run, applied=applied) for applied in (True, False)],

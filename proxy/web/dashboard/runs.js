@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { compact, count, dollars, moment, number } from "./format.js";
-import { MARKS, badges, cost, signed } from "./parts.js";
+import { MARKS, badges, cost, signed, titleOf } from "./parts.js";
 import { link } from "./place.js";
 import { controls, scopeOf } from "./scope.js";
 import { table } from "./tables.js";
@@ -44,7 +44,7 @@ export function runs(data, { query }) {
 
 export function runLink(run, note, scope) {
   const href = link({ run: run.run, owner: run.owner, ...scope });
-  const title = h("a", { href }, h("bdi", run.title || run.run));
+  const title = h("a", { href }, h("bdi", titleOf(run.task) || run.run));
   return h("span.run", title, h("small", badges(run), h("bdi", note)));
 }
 
@@ -95,8 +95,8 @@ function pager({ page, pages, counts, show }, to, attributes) {
   );
 }
 
-function about({ run, title, team, agents }) {
-  const facts = [title && run, team, agents.length > 1 && count(agents.length, "agent")];
+function about({ run, task, team, agents }) {
+  const facts = [task && run, team, agents.length > 1 && count(agents.length, "agent")];
   return facts.filter(Boolean).join(" · ");
 }
 

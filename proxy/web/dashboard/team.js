@@ -74,8 +74,7 @@ function message({ id, sender, content, mentions, at }, missed) {
       : badge([h("bdi", `@${agent}`), " delivered"], "active"),
   );
   const byline = h("p.byline", name(sender), named, h("small", clock(at)));
-  const why =
-    "A mention arrives with the agent's next tool result, in a request that succeeds.";
+  const why = "A mention arrives with the agent's next tool result, in a request that succeeds.";
   return h(
     "li.message",
     { "data-key": id },
