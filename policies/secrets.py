@@ -15,8 +15,10 @@ _SHORTEST = 6  # characters; a shorter value is masked where it is named, and no
 _MOST_KNOWN = 200  # values of one text that are also looked for in others
 _WORDS = ("pass", "pwd", "secret", "token", "key", "credential", "auth", "cookie", "bearer")
 # From the end of one of those words: the rest of the name, a sign of assignment, and the value.
+# A name that goes on in other ways, such as `author` or `key_findings`, is about something else.
 _ASSIGNED = re.compile(
-    r"""[\w.-]{0,40}+(?:\\?["'])?[ \t]*+(?:=>|[:=]+|(?<=bearer[ ]))[ \t]*+
+    r"""(?:w(?:or)?d|phrase|code|orization)?s?(?:[_.-]?(?:id|base|value|hash|prod|live|\d+))?
+    (?:\\?["'])?[ \t]*+(?:=>|[:=]+|(?<=bearer[ ]))[ \t]*+
     (?:(?:bearer|basic|token)[ ])?
     (?:\\?"(?P<double>[^"\n]*?)\\?"|'(?P<single>[^'\n]*)'|(?P<bare>(?:(?!\\n)[^\s"'])+))""",
     re.I | re.X,
@@ -26,13 +28,15 @@ _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----(.+?)(?:-----END|\Z)", re.S)
 # A line of a .env file or of `env`, whose name may be anything.
 _VARIABLE = re.compile(r"=(?<=[A-Z0-9_]{2}=)(?!=)((?:(?!\\n)[^\n])+)")
 _LONG_WORD = re.compile(r"(?<![\w+-])[\w+-]{20,}+", re.ASCII)
-_IS_RANDOM = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?:\D*+\d){3}|[a-z]{2,4}[-_].*\d|A[KS]IA").match
+_IS_RANDOM = re.compile(
+    r"(?=.*[a-z])(?=.*[A-Z])(?:\D*+\d){3}|[a-z]{2,4}[-_].*?(?=[a-z]*\d)[a-z\d]{16}|A[KS]IA"
+).match
 _IS_NO_WORD = re.compile(r"(?=.*[A-Za-z])(?=.*\d)\S+").fullmatch
 
 
 def found_in(text: str) -> frozenset[str]:
     """The values that a text names as secrets, and that an agent may go on to use elsewhere."""
-    named = (text[start:end] for start, end in _named(text))
+    named = (text[start:end].rstrip(".,;") for start, end in _named(text))
     variables = (value.strip("\r \"'") for value in _VARIABLE.findall(text))
     values = (*named, *filter(_IS_NO_WORD, variables))
     return frozenset([value for value in values if len(value) >= _SHORTEST][:_MOST_KNOWN])

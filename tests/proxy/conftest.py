@@ -1,5 +1,6 @@
 """Fixtures for a client of each dialect, for a team, and for an outage of the store."""
 
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -97,3 +98,14 @@ def outage(monkeypatch):
             yield
 
     return during
+
+
+@pytest.fixture
+def pause(monkeypatch):
+    """Move the wall clock on by some minutes."""
+
+    def move_on(minutes):
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + minutes * 60)
+
+    return move_on

@@ -99,9 +99,11 @@ async def test_runs_are_listed(saved, leadrope):
 
 
 async def test_the_dashboard_has_the_text_of_a_change(saved, upgrade):
-    changes = [c for each in saved["runs"]["joined"]["exchanges"] for c in each["changes"]]
+    proxy = await upgrade()
+    run = (await proxy.get("/_leadrope/runs/joined", KEY)).json
+    changes = [c for each in run["exchanges"] for c in each["changes"]]
     # A private route, but the only reader of these records.
-    diff = (await (await upgrade()).get(f"/_leadrope/api/diff?key={changes[0]['diff']}")).json
+    diff = (await proxy.get(f"/_leadrope/api/diff?key={changes[0]['diff']}")).json
     assert diff["before"] == scenes.mail()
     assert "notice of a omitted" in diff["after"]
 

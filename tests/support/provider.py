@@ -77,7 +77,9 @@ class Provider:
             return web.json_response({})
         say = attempt.next_reply(body | {"": history}, self.thinks)
         reply = self.model.render(say, request.path, body)
-        reply.body = reply.body.replace(b'"resp_', b'"resp_68a1f07c3d')  # as unguessable as real ones
+        reply.body = reply.body.replace(
+            b'"resp_', b'"resp_68a1f07c3d'
+        )  # as unguessable as real ones
         self.remember(tools, history, prompt, reply)
         if self.client.kind == "application/json" and ":stream" in request.path:
             reply = web.Response(body=as_array(reply.body), content_type=self.client.kind)

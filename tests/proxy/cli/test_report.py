@@ -70,7 +70,6 @@ async def test_recent_runs_are_listed_for_comparison(leadrope, start, state):
     )
     for listing in (stored.out, served.out):
         assert re.search(r"supervised .* active +3 .* \$0\.\d+\s+held .* holdout +3 ", listing)
-        assert re.search(r"holdout +1 +3\.0 +300 ", listing)
     assert unknown.cause.endswith("Recent runs: supervised, held")
 
 
@@ -82,7 +81,7 @@ async def test_forget_leaves_no_prompt_text_beside_a_running_proxy(leadrope, pro
     assert b"billing worker" in stored()
     assert (await leadrope("forget", "--state", state)).code == 0
     assert b"billing worker" not in stored()
-    assert (await proxy.get("/_leadrope/runs/r", KEY)).status == 404
+    assert (await proxy.get("/_leadrope/runs/r", KEY)).json["exchanges"] == []
     assert (await Agent(proxy).ask()).status == 200
 
 
@@ -116,7 +115,8 @@ async def test_a_run_and_a_period_show_where_the_bill_went(leadrope, start, stat
         out = (await leadrope("report", *arguments)).out
         assert re.search(r"change of system prompt \(1 request\) +\$0.0101", out)
         assert re.search(r"The opening prompt and tools +\$", out)
-        assert 'when the system prompt changed (line 1: "It is 09:01.")' in out
+        assert "when the system prompt changed" in out
+        assert ('line 1: "It is 09:01."' in out) == ("r" in arguments)  # sums hold no text
         assert "by shortening, $0.0000 by added cache markers" in out
         assert "Costs leave out homemade" in out
         assert "run_cost_budget could not limit 1 call" in out

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import re
 import signal
 import socket
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
+from tests.proxy.cli.conftest import LEADROPE
 from tests.support.agent import Agent, page
 
 
@@ -94,7 +96,9 @@ async def test_serve_reads_its_config_variable_and_raises_the_open_file_limit(se
         proxy = await serve(LEADROPE_CONFIG=str(config))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-    assert (await proxy.get("/_leadrope/runs/r/threads")).json == {"threads": []}
+    assert (await proxy.get("/_leadrope/runs/r/threads", {"x-api-key": "k"})).json == {
+        "threads": []
+    }
     limits = Path(f"/proc/{proxy.process.pid}/limits").read_text()
     assert int(re.search(r"Max open files +(\d+)", limits)[1]) > 256
 
@@ -141,3 +145,19 @@ async def test_of_two_unnamed_upstreams_the_last_counts_with_a_warning(
     proxy.process.terminate()
     assert "more than once without a name" in (await finish(proxy.process)).err
     assert (len(last.requests), model.requests) == (1, [])
+
+
+async def test_the_address_that_logs_in_is_printed_only_to_a_terminal(serve, leadrope, state):
+    proxy = await serve()
+    token = Path(state, "admin-token").read_text().strip()
+    piped = await leadrope("dashboard", "--state", state)
+    assert piped.out == f"{proxy.url}/_leadrope/\n"
+    screen, terminal = os.openpty()
+    process = await asyncio.create_subprocess_exec(
+        LEADROPE, "dashboard", "--state", state, stdout=terminal
+    )
+    assert await process.wait() == 0
+    assert os.read(screen, 1_000).decode().strip() == f"{proxy.url}/_leadrope/#token={token}"
+    proxy.process.terminate()
+    assert token.encode() not in b"".join(await proxy.process.communicate())
+    assert not Path(state, "address").exists()

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.support.agent import Agent
 from tests.support.model import Say, calling
 
 FINDING = "The index on orders is gone. " * 10 + "Check migration 0142."
@@ -144,3 +145,16 @@ async def test_a_message_that_could_not_be_stored_is_not_called_sent(team, model
         assert (await team.agent("ana").ask(sending())).status == 200
     assert answer(model).startswith("Error: the radio is down")
     assert await team.messages() == []
+
+
+async def test_only_a_team_or_a_run_that_asks_for_the_radio_pays_for_it(start):
+    proxy, has_radio = await start(teams={"crew": {"radio": True}}), []
+    for headers in ({}, {"X-Leadrope-Team": "crew"}, {"X-Leadrope-Radio": "on"}):
+        await Agent(proxy, headers=headers | {"X-Leadrope-Run": str(len(has_radio))}).ask()
+        has_radio.append(b"send_message" in proxy.model.requests[-1].body)
+    assert has_radio == [False, True, True]
+    assert [(await proxy.get(f"/_leadrope/runs/{n}/threads")).status for n in "012"] == [
+        404,
+        200,
+        200,
+    ]

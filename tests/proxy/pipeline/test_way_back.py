@@ -1,4 +1,4 @@
-"""What works directly works through Leadrope, and a provider that is only busy gets no more load."""
+"""What works directly works through Leadrope, and a provider that is busy gets no more load."""
 
 import json
 import sqlite3
@@ -8,7 +8,12 @@ from random import Random
 import pytest
 from aiohttp import web
 
-from tests.proxy.pipeline.test_random_conversations import CONVERSATIONS, SETTINGS, Conversation
+from tests.proxy.pipeline.test_random_conversations import (
+    CONVERSATIONS,
+    SETTINGS,
+    Conversation,
+    StoredResponses,
+)
 from tests.support.agent import Agent, page
 from tests.support.clients import recalling
 from tests.support.model import Say, calling
@@ -123,7 +128,9 @@ class Ordeal(Conversation):
     async def restart(self):
         await self.proxy.stop()
         with closing(sqlite3.connect(f"{self.proxy.settings['state']}/state.db")) as db, db:
-            rows = [row for row in db.execute("SELECT rowid FROM sealed ORDER BY rowid")]
+            rows = db.execute("SELECT rowid FROM sealed ORDER BY rowid").fetchall()
+            # A history that the upstream keeps cannot go on without the answers that it awaits.
+            rows = [] if isinstance(self.client, StoredResponses) else rows
             lost = self.refuses.sample(rows, int(len(rows) * self.refuses.choice([0.2, 0.6, 1])))
             db.executemany("DELETE FROM sealed WHERE rowid = ?", lost)
         await self.proxy.restart()
