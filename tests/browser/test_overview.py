@@ -143,7 +143,7 @@ async def test_one_of_two_unnamed_workers_failing_first_marks_the_run(proxy, vis
 async def test_an_error_inside_a_200_is_a_failure(proxy, model, visit):
     error = {"error": {"message": "Overloaded", "type": "server_error"}}
     model.default = lambda *_: web.json_response(error)
-    await scenes.Worker(proxy, "r", "a", shop.task(0)).ask()
+    await proxy.post("/v1/chat/completions", scenes.Worker(proxy, "r", "a", shop.task(0)).body)
     page = await visit(proxy)
     await expect(page.get_by_text("1 call, 1 failed")).to_be_visible()
     await expect(region(page, "Need a look").locator(".badge")).to_have_text(["Failed"])

@@ -23,12 +23,11 @@ def why_nothing_was_saved(rows: Iterable[books.Row], calls: Sequence[Exchange]) 
         return None if mode == "active" else {"reason": mode, "net": net}
     if not (calls := [call for call in calls if call.mode == mode]):
         return None
-    left_whole = Counter(kind for call in calls for kind in call.left_whole)
     return {
         "reason": _reason(calls),
         "mode": mode,
         "net": net,
-        "left_whole": left_whole.most_common(),
+        "left_whole": Counter(kind for call in calls for kind in call.left_whole).most_common(),
         "dearest": _dearest(calls),
         "added_tools": sorted({tool for call in calls for tool in call.added_tools}),
     }
@@ -53,6 +52,5 @@ def _dearest(calls: Sequence[Exchange]) -> str:
         spent["tools"] += added_tokens(call)
         spent["hidden_rounds"] += call.overhead - call.supervisor_tokens
         spent["supervisor"] += call.supervisor_tokens
-        if call.received:
-            spent["notes"] += max(0, -(call.carried or 0))
+        spent["notes"] += max(0, -(call.carried or 0)) if call.received else 0
     return spent.most_common(1)[0][0]

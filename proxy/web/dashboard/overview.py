@@ -14,13 +14,13 @@ _HOURLY = 3  # the latest days, whose hours the chart may need
 
 
 async def view(visit: Visit) -> View:
-    store, where = visit.store, visit.where("team")
-    rows = await books.rows(store, visit.period, where=where)
+    store, period, where = visit.store, visit.period, visit.where("team")
+    rows = await books.rows(store, period, where=where)
     totals = books.total(rows)
     shown = {"teams": await visit.teams(), "totals": totals.shown()}
     if not totals["calls"]:
         return shown | {"is_new": not await books.rows(store, books.ALL_TIME, most=1)}
-    latest = await periods.latest_runs(store, visit.period, where)
+    latest = await periods.latest_runs(store, period, where)
     # By their start, so that rows do not swap places under the pointer.
     latest.sort(key=lambda run: run.totals["<at"], reverse=True)
     calls = [call for run in latest[:_LISTED] for call in (await visit.load(run, _SAMPLED)).calls]

@@ -16,8 +16,6 @@ const EXPIRED = "They have expired or were erased. The figures are of the whole 
 export function run(stored, page) {
   const data = named(stored);
   const { summary, modes, calls } = data;
-  const team = columns("team", handoffs(data), radio(data));
-  if (!summary.calls) return [h("div.title", h("h1", summary.run)), team];
   return [
     title(data),
     figures(summary, modes.active, misses(data.bill)),
@@ -28,7 +26,7 @@ export function run(stored, page) {
     bill(data.bill),
     ...data.changes.map((account) => changes(account, data, page)),
     !!modes.active && sentUnchanged(modes),
-    team,
+    columns("team", handoffs(data), radio(data)),
   ];
 }
 

@@ -7,12 +7,10 @@ import asyncio
 from msgspec.structs import asdict
 
 from ...ledger import runs
-from ...ledger.runs import Run, RunSums
-from ...store import keys
+from ...ledger.runs import Run
 from ...store.base import AT, FOR_DISPLAY
 from ...store.records import Diff
 from ...support.errors import Refusal
-from ...values import SHARED_SCOPE
 from ..access import TOKEN_REQUIRED
 from . import causes, credit, listing
 from .visit import View, Visit
@@ -24,12 +22,10 @@ async def view(visit: Visit) -> View:
     """With no owner in the query, it is the latest run by that name."""
     name, owner = visit.query.get("run", ""), visit.query.get("owner")
     found = [run for run in await runs.named(visit.store, name) if owner in (None, run.owner)]
-    sums = found[-1] if found else RunSums(name, owner or keys.owner(SHARED_SCOPE), [])
-    run = await visit.load(sums, _MOST_CALLS)
-    if not (sums.rows or run.board.threads):
+    if not found:
         raise Refusal(404, "unknown_run", "No such run is stored. It may have expired.")
-    [task] = await visit.tasks([sums])
-    return await asyncio.to_thread(_shown, run, task)
+    [task] = await visit.tasks(found[-1:])
+    return await asyncio.to_thread(_shown, await visit.load(found[-1], _MOST_CALLS), task)
 
 
 async def diff(visit: Visit) -> View:
