@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from tests.support import clouds
 from tests.support.claude import MODEL, noise
 from tests.support.clients import Anthropic, Chat, Gemini
 from tests.support.model import Say
@@ -38,6 +39,13 @@ async def test_so_does_the_order_within_a_group(proxy):
 
     client = Gemini(proxy)
     assert await sent_with(client, grouped(NAMES)) == await sent_with(client, grouped(NAMES[::-1]))
+
+
+async def test_so_does_the_order_in_converse(start, aiohttp_server, model):
+    cloud = await clouds.serve_cloud(aiohttp_server, model)
+    client = clouds.CloudClient(await start(upstream=cloud.url), "converse", False)
+    first = await sent_with(client, listed(client, NAMES))
+    assert await sent_with(client, listed(client, NAMES[::-1])) == first
 
 
 async def test_a_marker_stays_at_the_end_of_the_tools(proxy):
