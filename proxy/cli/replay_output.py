@@ -90,9 +90,9 @@ def warnings(tally: Tally) -> Iterator[str]:
     totals = books.total(tally.rows)
     if min(totals["untimed"], totals["estimated"]) > 1:
         yield (
-            f"{counted(totals['untimed'], 'request')} had no time that could be read, so no pause "
-            "ends the simulated cache, and the saving may be far too high. Give each record a "
-            "timestamp such as 2026-12-31T09:30:00Z"
+            f"{counted(totals['untimed'], 'request')} had no time of their own that could be read, "
+            "so no pause ends the simulated cache, and the saving may be far too high. Give each "
+            "request a timestamp such as 2026-12-31T09:30:00Z"
         )
     if tally.undated:
         yield f"the period leaves out {counted(tally.undated, 'request')} without a time"

@@ -13,7 +13,7 @@ from ..ledger.advice import Advice
 from ..ledger.totals import NANO, Totals, nano
 from ..store.bills import Sent, Split
 from ..support.prices import Price
-from ..support.usage import Usage
+from .counterfactual import resized
 from .recording import CLAUDE_CODE, CODEX, Recording
 from .tally import Tally
 
@@ -65,15 +65,6 @@ def savings(
         name = f"setting:{key}={'5m' if is_long else '1h'}"
         found[name] = nano(price.of(usage) - price.of(other))
     return found
-
-
-def resized(usage: Usage, total: int, cached: int) -> Usage:
-    """What is not read from the cache is written to it in the same shares as before."""
-    cached = min(total, max(0, cached))
-    scale = (total - cached) / max(1, usage.input - usage.cached)
-    writes = ("cache_write", "cache_write_1h", "cache_write_12h")
-    scaled = {name: round(getattr(usage, name) * scale) for name in writes}
-    return replace(usage, input=total, cached=cached, **scaled)
 
 
 def advise(tally: Tally) -> list[dict[str, Any]]:

@@ -87,7 +87,7 @@ class Tally:
             "markers_would_save": nano(lower.discount(proxied)) if is_marked else 0,
             "uncounted_output": reply.uncounted_output,
             "uncounted_cost": nano(reply.uncounted_output * price.output),
-            "untimed": int(reply.at is None),
+            "untimed": int(reply.at is None or not reply.has_own_time),
         }
         day = day_of(reply.at) if reply.at else ""
         row = self._rows[day, reply.model, origin.project, origin.session, origin.agent]

@@ -12,6 +12,7 @@ from ..dialects.rawjson import Json
 
 _KEY = re.compile(r"time|date|created|start|^_?(ts|at)$|[_a-z]at$", re.I)
 _END = re.compile(r"end|finish|complet|respon|updat|expir", re.I)
+_CLOCK = re.compile(r"\d[:T]\d")  # a date alone would hide every pause within its day
 # From 2020 to 2100. A number outside these years is a duration or a count.
 _EARLIEST, _LATEST = 1_577_836_800, 4_102_444_800
 _UNITS = (1, 1e3, 1e6, 1e9)  # in a second
@@ -20,7 +21,7 @@ _BLANK = datetime(1970, 1, 1, tzinfo=UTC)  # supplies what a text leaves out
 
 def time_in(record: Json) -> float | None:
     """When a request started or, failing that, when it ended."""
-    keys = sorted(filter(_KEY.search, record), key=lambda key: bool(_END.search(key)))
+    keys = sorted(filter(_KEY.search, record), key=lambda k: (bool(_END.search(k)), "creat" in k))
     return next(filter(None, (moment(record[key]) for key in keys)), None)
 
 
@@ -29,7 +30,9 @@ def moment(value: Any) -> float | None:
     try:
         readings = [float(value) / unit for unit in _UNITS]
     except (TypeError, ValueError, OverflowError):
-        readings = _readings(value) if isinstance(value, str) and len(value) < 100 else []
+        readings = (
+            _readings(value[:100]) if isinstance(value, str) and _CLOCK.search(value[:100]) else []
+        )
     plausible = {each for each in readings if _EARLIEST < each < _LATEST}
     return plausible.pop() if len(plausible) == 1 else None
 

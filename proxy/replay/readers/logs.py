@@ -146,7 +146,8 @@ def _requests(line: int, history: History) -> Iterator[_Request]:
     model, at = dialect.model(history.path, fields), history.at
 
     def recording(sent: Fields, said: Sequence[Json] = ()) -> Recording:
-        return Recording(dialect, sent, None, Reply(line, model, at, items=said), path=history.path)
+        reply = Reply(line, model, at, items=said, has_own_time=sent is fields)
+        return Recording(dialect, sent, None, reply, path=history.path)
 
     # Frameworks that stop the model before "Observation:" go on in its message, and send that last.
     is_finished = bool(turns) and turns[-1].stop == len(items) and not body.get("stop")

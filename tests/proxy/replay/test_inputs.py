@@ -98,7 +98,9 @@ def test_a_time_is_read_in_any_spelling(spelling):
     assert moment(spelling) == START
 
 
-@pytest.mark.parametrize("value", ["01/02/2026 10:00", "14:13:20", 1_200, "soon", True, {}, "nan"])
+@pytest.mark.parametrize(
+    "value", ["01/02/2026 10:00", "14:13:20", "2026-09-21", 1_200, "soon", True, {}, "nan"]
+)
 def test_what_is_no_time_or_could_be_two_is_unknown(value):
     assert moment(value) is None
 

@@ -198,3 +198,18 @@ async def test_a_log_is_replayed_in_the_order_of_its_times_or_warns_that_it_has_
         False,
         True,
     ]
+
+
+async def test_a_request_after_a_rewind_is_compared_with_the_one_that_it_goes_on_from(replay):
+    made, size, ends = ClaudeCode(), OPENING, []
+    made.user("Fix it.")
+    for step in range(40):
+        made.reply(call(f"c{step}"), read=size - 50, write=50)
+        ends.append(made.result(f"c{step}", f"Step {step} is done."))
+        size += 50
+    made.parent = ends[9]
+    made.user("Try another way.")
+    made.reply("Done.", read=0, write=OPENING + 600, after=10)
+    found = await replay(made.rows)
+    assert found["requests"] == 41
+    assert [miss["cause"] for miss in found["split"]["misses"]] == ["pause"]
