@@ -79,7 +79,10 @@ def advise(tally: Tally) -> list[dict[str, Any]]:
         whose = f"{agent}: " if agent and len(agents) > 1 else ""
         found += [each._replace(text=whose + each.text) for each in own]
     total = sum(each["cost"] for each in agents.values()) / NANO
-    return [each._asdict() for each in advice.worthwhile(found, total)]
+    # The advice on an opening is a rate, and so stands whenever the opening itself is large.
+    large = advice.worthwhile(found, total)
+    kept = (each for each in found if each in large or each.kind == "opening")
+    return [each._asdict() for each in sorted(kept, key=lambda each: -each.cost)]
 
 
 def _best_settings(agent: str, totals: Totals) -> list[Advice]:
@@ -98,7 +101,8 @@ def _for_its_user(agent: str, totals: Totals, general: list[Advice]) -> Iterator
     for each in general:
         if remedy := remedies.get(each.kind):
             yield each._replace(text=f"{each.finding} {remedy}")
-    if agent in _OWN_PROMPT and (size := totals["opening_tokens"] / totals["calls"]) > 1_000:
+    size = totals["opening_tokens"] / totals["calls"]
+    if agent in _OWN_PROMPT and size > 1_000 and any(each.kind == "opening" for each in general):
         finding = (
             f"Every request pays for an opening prompt of about {round(size, -2):,.0f} tokens."
         )

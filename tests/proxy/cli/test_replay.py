@@ -128,7 +128,7 @@ async def test_the_first_screen_has_the_answer_and_no_table_of_one_row(leadrope,
     done = await leadrope("replay", spread(tmp_path / "all"))
     assert done.out.strip().startswith("$1.1250 at list prices, for 3 requests in 3 sessions")
     assert "─" not in done.out
-    assert "CLAUDE.md" not in done.out  # 1,000 of 100,000 tokens are not worth a line
+    assert re.search(r"Cut 1,000 of them from CLAUDE.md.*Saves \$0.011", " ".join(done.out.split()))
 
 
 async def test_a_transcript_agrees_with_report_on_the_same_traffic(
