@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -87,6 +88,7 @@ def _replay(settings: Settings, inputs: Inputs, tally: Tally) -> None:
 
     from ..replay import replayer
 
+    os.environ["OTEL_SDK_DISABLED"] = "true"  # Recorded calls do not belong in anyone's traces.
     kept = {name: getattr(settings, name) for name in (*_FLAGS, *_TABLES)}
     offline, console = Settings(handoff="off", keep_text=False, **kept), terminal.console(True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
