@@ -16,6 +16,7 @@ import msgspec
 from ..store.base import AT, Amounts, Store, Writes
 from ..store.cached import CachedStore
 from ..store.records import Exchange, Handoff
+from ..support.threads import off_loop_if
 from . import totals
 from .totals import Totals
 
@@ -26,6 +27,7 @@ BOOKS = {
 }
 
 _DAY = 86_400_000  # milliseconds
+_MANY = 2_000  # rows
 _EPOCH = date(1970, 1, 1)
 _values = msgspec.json.Decoder(list[str]).decode
 
@@ -118,7 +120,8 @@ def _states(call: Exchange) -> Amounts:
         "over_budget": call.over_budget,
         "told_of_budget": (warns or call.warned or call.over_budget) and not call.failed,
     }
-    return {f">{name}": at for name, did in happened.items() if did}
+    drawn = {f"<holdout:{call.holdout}": at} if call.holdout else {}  # for `proof`
+    return {f">{name}": at for name, did in happened.items() if did} | drawn
 
 
 def add(
@@ -146,7 +149,8 @@ async def rows(
     book = next(book for book, names in BOOKS.items() if {*by, *where} <= {*names})
     await store.flush()
     stored = await store.backend.sums_between(book, *period.milliseconds, most)
-    return [row for row in _rows(book, stored) if where.items() <= row.keys.items()]
+    found = (row for row in _rows(book, stored) if where.items() <= row.keys.items())
+    return await off_loop_if(len(stored) > _MANY, lambda: list(found))
 
 
 async def of_run(store: CachedStore, run: str, owner: str | None = None) -> list[Row]:

@@ -85,6 +85,7 @@ class Accounts:
     def _figures(self, request: Request, outcome: Outcome, meter: Meter) -> Exchange:
         record, caller, reply = request.record, request.caller, outcome.reply
         decisions = outcome.plan.decisions if outcome.plan else Decisions()
+        is_shadow = "shadow" in (caller.mode, request.settings.mode)
         return Exchange(
             at=request.started,
             run=record.run,
@@ -100,6 +101,7 @@ class Accounts:
             team=caller.team,
             sender=caller.sender,
             opens=request.conversation.is_new and not request.conversation.is_retry,
+            holdout=0 if is_shadow else request.settings.holdout,
             upstream=caller.upstream or request.upstream.host,
             **cost.account(self._prices, request, _if_billed(outcome), meter)._asdict(),
             marked_for=meter.marked_for,

@@ -156,6 +156,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     team: str = ""
     sender: str = ""  # see `Caller.sender`
     opens: bool = False  # it is the first attempt at a conversation's first request
+    holdout: float = 0  # a run's chance of being held out; 0 where the others are in shadow mode
     received: int = 0
     forwarded: int = 0
     overhead: int = 0
