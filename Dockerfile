@@ -1,6 +1,6 @@
 FROM python:3.11-slim AS build
-# Add mcp for a supervisor that verifies with MCP tools: --build-arg EXTRAS=valkey,mcp
-ARG EXTRAS=valkey
+# Add mcp for a supervisor that verifies with MCP tools: --build-arg EXTRAS=valkey,aws,otel,mcp
+ARG EXTRAS=valkey,aws,otel
 WORKDIR /src
 COPY . .
 RUN python -m venv --without-pip /opt/leadrope \

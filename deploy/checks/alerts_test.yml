@@ -14,8 +14,14 @@ tests:
       - {series: 'leadrope_added_latency_seconds_bucket{le="1"}', values: 0+100x130}
       - {series: 'leadrope_added_latency_seconds_bucket{le="+Inf"}', values: 0+100x130}
       - {series: leadrope_tokens_received_total, values: 0+100x130}
-      - {series: leadrope_tokens_forwarded_total, values: 0+80x130}
-      - {series: leadrope_overhead_tokens_total, values: 0x10 50+50x120}
+      - {series: leadrope_tokens_avoided_total, values: 0+20x130}
+      - {series: leadrope_tokens_added_total, values: 0x10 50+50x120}
+      - {series: 'leadrope_dollars_spent_total{team="a"}', values: 0+10x130}
+      - {series: 'leadrope_dollars_avoided_total{team="a"}', values: 0+1x130}
+      - {series: 'leadrope_dollars_added_total{team="a"}', values: 0x10 3+3x120}
+      - {series: leadrope_unsupervised_calls_total, values: 0x10 1+1x120}
+      - {series: 'leadrope_resent_requests_total{remedy="repeated"}', values: 0+1x130}
+      - {series: 'leadrope_resent_requests_total{remedy="toolless"}', values: 0x10 1+1x120}
       - {series: leadrope_window_overflows_total, values: 0x10 1+1x120}
       - {series: leadrope_marker_leaks_total, values: 0x10 1+1x120}
       - {series: leadrope_stuck_requests_total, values: 0x10 1+1x120}
@@ -35,6 +41,9 @@ tests:
           - {labels: '{alertname="LeadropeFailingOpen"}', value: 1}
           - {labels: '{alertname="LeadropeSlow"}', value: 1}
           - {labels: '{alertname="LeadropeAddsTokens"}', value: 1}
+          - {labels: '{alertname="LeadropeAddsCost"}', value: 1}
+          - {labels: '{alertname="LeadropeUnsupervisedCalls"}', value: 1}
+          - {labels: '{alertname="LeadropeChangesRefused"}', value: 1}
           - {labels: '{alertname="LeadropeWindowOverflow"}', value: 1}
           - {labels: '{alertname="LeadropeMarkerLeak"}', value: 1}
           - {labels: '{alertname="LeadropeRunStuck"}', value: 1}

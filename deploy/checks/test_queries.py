@@ -49,7 +49,7 @@ async def test_every_query_returns_data(image, upstream, tmp_path):
         "--storage.tsdb.path=data",
         f"--web.listen-address={address}",
     )
-    saving = "sum(leadrope_tokens_saved) > 0"
+    saving = "sum(leadrope_tokens_avoided_total) > 0"
     empty = [*dashboard_queries(), *alert_queries(), saving]
     async with image.started(upstream) as proxy:
         (tmp_path / "config.yml").write_text(configuration(proxy))

@@ -1,5 +1,6 @@
 # Leadrope as a native sidecar (Kubernetes 1.29 or later): it is ready before the agent starts,
-# and stops after the agent has. Replace the two images and the upstream. See docs/deploy.md.
+# and stops after the agent has. Replace the two images, the upstream and the team.
+# See docs/deploy.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -24,6 +25,8 @@ spec:
           restartPolicy: Always
           env:
             - {name: LEADROPE_UPSTREAM, value: "http://ollama:11434"}
+            # Whose spend this is, unless a request names another team.
+            - {name: LEADROPE_TEAM, value: your-team}
             # The pod is one caller, and a rotated token must not split its run.
             - {name: LEADROPE_SCOPE, value: shared}
             - {name: LEADROPE_STATE_MAX_MB, value: "512"}

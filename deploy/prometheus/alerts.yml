@@ -36,13 +36,38 @@ groups:
 
       - alert: LeadropeAddsTokens
         expr: |
-          (sum(rate(leadrope_tokens_forwarded_total[1h]))
-            + sum(rate(leadrope_overhead_tokens_total[1h])))
-            / sum(rate(leadrope_tokens_received_total[1h])) > 1.02
+          (sum(rate(leadrope_tokens_added_total[1h]))
+            - sum(rate(leadrope_tokens_avoided_total[1h])))
+            / sum(rate(leadrope_tokens_received_total[1h])) > 0.02
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: Notes, added tools and the supervisor take more tokens than the cuts save.
+
+      - alert: LeadropeAddsCost
+        expr: |
+          (sum by (team) (rate(leadrope_dollars_added_total[1h]))
+            - sum by (team) (rate(leadrope_dollars_avoided_total[1h])))
+            / (sum by (team) (rate(leadrope_dollars_spent_total[1h])) > 0) > 0.02
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Leadrope costs the team "{{ $labels.team }}" more than it saves.
+
+      - alert: LeadropeUnsupervisedCalls
+        expr: sum(increase(leadrope_unsupervised_calls_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Model calls pass outside all budgets and sums. The log names their route.
+
+      # The two remedies that are left out do not mean that a change of Leadrope's was refused.
+      - alert: LeadropeChangesRefused
+        expr: |
+          sum by (remedy)
+            (increase(leadrope_resent_requests_total{remedy!~"repeated|compacted"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The upstream refused a changed request, and took it as {{ $labels.remedy }}.
 
       - alert: LeadropeWindowOverflow
         expr: sum(increase(leadrope_window_overflows_total[15m])) > 0
