@@ -11,8 +11,10 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
+from leadrope.policies.actions import EXEMPT
 from leadrope.policies.history.clients import task_of
 from leadrope.policies.history.messages import clip
+from leadrope.policies.history.trace import Step, Trace
 
 from ..ledger import books, cost, diffs
 from ..ledger.series import Series
@@ -25,7 +27,7 @@ from ..support.threads import off_loop_if
 from ..upstream import Upstream
 from ..values import Caller, Decisions, FreshStep, Outcome, Reply, Request
 
-_LARGE = 3_000  # characters; a larger result that stays whole has its reason recorded
+_SMALL, _LARGE = 500, 3_000  # characters
 _MOST_DIFFS = 10  # for one request, so that joining a long history stays cheap
 _HEAVY = 100_000  # characters
 _TASK_END = 2_000  # characters from each end of a task; the question often stands last
@@ -130,11 +132,7 @@ class Accounts:
             call,
             split=split,
             changes=tuple(await self._changes(request, decisions, steps)),
-            left_whole=tuple(
-                decision.kind
-                for step, decision, _ in steps
-                if decision.text is None and len(step.observation.text) > _LARGE
-            ),
+            left_whole=tuple(_left_whole(trace, decisions)),
             task=masked(diffs.ends(task, _TASK_END)),
             latest=masked(trace.steps[-1].summary) if steps else "",
             reply=clip(masked(" ".join(said)), 500),
@@ -145,7 +143,7 @@ class Accounts:
         """Without call ids, an earlier run of the same task may have decided a step already."""
         steps, trace = list(decisions.fresh), request.trace
         fresh = {each.step.key for each in steps}
-        for step in reversed([*takewhile(trace.is_latest, reversed(trace.steps))]):
+        for step in _latest(trace):
             decision, key = decisions.by_step[step.key], request.key_of(step)
             if step.key not in fresh and decision.interventions:
                 is_shown = await self._store.one(keys.diff(key, request.record.thread), Diff)
@@ -182,6 +180,21 @@ class Accounts:
             keeping = partial(diffs.kept, before, shown(before), request.masked)
             diff = await off_loop_if(len(before) > _HEAVY, keeping)
         self._store.put(name, diff, request.run)
+
+
+def _left_whole(trace: Trace, decisions: Decisions) -> Iterator[str]:
+    """Why each new result stays whole, unless it is too small for that to need a reason."""
+    new = {each.step.key: each.step for each in decisions.fresh}
+    new |= {step.key: step for step in _latest(trace)} if decisions.by_step else {}
+    for key, step in new.items():
+        decision = decisions.by_step[key]
+        least = _SMALL if decision.kind == EXEMPT else _LARGE
+        if decision.text is None and len(step.observation.text) > least:
+            yield decision.kind
+
+
+def _latest(trace: Trace) -> list[Step]:
+    return [*takewhile(trace.is_latest, reversed(trace.steps))][::-1]
 
 
 def _if_billed(outcome: Outcome) -> Reply | None:

@@ -19,7 +19,7 @@ PLAIN = {"input_tokens": 1000}
 
 def answer(path, stream, fields):
     """The scripted model's reply, with `fields` wherever it has its usage."""
-    whole, events = WRITERS.get(path, _chat)(Say("Done."), [], 1)
+    whole, events = WRITERS.get(path, _chat)(Say("Done."), [], 1, "scripted")
     if not stream:
         return web.json_response(whole | fields)
     frames = []
