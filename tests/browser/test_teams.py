@@ -68,6 +68,9 @@ async def test_a_period_that_is_empty_or_backwards_says_so_and_can_be_mended(pro
     await expect(page.get_by_text("No calls in this period")).to_be_visible()
     await page.get_by_label("First day").fill("2020-02-01")
     await expect(page.get_by_text("ends on 2020-01-31, before it starts")).to_be_visible()
+    await page.get_by_label("Last day").focus()
+    await page.go_back()
+    await expect(page.get_by_label("First day")).to_have_value("2020-01-01")
     await page.get_by_label("Period").select_option("Last 7 days")
     await expect(page.get_by_role("link", name="A task")).to_be_visible()
 

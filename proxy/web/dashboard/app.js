@@ -82,7 +82,11 @@ function render() {
   if (document.activeElement !== focused) {
     (focused.isConnected ? focused : main).focus({ preventScroll: true });
   }
-  for (const select of main.querySelectorAll("select")) select.value = select.dataset.value;
+  // A control keeps what its user chose, whatever its attributes say, even after going back.
+  for (const control of main.querySelectorAll("[data-value]")) {
+    const isTyping = control === focused && control.type === "date";
+    if (!isTyping && control.value !== control.dataset.value) control.value = control.dataset.value;
+  }
   restore(main);
   const token = main.querySelector("#token");
   token?.focus();
@@ -116,7 +120,8 @@ main.addEventListener("input", ({ target }) => {
 });
 
 main.addEventListener("change", ({ target }) => {
-  if (target.closest(".scope")) location.hash = link(changed(page.query, target));
+  const isHalfTyped = target.type === "date" && !target.value;
+  if (target.closest(".scope") && !isHalfTyped) location.hash = link(changed(page.query, target));
 });
 
 main.addEventListener("click", ({ target }) => {

@@ -42,7 +42,6 @@ async def view(visit: Visit) -> View:
     found = await asyncio.to_thread(_using, stored, visit.where("model", "upstream"))
     tasks = await visit.tasks(found) if asked.q or asked.sort == "task" else [""] * len(found)
     found = await asyncio.to_thread(_searched, zip(found, tasks, strict=True), asked)
-    tally = await asyncio.to_thread(counts, found)
     ordered = [run for run in found if asked.show in _filters(run)]
     pages = max(1, math.ceil(len(ordered) / _PAGE))
     page = min(asked.page, pages)
@@ -50,7 +49,7 @@ async def view(visit: Visit) -> View:
         "teams": await visit.teams(),
         "page": page,
         "pages": pages,
-        "counts": tally,
+        "counts": await asyncio.to_thread(counts, found),
         "runs": await rows(visit, ordered[(page - 1) * _PAGE : page * _PAGE]),
     }
 

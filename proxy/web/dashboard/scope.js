@@ -15,12 +15,17 @@ export function scopeOf({ since, until, team }) {
 export const withPeriod = (query) =>
   "since" in query || "until" in query ? query : { ...USUAL, ...query };
 
-function periods() {
+/** A day in UTC, in the month that is so many `months` from this one. */
+function date(months, day) {
   const now = new Date();
-  const date = (months, day) =>
-    new Date(Date.UTC(now.getUTCFullYear(), now.getUTCMonth() + months, day))
-      .toISOString()
-      .slice(0, 10);
+  const time = Date.UTC(now.getUTCFullYear(), now.getUTCMonth() + months, day);
+  return new Date(time).toISOString().slice(0, 10);
+}
+
+const daysAgo = (days) => date(0, new Date().getUTCDate() - days);
+const asDate = (end) => end.replace(/^(\d{1,5})d$/, (_, days) => daysAgo(days));
+
+function periods() {
   return {
     Today: { since: "0d", until: "" },
     "Last 7 days": { since: "6d", until: "" },
@@ -28,7 +33,7 @@ function periods() {
     "This month": { since: date(0, 1), until: "" },
     "Last month": { since: date(-1, 1), until: date(0, 0) },
     "All time": { since: "", until: "" },
-    "Choose days": { since: date(0, now.getUTCDate() - 7), until: date(0, now.getUTCDate()) },
+    "Choose days": { since: daysAgo(7), until: daysAgo(0) },
   };
 }
 
@@ -44,7 +49,13 @@ export function controls(query, teams) {
       options.map(([value, text]) => h("option", { value, "data-key": value }, text)),
     );
   const day = (name, label, value) =>
-    h("input", { name, type: "date", "aria-label": label, "data-key": name, value });
+    h("input", {
+      name,
+      type: "date",
+      "aria-label": label,
+      "data-key": name,
+      "data-value": asDate(value),
+    });
   const names = [...new Set([ALL_TEAMS, ...teams, team])];
   const teamName = (name) => (name === ALL_TEAMS ? "All teams" : name || NO_TEAM);
   return h(
