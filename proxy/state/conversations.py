@@ -37,7 +37,7 @@ class Conversations:
         key, known, latest = await self._find(caller, trace)
         task, session = digest(trace.task), session_of(caller.headers, trace)
         offer = tuple(tools) if trace.last_signed < 0 else ()  # they would void the thinking
-        agent = caller.agent or trace.agent
+        agent = caller.agent or _unnamed(caller, trace)
         if latest is None:
             blank = ConversationRecord("", "", agent, task, tools=offer, persona=trace.agent)
             return await self._new(caller, trace, Conversation(key, blank, session=session), now)
@@ -167,6 +167,11 @@ class Conversations:
         parent = found.get(keys.session(scope, session.parent))
         run = next((record.run for record in found.values()), digest(ids[-1])[:12] if ids else "")
         return run, parent.thread if parent else ""
+
+
+def _unnamed(caller: Caller, trace: Trace) -> str:
+    """An agent's name stays in the sums, so it quotes the prompt only where text may be kept."""
+    return trace.agent if caller.settings.keep_text else f"agent-{digest(trace.agent)[:4]}"
 
 
 def _mode(caller: Caller) -> Mode:

@@ -80,7 +80,7 @@ async def test_no_planted_secret_reaches_the_disk(start, tmp_path, settings):
 async def test_without_keep_text_no_word_is_readable_and_all_else_works(start, tmp_path, mode):
     proxy = await start(keep_text=False, mode=mode)
     who = OURS | {"X-Leadrope-Run": "r"}
-    agent = Agent(proxy, "Find the zebra revenue.", system="You count zebra herds.", headers=who)
+    agent = Agent(proxy, "Find the zebra revenue.", system="You are the zebra keeper.", headers=who)
     await agent.step("fetch", page("zebra"), url="zebra")
     script = [recalling(query="secret")] * (mode == "active")
     await agent.ask(*script, calling("bash", command="make zebra"))
