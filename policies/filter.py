@@ -8,12 +8,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
+from itertools import groupby
 
 from msgspec.structs import replace
 
 from .actions import COMPACTED, EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
 from .case import Case, Finding, Policy
 from .history.calls import may_share_a_file
+from .history.trace import Step
 from .purify import PURIFIERS, Context, Earlier, Purified, Purifier, purify
 from .rules import POLICIES
 
@@ -137,8 +139,14 @@ def _follows_failed_edit(case: Case) -> bool:
 
 
 def _earlier(case: Case) -> Iterator[Earlier]:
-    for step in case.earlier:
-        if step.call:
+    """Of a result that came in several blocks, the longest stands for the whole."""
+    for result, blocks in groupby(case.earlier, _result_of):
+        step = max(blocks, key=lambda block: len(block.observation.text))
+        if step.call and result != _result_of(case.step):
             decision, text = case.decision(step), step.observation.text
             in_view = not decision.needs and decision.kind != COMPACTED
             yield Earlier(step.key, step.call, text, (decision.text or text) if in_view else "")
+
+
+def _result_of(step: Step) -> tuple[int, int]:
+    return step.message, id(step.observation.result)

@@ -28,6 +28,9 @@ WRAPPERS = tuple(
         (r"\W{1,10}(?:BEGIN|START)[ _].{0,200}\n", r"\W{1,10}END[ _].{0,200}"),
     )
 )
+_RECORD = re.compile(
+    r'(\s*+\{.{0,400}?"(?:output|stdout)": ?")((?:[^"\\]++|\\.)++)(".{0,400})', re.S
+)
 # A person's words come in tags too, so a notice must also be named as one.
 _ABOUT = r"(?=.[\w :-]{0,40}?(?i:context|reminder|environment|system|time|date|stat|budget|info))"
 _NOTICE = re.compile(rf"(?:(?>{_ABOUT}(?:{_BLOCK}|\[.*\])|Current (?:date|time): .*)\s*+)++")
@@ -55,6 +58,11 @@ def split(
         if first and (last := closing.search(text, max(first.end(), len(text) - 300))):
             return first[0], text[first.end() : last.start()], last[0]
     return "", text, ""
+
+
+def split_record(text: str) -> tuple[str, str, str]:
+    """A JSON record of a command: up to its output, the output still escaped, and the rest."""
+    return (found[1], found[2], found[3]) if (found := _RECORD.fullmatch(text)) else ("", text, "")
 
 
 def is_notice(text: str) -> bool:

@@ -56,12 +56,14 @@ def _as_context(line: str, file: str) -> _Line:
 
 
 def _under_headings(lines: list[_Line]) -> Iterator[str]:
-    under_heading = False
+    under_heading, before = False, ""
     for file, group in groupby(lines, lambda line: line.file):
         hits = list(group)
-        if under_heading and (file or hits[0].rest not in ("", "--")):
+        was_headed, under_heading = under_heading, bool(file) and len(hits) > 1
+        if (was_headed and (file or hits[0].rest not in ("", "--"))) or (under_heading and before):
             yield ""
-        if under_heading := bool(file) and len(hits) > 1:
+        before = file
+        if under_heading:
             yield max((hit.spelling for hit in hits), key=len)
         for hit in hits:
             yield f"{file}:{hit.rest}" if file and not under_heading else hit.rest

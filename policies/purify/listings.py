@@ -53,11 +53,13 @@ def _pruned(text: str, context: Context) -> str:
         sizes[found[1].count("/")] += len(found[0])
     levels = sorted(sizes)
     above = dict(zip(levels, accumulate(map(sizes.__getitem__, levels), initial=0), strict=False))
-    short = _SECTION.sub(lambda it: it[0] * (above[it[1].count("/")] < _UPPER_LEVELS), text)
-    if not (count := text.count("\n\n") - short.count("\n\n")):
+    deep = [it[1] for it in _SECTION.finditer(text) if above[it[1].count("/")] >= _UPPER_LEVELS]
+    if not deep:
         return text
-    note = context.cut(f"the contents of {count} deeply nested folders are omitted")
-    return short.replace("\n\n", f"\n\n{note}\n\n", 1)
+    example = min(deep, key=lambda path: path.count("/"))
+    what = f"the contents of {len(deep)} folders omitted, all as deep as {example} or deeper"
+    short = _SECTION.sub(lambda it: it[0] * (above[it[1].count("/")] < _UPPER_LEVELS), text)
+    return f"{context.cut(what)}\n{short}"
 
 
 def _group_paths(lines: list[str]) -> Iterator[str]:

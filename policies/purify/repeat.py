@@ -1,7 +1,10 @@
 """Say in one sentence that a result is identical to one which the model can still see."""
 
 from ..history import frameworks
+from ..history.additions import split_record
+from ..history.calls import reads_json_file
 from .base import Context, Purified, marker
+from .json.tree import quoted
 
 _LONGEST_CALL = 300  # characters; a longer call is too hard to find again by its arguments
 
@@ -9,16 +12,21 @@ _LONGEST_CALL = 300  # characters; a longer call is too hard to find again by it
 def purify(text: str, context: Context) -> Purified | None:
     if context.failed or not context.call:
         return None
+    # The other fields of a client's record, such as its ids and clocks, stay in view.
+    before, output, after = ("", text, "") if reads_json_file(context.call) else split_record(text)
     # The sentence names the previous result of a call, so an older one that differed hides it.
     changed: set[str] = set()
     for key, call, result, shown in reversed(context.earlier):
-        if len(result) < len(text) or frameworks.unwrap(result)[1] != text:
+        payload = frameworks.unwrap(result)[1] if len(result) >= len(output) else ""
+        if (split_record(payload)[1] if before else payload) != output:
             changed.add(call.intent)
         elif shown and call.intent not in changed:
             is_same = call.intent == context.call.intent
             name = "the same call" if is_same else f"the call {call.name}({call.arguments})"
             if len(name) <= _LONGEST_CALL:
-                said = f"this result is identical to the previous result of {name}, shown above"
+                what = "output" if before else "result"
+                said = f"this {what} is identical to the previous {what} of {name}, shown above"
                 note = context.cut(said) if context.recallable else marker(said)
-                return Purified(note + "\n" * text.endswith("\n"), "repeat", needs=(key,))
+                note = quoted(note)[1:-1] if before else note + "\n" * text.endswith("\n")
+                return Purified(before + note + after, "repeat", needs=(key,))
     return None

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 from ..history.calls import is_search
-from .base import ESCAPE, Context, Purified
+from .base import ESCAPE, SIGNATURE, Context, Purified
 from .logs.narration import VERDICT
 from .logs.shapes import COMMON
 
@@ -14,35 +14,37 @@ _MARKED = re.compile(
     r"(\x1b\[(?:\d{1,3};){0,4}0?(?:7|9|[39][123]|38|4[1-8])(?:;\d{1,3}){0,6}m"
     r"(?:[^\x1b]++|\x1b\[(?!0{0,2}m|39)){0,6}+(?:\x1b\[[\d;]{0,12}m)?)"
 )
-_GREEN = re.compile(r"\x1b\[[39]2m")
+_FUSED = re.compile(rf"\d(?:{ESCAPE.pattern}){{2,4}}\d")  # two numbers that only colour sets apart
 _PROGRESS = re.compile(r"(?<![\d/,.])(\d{1,9})(?:\.\d{1,2})?(?:%|/\d++(?!/))|B/s\b|[⠀-⣿█━]")
 _WORD = re.compile(r"[^\W\d]{2,}")
-_MANY_LINES = 50
 _SMALLEST_CUT = 200  # characters
 
 
 def purify(text: str, context: Context) -> Purified:
-    plain = _uncoloured(text, context) if "\x1b" in text else text
-    if not (context.oversized and "\r" in plain):
-        return Purified(plain, "terminal")
-    short = "\n".join(_last_frames(line, context) for line in plain.split("\n"))
-    return Purified(short, "terminal", lossy=short != plain)
+    short = _uncoloured(text, context) if "\x1b" in text else text
+    if context.oversized and "\r" in short:
+        short = "\n".join(_last_frames(line, context) for line in short.split("\n"))
+    return Purified(short, "terminal", lossy=short.count(SIGNATURE) > text.count(SIGNATURE))
 
 
 def _uncoloured(text: str, context: Context) -> str:
-    """A colour stays unless the words say as much. In search hits it only marks the pattern."""
-    if context.oversized and 2 * len(_GREEN.findall(text)) > text.count("\n") > _MANY_LINES:
-        text = _GREEN.sub("", text)  # where green is the rule, the exceptions still stand out
-    pieces = [text] if is_search(context.call) else _MARKED.split(text)
-    plain = [ESCAPE.sub("", piece) for piece in pieces]
-    # Words that come often, and always in one colour, lose nothing without it.
-    bare, often = "".join(plain), Counter(pieces[1::2]).most_common(COMMON)
-    usual = {each for each, n in often if COMMON <= n == bare.count(ESCAPE.sub("", each))}
-    plain[1::2] = (
-        words if coloured in usual or VERDICT.search(words) or not words.strip() else coloured
-        for words, coloured in zip(plain[1::2], pieces[1::2], strict=True)
+    """All colours go or none does, since a few left over would seem to mean something."""
+    bare = ESCAPE.sub("", text)
+    if is_search(context.call) or _words_say_as_much(Counter(_MARKED.findall(text)), bare):
+        return bare  # in search hits, colour only marks the pattern
+    # A long run that states its outcome in words mostly uses colour to highlight code.
+    if context.oversized and VERDICT.search(bare) and not _FUSED.search(text):
+        return f"{bare}\n{context.cut('colour codes removed')}\n"
+    return text
+
+
+def _words_say_as_much(coloured: Counter[str], bare: str) -> bool:
+    """Whether all that is coloured is a verdict, or comes often and always in one colour."""
+    plain = ((ESCAPE.sub("", each), count) for each, count in coloured.items())
+    return all(
+        VERDICT.search(words) or not words.strip() or COMMON <= count == bare.count(words)
+        for words, count in plain
     )
-    return "".join(plain)
 
 
 def _last_frames(line: str, context: Context) -> str:

@@ -32,6 +32,7 @@ _ASKS = re.compile(
 )
 _CLEARED = re.compile("cleared|removed|omitted|pruned|elided|masked|compacted|truncated|redacted")
 _PLACEHOLDER = re.compile(r"[\[<(].*[\]>)]|.*\b(?:result|output|observation).*")
+_WORD = re.compile(r"""[^\s"'`;,(){}]+""")  # a command may stand in quotes, inside a script
 _PATH = re.compile(r"\w[./]\w")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -61,7 +62,7 @@ def _fetches(call: Call) -> bool:
 
 def _names_its_subject(call: Call, answer: str) -> bool:
     """Whether it opens with a path that the call gave, as "No such file" does."""
-    words = (word for value in islice(strings(call.values), 20) for word in value[:500].split())
+    words = _WORD.findall(" ".join(value[:500] for value in islice(strings(call.values), 20)))
     opening = answer[:_OPENING].partition("\n")[0]
     return any(word in opening for word in words if _PATH.search(word))
 

@@ -184,6 +184,32 @@ async def test_a_result_of_another_call_is_named_by_that_whole_call(proxy):
     assert 'result of the call read_file({"path": "a.py"})' in (await agent.shown())[1]
 
 
+async def in_two_blocks(agent, command, output, code):
+    """As Codex reports a command: a heading, then a record with a new id and clock each time."""
+    n = len(agent.messages)
+    record = {"chunk_id": f"f{n}a", "wall_time_seconds": n / 7, "exit_code": code, "output": output}
+    texts = f"Script completed\nWall time 0.{n} seconds\nOutput:\n", json.dumps(record)
+    script = f"text(await tools.exec_command({{cmd: {json.dumps(command)}}}));"
+    await agent.step("exec", [{"type": "text", "text": text} for text in texts], input=script)
+    return (await agent.shown())[-1][-1]["text"]
+
+
+async def test_a_clients_ids_and_clocks_neither_hide_a_repeat_nor_are_lost_in_it(proxy):
+    agent = Agent(proxy)
+    await in_two_blocks(agent, "cat a.py", SOURCE, 0)
+    again = json.loads(await in_two_blocks(agent, "cat a.py", SOURCE, 0))
+    assert "identical to the previous output of the same call" in again["output"]
+    assert list(again) == ["chunk_id", "wall_time_seconds", "exit_code", "output"]
+    await agent.step("bash", "done", command="make")
+    assert (await in_two_blocks(agent, "cat a.py", SOURCE + "x", 0)).endswith(SOURCE + "x")
+
+
+async def test_a_command_inside_a_script_is_noted_when_it_fails_again(proxy):
+    agent, failure = Agent(proxy), ("cat shop/b.py", "cat: shop/b.py: No such file\n", 1)
+    assert "[leadrope]" not in await in_two_blocks(agent, *failure)
+    assert "exit code 1 and the same output 2 times" in await in_two_blocks(agent, *failure)
+
+
 async def test_a_model_that_asks_again_at_once_gets_the_result_itself(proxy):
     agent = Agent(proxy)
     for _ in range(3):

@@ -70,7 +70,7 @@ def _shown(html: str, context: Context) -> str:
         "menu links": links.omitted,
     }
     missing = "".join(f", {count} {what}" for what, count in counts.items() if count > 0)
-    note = context.cut(f"HTML as Markdown; omitted: scripts, styles, most attributes{missing}")
+    note = context.cut(f"HTML as Markdown; omitted: styles, most scripts and attributes{missing}")
     heads = ((label, page.css_first(selector)) for label, selector in _FACTS.items())
     facts = {k: n.attrs.get("content") or n.attrs.get("href") or n.text() for k, n in heads if n}
     lines = [f"{label}: {' '.join(fact.split())}" for label, fact in facts.items() if fact.strip()]

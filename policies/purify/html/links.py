@@ -1,7 +1,7 @@
 """Write a page's links and media. Only its menus are ever cut short."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from selectolax.lexbor import LexborNode
 
@@ -29,7 +29,6 @@ class Links:
     in_menus: int = 0
     omitted: int = 0
     _latest: str = ""
-    _addresses: dict[str, str] = field(default_factory=dict)  # the latest for each label
 
     def written(self, label: str, attributes: Attributes, in_menu: bool) -> str:
         href = "%20".join((attributes.get("href") or "").split())
@@ -40,9 +39,6 @@ class Links:
             self.in_menus, self._latest = self.in_menus + 1, label
             if self.in_menus > ADDRESSED:
                 return label
-        if self._addresses.get(label) == href:
-            return f"[{label}]"
-        self._addresses[label] = href
         return f"<{href}>" if label == href else f"[{label}]({href})"
 
     def omits(self, item: str) -> bool:

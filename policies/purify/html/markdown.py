@@ -108,7 +108,7 @@ class Writer:
             notes = []  # how a menu's links are labelled says nothing of the page's subject
         if within.cell and is_empty and not notes:
             notes += (f".{name}" for name in (attributes.get("class") or "").split())  # an icon
-        if tag in ("form", "fieldset"):
+        if tag in ("form", "fieldset") or (notes and tag in ("ul", "ol", "table") and not is_empty):
             return f"[{' '.join([tag, *notes])}]\n{text}"
         if tag in FIELDS and tag != "option" and (notes or text.strip()):
             inside = self._tidy(text).replace("\n", " ")

@@ -26,7 +26,7 @@ def data_in(scripts: list[tuple[str, str]], root: LexborNode, room: int) -> tupl
         calls[called := data.partition("(")[0]] += len(data) < _SHORT_CALL
         if len(data) <= room and (calls[called] <= _MOST_CALLS or len(data) >= _SHORT_CALL):
             room -= len(data)
-            lines.append(f"In a script: {data}")
+            lines.append(f"Script excerpt: {data}")
         else:
             unshown += len(data)
     return lines, unshown

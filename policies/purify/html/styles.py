@@ -12,7 +12,7 @@ _Rule = tuple[tuple[int, ...], set[str], str | None, list[str], Style]
 
 HIDDEN = "(hidden: %s)"
 _MARKS = {"code": "`%s`", "q": "“%s”", "mark": "==%s==", "rt": "(%s)", "ins": "(inserted: %s)"}
-_MARKS |= {"tfoot": "(footer: %s)", "noscript": "(without scripts: %s)"}
+_MARKS |= {"tfoot": "(footer: %s)", "noscript": "(shown if JavaScript is off: %s)"}
 _MARKS |= {"display none": HIDDEN, "visibility hidden": HIDDEN, "visibility collapse": HIDDEN}
 _MARKS |= {"vertical-align super": "^{%s}", "vertical-align sub": "_{%s}"}
 _MARKS |= {"text-decoration line-through": "~~%s~~"}

@@ -46,7 +46,7 @@ def _value(tree: Tree) -> str:
         return _string(tree)
     if type(tree) is list:
         return _array(tree)
-    return (_keyed_table(tree) or _fields(tree)) if type(tree) is dict else minified(tree)
+    return (_index(tree) or _fields(tree)) if type(tree) is dict else minified(tree)
 
 
 def _inline(tree: Tree) -> str:
@@ -81,19 +81,14 @@ def _array(items: list[Tree]) -> str:
     return "[" + (",\n" if any(len(item) > _LINE for item in written) else ",").join(written) + "]"
 
 
-def _keyed_table(record: Record) -> str | None:
-    """An object whose values are records, such as an index by id."""
+def _index(record: Record) -> str | None:
+    """An object of records, each of which holds its own key."""
     records = list(record.values())
-    if len(records) < 3 or 2 * len(_usual(records)) <= len(records):
+    if len(records) < 3 or not (table := _table(records)):
         return None
-    head, rows = _table(records) or ("", [])
     own = next((k for k in records[0] if all(r.get(k) == i for i, r in record.items())), None)
-    if own is not None:
-        head = f" keyed by their {_key(own)}{head}"
-    else:
-        head = f", each after its key{head}"
-        rows = [f"{_key(key)}={row}" for key, row in zip(record, rows, strict=True)]
-    return "\n".join([f"{{{len(rows)} objects{head}:", *rows]) + "}"
+    head = own and f"{{{len(records)} objects keyed by their {_key(own)}{table[0]}:"
+    return "\n".join([head, *table[1]]) + "}" if head else None
 
 
 def _table(records: list[Tree]) -> tuple[str, list[str]] | None:
@@ -109,7 +104,8 @@ def _table(records: list[Tree]) -> tuple[str, list[str]] | None:
     if not (fit and all(map(_fits_in_a_row, chain(*columns.values())))):
         return f"{head} and" if common else "", [_fields(each, common) for each in records]
     rows = (",".join(map(_cell, row)) for row in zip(*columns.values(), strict=True))
-    head += f", {len(alike)}" * is_mixed + f" as rows of {','.join(columns)}"
+    head += "," * bool(common) + f" as rows of {','.join(columns)}"
+    head += f", except {len(records) - len(alike)} with other keys, in braces" * is_mixed
     return head, [
         next(rows) if r.keys() == alike[0].keys() else _fields(r, common) for r in records
     ]

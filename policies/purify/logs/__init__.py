@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from itertools import chain, groupby
 
 from ...history.calls import is_search
-from ...history.messages import clip
 from ..base import MOST_LINES, Context, Purified
-from .copies import Gap, copies
+from .copies import Gap, cycles, stack_traces
 from .narration import narrates, verbatim
-from .passes import passes
+from .passes import passes, with_headings
 from .shapes import CLOCK, Shape, common_shapes, usual
 
 _ITEMS = re.compile(r"(?:, [^\s,]{1,400}+(?=,))++")
+_QUOTABLE = re.compile(r"[\w./-]{0,20}\w\w[\w./-]{0,20}")
 _MOST_ITEMS = 100  # in a list within one line
-_MOST_TALLIED = 3  # shapes that one marker names
+_MOST_QUOTED = 4  # words in one marker
+_FEWEST_LINES = 3  # under one marker
 _LEAST_GAIN = 0.05
 
 
@@ -27,9 +28,10 @@ def purify(text: str, context: Context) -> Purified | None:
     staying = set(verbatim(lines))
     rest = ["" if at in staying else line for at, line in enumerate(lines)]
     markers: dict[range, str] = {}
-    for search in (_passing_tests, _alike_lines, lambda rest, _: copies(rest)):
+    for search in (stack_traces, _passing_tests, _alike_lines, cycles):
         for gap, what in list(search(rest, lines)):
-            if sum(len(lines[at]) for at in gap) > len(note := context.omitted(gap, what)):
+            note = context.omitted(gap, what)
+            if len(gap) >= _FEWEST_LINES and sum(len(lines[at]) for at in gap) > len(note):
                 markers[gap], rest[gap.start : gap.stop] = note, [""] * len(gap)
     for gap in sorted(markers, key=lambda gap: -gap.start):
         lines[gap.start : gap.stop] = [markers[gap]]
@@ -39,15 +41,10 @@ def purify(text: str, context: Context) -> Purified | None:
 
 
 def _passing_tests(rest: list[str], lines: list[str]) -> Iterator[Gap]:
-    marks, beside = passes(rest)
-    examples = {mark: at for at, mark in reversed(marks.items())}.values()
-    last = max(marks, default=0)  # which may be a total
-    for gap in _runs({*marks, *beside} - {*examples, last}, lines):
-        counts = Counter(marks[at] for at in gap if at in marks)
-        what = " and ".join(f'{count} marked "{mark}"' for mark, count in counts.items())
-        if others := len(beside.intersection(gap)):
-            what += f"{what and ', and '}{others} that only start or time a passing test"
-        yield gap, what
+    if kinds := passes(rest):
+        for gap in _runs(kinds.keys() - {*with_headings(lines, kinds)}, lines):
+            counts = Counter(kinds[at] for at in gap if at in kinds)
+            yield gap, ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items()))
 
 
 def _alike_lines(rest: list[str], lines: list[str]) -> Iterator[Gap]:
@@ -61,15 +58,11 @@ def _alike_lines(rest: list[str], lines: list[str]) -> Iterator[Gap]:
     # A run keeps its ends, so that the marker can point at a line and news has its neighbours.
     ends = {at for run in _runs({*kinds}, lines) for at in (run[0], run[-1])}
     for gap in _runs(kinds.keys() - ends - {*examples}, lines):
-        counts = Counter(kinds[at] for at in gap if at in kinds)
-        others = (
-            "names and numbers" if any(shapes[kind].names for kind in counts) else "ids and numbers"
-        )
-        if [*counts] == [kinds.get(gap.start - 1)]:
-            yield gap, f"{counts.total()} more like the line above, apart from {others}"
-        else:
-            tally = _tally(shapes, counts)
-            yield gap, f"{counts.total()} like lines shown above, apart from {others}{tally}"
+        omitted: dict[int, list[str]] = {}
+        for at in filter(kinds.__contains__, gap):
+            omitted.setdefault(kinds[at], []).append(lines[at])
+        like = "the line above" if [*omitted] == [kinds.get(gap.start - 1)] else "earlier lines"
+        yield gap, _described([shapes[kind] for kind in omitted], [*omitted.values()], like)
 
 
 def _runs(chosen: set[int], lines: list[str]) -> list[range]:
@@ -79,15 +72,28 @@ def _runs(chosen: set[int], lines: list[str]) -> list[range]:
     return [range(run[0], run[-1] + 1) for run in runs]
 
 
-def _tally(shapes: list[Shape], counts: Counter[int]) -> str:
-    """How many lines had each shape, by the words that tell it from the other shapes."""
-    shared = set(shapes[0].words).intersection(*(shapes[kind].words for kind in (-1, *counts)))
-    tally: Counter[str] = Counter()
-    for kind, count in counts.items():
-        words = [word for word in shapes[kind].words if any(map(str.isalnum, word))]
-        tally[clip(" ".join([word for word in words if word not in shared] or words), 60)] += count
-    said = ", ".join(f'{count} with "{words}"' for words, count in tally.items())
-    return f" ({said})" if len(tally) <= _MOST_TALLIED else ""
+def _described(shapes: list[Shape], groups: list[list[str]], like: str) -> str:
+    """How many lines there were, what differs among them, and some words that they contain."""
+    lines = list(chain(*groups))
+    said = [f"{len(lines)} more like {like}"]
+    if any(shape.names or shape.numbers for shape in shapes):
+        said[0] += f", with other {'names' if any(s.names for s in shapes) else 'ids'} or numbers"
+    elif CLOCK.search(lines[0]):
+        said[0] += ", with only the time changed"
+    shared = [word for word in shapes[0].statuses if all(word in s.words for s in shapes)]
+    if words := list(dict.fromkeys(_quotable(shared, lines)))[:_MOST_QUOTED]:
+        said.append(f"all contain {' and '.join(words)}")
+    if 1 < len(groups) <= _MOST_QUOTED:
+        for shape, own in zip(shapes, groups, strict=True):
+            others = "\n".join(chain(*(group for group in groups if group is not own)))
+            if word := next(_quotable(shape.words, own, others), None):
+                said.append(f"{len(own)} contain {word}")
+    return "; ".join(said)
+
+
+def _quotable(words: list[str], lines: list[str], others: str = "") -> Iterator[str]:
+    plain = (word for word in words if _QUOTABLE.fullmatch(word) and word not in others)
+    return (f'"{word}"' for word in plain if all(word in line for line in lines))
 
 
 def _without_long_lists(line: str, context: Context) -> str:

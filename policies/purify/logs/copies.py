@@ -1,22 +1,21 @@
 """Find lines that one result says over again: many times running, or as the same stack trace."""
 
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import groupby
 
-from ...history.messages import clip
 from .narration import PLACE
 from .shapes import COMMON
 
 Gap = tuple[range, str]  # lines to omit, and what they were
 
 _LONGEST_CYCLE = 4  # lines
+_LONGEST_QUOTATION = 200
 
 
-def copies(lines: list[str]) -> Iterator[Gap]:
-    firsts = {line: at for at, line in reversed(list(enumerate(lines)))}
+def cycles(rest: list[str], lines: list[str]) -> Iterator[Gap]:
     end = 0
-    for at, line in enumerate(lines):
-        if at >= end and line and (gap := _cycle(lines, at) or _stack(lines, firsts[line], at)):
+    for at, line in enumerate(rest):
+        if at >= end and line and (gap := _cycle(rest, at)):
             yield gap
             end = gap[0].stop
 
@@ -32,12 +31,19 @@ def _cycle(lines: list[str], at: int) -> Gap | None:
     return None
 
 
-def _stack(lines: list[str], first: int, at: int) -> Gap | None:
-    """Frames are indented, and name places in files."""
-    pairs = ((lines[first + n], lines[at + n]) for n in range(min(at - first, len(lines) - at)))
-    frames = takewhile(lambda pair: pair[0] == pair[1] and pair[0][:1].isspace(), pairs)
-    places = sum(bool(PLACE.search(frame)) for frame, _ in islice(frames, COMMON))
-    if 2 * places < COMMON or (count := COMMON + len(list(frames))) == COMMON:
-        return None
-    what = f"a copy of the {count} stack trace lines that start at the first"
-    return range(at, at + count), f"{what} `{clip(lines[at], 200)}` above"
+def stack_traces(rest: list[str], lines: list[str]) -> Iterator[Gap]:
+    """Whole traces only, each named by a line that comes nowhere before its first copy."""
+    firsts = {line.strip(): at for at, line in reversed(list(enumerate(lines)))}
+    names: dict[tuple[str, ...], str] = {}
+    for is_indented, group in groupby(range(len(lines)), lambda at: lines[at][:1].isspace()):
+        places = list(group) if is_indented else []
+        frames = tuple(lines[at] for at in places)
+        if name := names.get(frames):
+            yield (
+                range(places[0], places[-1] + 1),
+                f"a copy of the indented lines at `{name}` above",
+            )
+        elif len(frames) >= COMMON and 3 * sum(map(bool, map(PLACE.search, frames))) > len(frames):
+            texts = ((at, lines[at].strip()) for at in (max(places[0] - 1, 0), *places))
+            new = (text for at, text in texts if firsts[text] == at)
+            names[frames] = next((text for text in new if 0 < len(text) < _LONGEST_QUOTATION), "")

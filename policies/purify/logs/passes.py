@@ -5,6 +5,7 @@ The marks are a list of what is safe to count. A runner that has none of them on
 
 import re
 from collections import Counter
+from collections.abc import Container, Iterator
 
 from .shapes import COMMON
 
@@ -27,27 +28,50 @@ _DURATION = re.compile(rf"(?<!\s){_TOOK}\Z")
 _BEFORE = re.compile(r"(?:\s(?:[A-Z]{2,}|not|\d+)\s*$|^(?:FAIL|ERROR|E\s|not ok|[-+✗✕✖] ))")
 _AFTER = re.compile(r"(?i:# (?:skip|todo)|[(\[](?:retry|flaky|skip))|\b\d++ (?:pass|skipp|fail)ed")
 _SLOW = re.compile(r"[(\[ ](?:\d{4,}+(?:\.\d++)? ?ms|[1-9]\d*+(?:\.\d++)? ?s\w*+)[)\]]?\s*+$")
-_START = re.compile(rf"{_PREFIX}?\s*+(?:=== [A-Z]++|\[ RUN ++\]|# Subtest:|Start ++\d++:)?\s*+(.*)")
+_START = re.compile(
+    rf"{_PREFIX}?(?P<indent>\s*+)(?P<verb>=== [A-Z]++|\[ RUN ++\]|# Subtest:|Start ++\d++:|)"
+    r"\s*+(?P<name>.*)"
+)
 _TAP_DETAIL = re.compile(rf"{_PREFIX}??\s++(?:---|\.\.\.|duration_ms: [\d.]++|type: '\w++')\s*+")
 _LONGEST = 600  # characters in a line
+_STARTS, _TIMINGS = "start lines of passed tests", "timing lines of passed tests"
 
 
-def passes(lines: list[str]) -> tuple[dict[int, str], set[int]]:
-    """The mark of each line that reports a pass, and the lines that only start or time one."""
+def passes(lines: list[str]) -> dict[int, str]:
+    """What each line that may be counted is, in a marker's words."""
     found = {at: match for at, line in enumerate(lines) if (match := _as_pass(line))}
     counts = Counter(match["mark"] for match in found.values())
-    marks = {at: match["mark"] for at, match in found.items() if counts[match["mark"]] >= COMMON}
-    if not marks:
-        return {}, set()
-    if 10 * len(slow := {at for at in marks if _SLOW.search(lines[at])}) < len(marks):
-        marks = {at: mark for at, mark in marks.items() if at not in slow}  # they stand out
-    names = {_DURATION.sub("", found[at]["name"]) for at in marks}
-    beside: set[int] = set()
-    for at, line in enumerate(lines):
-        follows = (at - 1 in marks or at - 1 in beside) and _TAP_DETAIL.fullmatch(line)
-        if follows or ((start := _START.match(line)) and start[1].rstrip() in names):
-            beside.add(at)
-    return marks, beside - marks.keys()
+    # A much rarer mark is that of a whole file or package, as Go's `ok` is.
+    fewest = max(COMMON, max(counts.values(), default=0) / 10)
+    found = {at: match for at, match in found.items() if counts[match["mark"]] >= fewest}
+    if 10 * len(slow := {at for at in found if _SLOW.search(lines[at])}) < len(found):
+        found = {at: match for at, match in found.items() if at not in slow}  # they stand out
+    kinds: dict[int, str] = {}
+    # Names recur in other suites, so a pass claims only the latest start of its name.
+    started: dict[str, dict[str, int]] = {}
+    for at, line in enumerate(lines if found else ()):
+        if match := found.get(at):
+            starts = started.pop(_DURATION.sub("", match["name"]), {})
+            kinds |= dict.fromkeys(starts.values(), _STARTS) | {at: f'marked "{match["mark"]}"'}
+        elif at - 1 in kinds and _TAP_DETAIL.fullmatch(line):
+            kinds[at] = _TIMINGS
+        elif start := _START.match(line):
+            earlier = started.get(name := start["name"].rstrip(), {})
+            started[name] = ({} if start["verb"] in earlier else earlier) | {start["verb"]: at}
+    # The first of each mark is an example, and the last of all may be a total.
+    examples = {match["mark"]: at for at, match in reversed(found.items())}.values()
+    return {at: kinds[at] for at in kinds.keys() - {*examples, max(found, default=0)}}
+
+
+def with_headings(lines: list[str], going: Container[int]) -> Iterator[int]:
+    """The lines that stay, with each heading that one of them is indented under."""
+    below = 0
+    for at in reversed(range(len(lines))):
+        if (start := _START.match(lines[at])) and start["name"]:
+            if at in going and len(start["indent"]) >= below:
+                continue
+            below = len(start["indent"])
+            yield at
 
 
 def _as_pass(line: str) -> re.Match[str] | None:

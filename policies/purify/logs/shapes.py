@@ -29,6 +29,7 @@ _ID = re.compile(rb"(?<![a-zA-Z\d])(?=[a-f]{0,64}+\d)[\da-f]{6,}+(?:-[\da-f]{4,}
 class Shape(NamedTuple):
     lines: Sequence[int]
     words: list[str]  # that all its lines have
+    statuses: list[str]  # those of its words in whose place other lines have another
     names: list[Column]  # the columns whose words differ
     numbers: list[Column]  # and those in which only numbers and ids do
     odd: set[int]  # lines with a value that breaks the pattern of its column
@@ -79,10 +80,11 @@ def _shapes(lines: list[int], columns: list[Column]) -> Iterator[Shape]:
         groups = [part for part in parts if len(part) >= COMMON]
     for group in groups:
         of = itemgetter(*group)
-        shape = Shape(of(lines), [], [], [], set())
-        for column, form in zip(map(of, columns), forms, strict=True):
-            if not _varies(column):
+        shape = Shape(of(lines), [], [], [], [], set())
+        for everyones, form in zip(columns, forms, strict=True):
+            if not _varies(column := of(everyones)):
                 shape.words.append(column[0].decode())
+                shape.statuses.extend(shape.words[-1:] * _varies(everyones))
             else:
                 (shape.names if _varies(of(form)) else shape.numbers).append(column)
         odd = chain(*map(odd_names, shape.names), odd_numbers(shape.numbers))

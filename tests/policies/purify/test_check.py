@@ -67,7 +67,7 @@ KINDS = {
     ),
     "search_hits": each("src/shop/cart.py:{0}:{1} = {2}({3})"),
     "listing": each("/srv/shop/static/{2}{0}.txt"),
-    "terminal": each("\x1b[1m{2}\x1b[0m \x1b[31m{3}\x1b[0m"),
+    "terminal": each("\x1b[1m{2}\x1b[0m \x1b[31mFAILED\x1b[0m {3}"),
     "file": each("{0:6}\t{1} = {2}({3})"),
     "base64": lambda rows: f"{rows[0]} data:image/png;base64,{'AAEC' * 200} {rows[1]}",
 }

@@ -77,7 +77,7 @@ def tree(*folders):
 def test_a_long_tree_keeps_its_upper_levels_however_deep_they_start():
     upper = [f"./src/main/java/p{n}" for n in range(6)]
     text = "\n".join(shown(tree(*upper, *(f"{p}/inner" for p in upper)), shell("ls -R")))
-    assert "6 deeply nested folders" in text
+    assert f"6 folders omitted, all as deep as {upper[0]}/inner or deeper" in text
     assert all(f"{folder}: file0.py" in text for folder in upper)
     assert "inner:" not in text
 

@@ -46,7 +46,15 @@ def test_colour_goes_where_the_words_say_as_much(raw, shown):
     assert purify(raw, CONTEXT).text == shown
 
 
-def test_green_goes_where_it_is_the_rule_and_red_stays():
+def test_one_colour_that_says_something_keeps_them_all():
     green, red = "\x1b[32m●\x1b[0m", "\x1b[31m●\x1b[0m"
-    text = "\n".join(f"{red if n == 9 else green} node{n}" for n in range(90))
-    assert purify(text, CONTEXT).text == text.replace(green, "●")
+    text = "\n".join(f"{red if n == 9 else green} \x1b[1mnode\x1b[0m" for n in range(90))
+    assert purify(text, CONTEXT).text == text
+
+
+def test_highlighted_code_loses_all_its_colours_under_a_marker_or_none():
+    text = "total \x1b[33m=\x1b[39m 1\x1b[33m;\x1b[39m\n\x1b[31m1 failed\x1b[0m"
+    clean = purify(text, CONTEXT)
+    assert clean.text == f"total = 1;\n1 failed\n{CONTEXT.cut('colour codes removed')}\n"
+    assert clean.lossy
+    assert purify(text, Context(oversized=False)).text == text

@@ -131,9 +131,7 @@ def test_tags_that_are_never_closed_do_not_count_as_depth(unit):
     assert "the ? bottom" in shown(unit * 500 + "<p>the \ud83d bottom<style>" + " " * 9000)
 
 
-def test_a_repeated_link_has_its_address_once():
-    paragraph = '<p class="wide paragraph of the page">See <a href="/tides">tides</a>, {}.</p>'
-    page = f"<html><body>{''.join(map(paragraph.format, range(30)))}</body></html>"
-    text = purify(page, Context()).text
-    assert text.count("[tides](/tides)") == 1
-    assert "See [tides], 29." in text
+def test_the_label_of_a_list_does_not_fall_to_its_first_item():
+    items = '<li class="one item among those of the list">Dark</li>' * 30
+    text = purify(f'<html><ul aria-label="Themes">{items}</ul></html>', Context()).text
+    assert "[ul aria-label=Themes]\n- Dark\n" in text

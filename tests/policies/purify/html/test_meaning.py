@@ -95,7 +95,7 @@ def test_a_tables_footer_comes_last_and_is_no_row():
 )
 @pytest.mark.parametrize("text", ["Loading", PROSE], ids=["alone", "beside an article"])
 def test_data_in_a_script_is_shown(source, data, text):
-    assert shown(text + source).endswith(f"\nIn a script: {data}")
+    assert shown(text + source).endswith(f"\nScript excerpt: {data}")
 
 
 def test_large_data_is_shown_where_it_is_the_page_and_otherwise_counted():

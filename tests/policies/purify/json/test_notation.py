@@ -60,23 +60,19 @@ class Reader:
         own = None
         if self.take(" keyed by their "):
             own = json.loads(k) if (k := self.take(rf"{STRING}|[\w@:-]+(?!\n)")[0])[0] == '"' else k
-        labelled = self.take(", each after its key")
         common = self.value() if self.take(", each with ") else {}
         paths = []
-        mixed = self.take(r", \d+(?= as rows)")
-        if self.take(" as rows of "):
+        if self.take(",? as rows of "):
             self.text = re.sub(r":\n", ";\n", self.text, count=1)  # a key may end in a colon
-            while not paths or self.take(","):
+            while not paths or self.take(",(?! )"):
                 paths.append([self.path()])
                 while self.take("="):
                     paths[-1].append(self.path())
+        mixed = self.take(r", except \d+ with other keys, in braces")
         assert self.take(r"( and)?[:;]")
-        labels, rows = [], []
+        rows = []
         for _ in range(count):
             assert self.take("\n")
-            if labelled:
-                labels.append(self.key())
-                assert self.take("=")
             if grouped:
                 assert self.take(r"\[")
                 rows.append([common | self.row(paths, mixed)])
@@ -86,7 +82,7 @@ class Reader:
             else:
                 rows.append(common | self.row(paths, mixed))
         assert self.take(r"[\]}]")
-        return dict(zip(labels or [row[own] for row in rows], rows, strict=True)) if keyed else rows
+        return {row[own]: row for row in rows} if keyed else rows
 
     def path(self):
         keys = [self.key()]
@@ -152,7 +148,7 @@ def test_a_table_says_what_shape_it_had():
     rows = [{"id": n, "state": "open for review", "by": {"login": f"u{n}"}} for n in range(5)]
     lines = written({"total": 5, "items": rows}).split("\n")
     assert (
-        lines[2] == 'items=[5 objects, each with {state="open for review"} as rows of id,by.login:'
+        lines[2] == 'items=[5 objects, each with {state="open for review"}, as rows of id,by.login:'
     )
     assert lines[3:] == ["0,u0", "1,u1", "2,u2", "3,u3", "4,u4]}"]
 
@@ -160,7 +156,8 @@ def test_a_table_says_what_shape_it_had():
 def test_a_record_with_other_keys_is_no_row():
     rows = [{"item": f"i{n}", "cost": n} for n in range(3)]
     lines = written([*rows, {"cost": 3}]).split("\n")[1:]
-    assert lines == ["[4 objects, 3 as rows of item,cost:", "i0,0", "i1,1", "i2,2", "{cost=3}]"]
+    assert lines[0] == "[4 objects as rows of item,cost, except 1 with other keys, in braces:"
+    assert lines[1:] == ["i0,0", "i1,1", "i2,2", "{cost=3}]"]
 
 
 def test_a_row_never_runs_over_two_lines():

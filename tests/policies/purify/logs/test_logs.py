@@ -213,7 +213,22 @@ def test_a_marker_counts_each_shape_that_it_stands_for():
     lines = [f"INFO crate {n} was {'lent' if n % 2 else 'sold'}" for n in range(1000, 1600)]
     shown = fold(lines)
     for word in ("sold", "lent"):
-        assert f'{300 - shown.count(f"was {word}")} with "{word}"' in shown
+        assert f'{300 - shown.count(f"was {word}")} contain "{word}"' in shown
+
+
+def test_a_marker_names_the_status_of_its_lines_and_quotes_only_what_they_contain():
+    rng, row = random.Random(1), '[09:15:{}] "GET /{} HTTP/1.1" {} {}'
+    lines = [
+        row.format(10 + n % 50, rng.choice(NAMES[:3]), 404 if n % 90 == 45 else 200, 900 + n)
+        for n in range(400)
+    ]
+    markers = re.findall(r"lines (\d+)-(\d+) omitted: (.*)", fold(lines))
+    assert markers
+    for first, last, said in markers:
+        omitted = lines[int(first) - 1 : int(last)]
+        assert 'all contain "200"' in said
+        for count, word in re.findall(r'(\d+) contain "(.*?)"', said):
+            assert sum(word in line for line in omitted) == int(count)
 
 
 @pytest.mark.parametrize(
@@ -245,9 +260,14 @@ def test_a_stack_is_given_once_under_several_exceptions():
     shown = fold(line for door in "ABC" for line in (f"Stuck: door {door}", *frames))
     assert all(f"Stuck: door {door}\n" in shown for door in "ABC")
     assert shown.count(frames[3]) == 1
-    assert (
-        f"copy of the 12 stack trace lines that start at the first `{frames[0].strip()}`" in shown
-    )
+    assert shown.count("a copy of the indented lines at `Stuck: door A` above") == 2
+
+
+def test_a_stack_is_named_by_a_line_that_no_earlier_one_has():
+    one, two = ([f'  File "{file}.py", line 9, in {name}' for name in NAMES[:9]] for file in "ab")
+    shown = fold(line for frames in (one, two, two) for line in ("Traceback:", *frames, "Stuck"))
+    assert f"a copy of the indented lines at `{two[0].strip()}` above" in shown
+    assert all(frame in shown for frame in (*one, *two))
 
 
 @pytest.mark.parametrize(

@@ -62,3 +62,20 @@ def test_a_real_run_keeps_its_skip_its_failure_and_its_total(tmp_path):
     shown = purify(output, CONTEXT).text
     assert all(kept in shown for kept in ("'kein Netz'", "test_90", "ZeroDivision", "Ran 150"))
     assert len(shown) < len(output) / 4
+
+
+@pytest.mark.parametrize("runner", ["go", "xdist"])
+def test_the_start_of_a_failure_stays_though_its_name_passes_in_another_suite(runner):
+    usual, odd = RUNNERS[runner]
+    tests = [(odd if n == 130 else usual).format(f"case{n % 50}") for n in range(300)]
+    assert tests[130] in purify("\n".join(tests), CONTEXT).text
+
+
+@pytest.mark.parametrize("prefix", ["", "web-1  | "])
+def test_what_stays_keeps_the_heading_that_it_stands_under(prefix):
+    suites = [f"PASS {n}.test.js\n  suite {n}" for n in range(20)]
+    tests = "".join(f"\n    ✓ keeps the whole of order {n} in the cart" for n in range(9))
+    lines = "\n".join(suite + tests for suite in suites).split("\n")
+    shown = purify("\n".join(prefix + line for line in lines), CONTEXT).text
+    assert "omitted" in shown
+    assert all(suite in shown.replace(prefix, "") for suite in suites)
