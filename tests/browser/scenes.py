@@ -122,7 +122,8 @@ async def week(start, model, monkeypatch, runs):
     """A proxy after some days of all kinds of traffic, with the team's run as the last."""
     now, clock = time.time, SimpleNamespace(behind=0)
     monkeypatch.setattr(time, "time", lambda: now() - clock.behind)
-    proxy = await start(upstreams=dict.fromkeys(UPSTREAMS.values(), model.url), radio=True)
+    upstreams = dict.fromkeys(UPSTREAMS.values(), model.url)
+    proxy = await start(upstreams=upstreams, radio=True, holdout=0.3)
     prompt = {"system": shop.handbook(300), "tools": shop.TOOLS + shop.unused_tools()}
     models = [CLAUDE, "gpt-5", CLAUDE, "gpt-5-mini", LOCAL, "gpt-5"]
     for n in range(runs):
@@ -142,5 +143,6 @@ async def week(start, model, monkeypatch, runs):
             headers |= SHADOW if n % 19 == 0 else {}
             await work(proxy, run, "coder", task, steps, **options)
     clock.behind = 0
+    await proxy.restart(holdout=0)
     await team(proxy, model=CLAUDE, headers={"X-Leadrope-Team": "checkout"}, **prompt)
     return proxy

@@ -23,6 +23,7 @@ async def test_nothing_is_clipped_and_the_theme_is_followed(
 
     async def look(name, heading):
         await expect(page.get_by_role("heading", level=1)).to_contain_text(heading)
+        await expect(page.locator("[aria-busy]:visible")).to_have_count(0)
         await expect(page.locator("main")).not_to_contain_text(re.compile("NaN|undefined|null"))
         for theme, width in (("dark", 360), ("light", 1280)):
             await page.emulate_media(color_scheme=theme)
@@ -38,7 +39,7 @@ async def test_nothing_is_clipped_and_the_theme_is_followed(
         await page.screenshot(path=tmp_path / name, full_page=True, clip=clip)
 
     await look("overview", "Overview")
-    await picture("dashboard.png", "By model")
+    await picture("dashboard.png", "Latest runs")
     await page.goto(f"{proxy.url}/_leadrope/#view=runs")
     await look("runs", "Runs")
     await page.goto(f"{proxy.url}/_leadrope/{at('q3-revenue')}")

@@ -31,7 +31,7 @@ export const missCause = (cause) => CAUSES[cause] ?? cause;
 export function bill(data) {
   if (!data.total) return misses(data.misses);
   const [left, right] = [[parts(data)], [advice(data)]];
-  const shorter = data.advice.length > 3 ? left : right;
+  const shorter = data.advice.length > 4 ? left : right;
   shorter.push(misses(data.misses));
   return columns("bill", h("div.stack", left), h("div.stack", right));
 }
