@@ -1,1 +1,1 @@
-"""Task success with and without Leadrope, on a live model. See docs/task-success.md."""
+"""Task success with and without Leadrope, on a live model. See docs/proof.md."""
