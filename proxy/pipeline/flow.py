@@ -157,9 +157,9 @@ class Flow:
         pipeline = self._pipeline
         reply = self._reply = await pipeline.rounds.take(self.reply, said, headers, self._hooks)
         plan, latest = reply.plan, reply.rounds[-1]
-        if latest.continues and not rounds.may_go_on(reply):
-            self._remedy = "toolless", 200
-            await self._plan_anew(way_back.without_tools(plan.request))
+        if latest.continues and (plainer := way_back.instead_of_a_round(reply)):
+            self._remedy = way_back.remedy(plainer), 200
+            await self._plan_anew(plainer)
         elif latest.continues:
             self._sent = rewrite.following(plan.request.prompt, self._sent or plan.outgoing, latest)
             self._body = self._amended(plan, self._sent)

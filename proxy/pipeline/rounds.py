@@ -139,14 +139,6 @@ class Rounds:
         return next(iter(after.turns[len(before.turns) :]), None) or before.next_turn(reply)
 
 
-def may_go_on(reply: Reply) -> bool:
-    """Whether a hidden round may follow. If not, the model is asked again without our tools."""
-    prompt = reply.plan.request.prompt
-    return len(reply.rounds) <= MOST_ROUNDS + 1 and prompt.dialect.allows_hidden_round(
-        prompt.fields
-    )
-
-
 def with_unfinished(reply: Reply, said: Json, headers: Mapping[str, str]) -> Reply:
     usage = reply.plan.request.prompt.usage(said, headers)
     return replace(reply, rounds=(*reply.rounds, Round(said, usage, (), continues=False)))

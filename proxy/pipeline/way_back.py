@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from ..ledger import misses
 from ..store.records import Form
 from ..support.cache import Cache
-from ..values import Heard, Request
+from ..values import Heard, Reply, Request
+from .rounds import MOST_ROUNDS
 
 REMEDIES = ("repeated", "compacted", "without_thinking", "unamended", "toolless", "own")
 
@@ -82,11 +83,16 @@ class WayBack:
             return _in_form(request, Form.OWN)
         if form == Form.FULL:
             return _in_form(request, Form.UNAMENDED)
-        return without_tools(request) if form < Form.TOOLLESS else _in_form(request, Form.OWN)
+        return _in_form(request, Form.TOOLLESS if request.hidden else Form.OWN)
 
 
-def without_tools(request: Request) -> Request:
-    return _in_form(request, Form.TOOLLESS if request.hidden else Form.OWN)
+def instead_of_a_round(reply: Reply) -> Request | None:
+    """The request to ask anew, where the model has called our tools and no round may follow."""
+    request, prompt = reply.plan.request, reply.plan.request.prompt
+    if len(reply.rounds) > MOST_ROUNDS + 1:  # it was told to stop, so it does need the whole text
+        return _in_form(request, Form.OWN)
+    is_safe = prompt.dialect.allows_hidden_round(prompt.fields)
+    return None if is_safe else _in_form(request, Form.TOOLLESS)
 
 
 def remedy(request: Request) -> str:

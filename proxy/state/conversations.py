@@ -28,6 +28,7 @@ class Conversations:
         """`across_runs` lets a conversation go on under another run's id."""
         self._store = store
         self._across_runs = across_runs
+        self._latest_failure = 0.0
         self.hints = Hints(store)
 
     async def recognise(
@@ -106,6 +107,7 @@ class Conversations:
         if request.conversation.is_new:
             name = _failed_openings(request.caller, request.trace, request.conversation)
             others = await self._store.one(name, _Failed, fresh=True) or ()
+            self._latest_failure = max(self._latest_failure, request.started)
             own = replace(request.record, at=request.started, task_notes=())
             self._store.put(name, (*others, own)[-_MOST_RETRIES:])
 
@@ -153,6 +155,8 @@ class Conversations:
         self, caller: Caller, trace: Trace, blank: Conversation, now: float
     ) -> ConversationRecord | None:
         """The oldest attempt at this opening that has lately failed, and is not yet retried."""
+        if now - self._latest_failure >= _RETRIED_WITHIN and not self._store.backend.shared:
+            return None
         name = _failed_openings(caller, trace, blank)
         failed = await self._store.one(name, _Failed, fresh=True) or ()
         if not (recent := [each for each in failed if now - each.at < _RETRIED_WITHIN]):
