@@ -203,6 +203,7 @@ class Decisions(Struct, frozen=True):
     by_step: Mapping[str, Decision] = {}
     fresh: Sequence[FreshStep] = ()  # decided by this request
     retirement: Retirement | None = None
+    before_retirement: Mapping[str, Decision] = {}  # the record that it replaced, by its key
 
 
 class Plan(Struct, frozen=True):

@@ -54,8 +54,9 @@ class Decider:
         fresh = await self._record() if self._unrecorded else []
         decisions = Decisions(self._standing, fresh)
         retirement = self._hooks.retire(self._request, decisions)
+        before = {key: self._recorded.get(key, UNTOUCHED) for key in self._keys[-1:]}
         if retirement and await self._record_retirement(retirement):
-            return Decisions(self._replayed(), fresh, retirement)
+            return Decisions(self._replayed(), fresh, retirement, before)
         return decisions
 
     async def preview(self) -> Decisions:

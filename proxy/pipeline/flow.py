@@ -10,6 +10,8 @@ import time
 from collections.abc import Awaitable, Coroutine, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
+from leadrope.policies.actions import Decision
+
 from ..dialects import Dialect, Outgoing, dialect_previewed_by
 from ..dialects.prompt import PromptReader
 from ..dialects.rawjson import Json
@@ -96,6 +98,7 @@ class Flow:
         self._is_unconcluded = False
         self._way_back = WayBack(pipeline.outages)
         self._tried: set[int] = set()  # hashes of the bodies that opened an attempt
+        self._uncompacted: list[Mapping[str, Decision]] = []  # as before each attempt's stubs
         self._remedy: tuple[str, int] | None = None  # with the status that called for it
 
     @property
@@ -223,21 +226,33 @@ class Flow:
 
     async def _try_again(self, heard: Heard) -> bool:
         """Take the way back after a refusal. False if the refusal is the client's to see."""
-        request: Request | None = self.reply.plan.request
-        if not (request and request.active and way_back.may_be_our_fault(*heard[:2])):
+        request = self.reply.plan.request
+        if not (request.active and way_back.may_be_our_fault(heard.status, heard.headers)):
             return False
         if self._body is not None and self._way_back.should_repeat(request, heard):
             self._remedy = "repeated", heard.status
+            await asyncio.sleep(way_back.PAUSE)
             return True
         before = self._request, self._plan, self._reply
-        while request := self._way_back.plainer(request, heard):
-            await self._plan_anew(request)
+        while plainer := self._way_back.plainer(request, heard):
+            if plainer.record.form != request.record.form:
+                self._undo_compactions(request)
+            await self._plan_anew(request := plainer)
+            if request.overflows:
+                self._uncompacted.append(self.reply.plan.decisions.before_retirement)
             if hash(self._body) not in self._tried:
                 self._tried.add(hash(self._body))
                 self._remedy = way_back.remedy(request), heard.status
                 return True
+        self._undo_compactions(request)
         self._request, self._plan, self._reply = before
         return False
+
+    def _undo_compactions(self, request: Request) -> None:
+        """They did not help, so the refusal was not about length, and no result need go."""
+        while self._uncompacted:
+            for key, decision in self._uncompacted.pop().items():
+                self._pipeline.services.store.put(key, decision, request.run)
 
     async def _plan_anew(self, request: Request) -> None:
         earlier = self.reply

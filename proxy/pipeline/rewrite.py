@@ -36,7 +36,7 @@ def going_on_from(earlier: Plan, later: Plan) -> Plan:
     if later.request.record.form > max(earlier.request.record.form, Form.UNAMENDED):
         return later  # which has none of those decisions
     fresh, retirement = [*old.fresh, *new.fresh], new.retirement or old.retirement
-    return replace(later, decisions=Decisions(new.by_step, fresh, retirement))
+    return replace(later, decisions=replace(new, fresh=fresh, retirement=retirement))
 
 
 def after_abandoned(reply: Reply) -> Outgoing:

@@ -18,9 +18,11 @@ from ..values import Heard, Reply, Request
 from .rounds import MOST_ROUNDS
 
 REMEDIES = ("repeated", "compacted", "without_thinking", "unamended", "toolless", "own")
+PAUSE = 0.5  # seconds before a request is repeated
 
 _BUSY = (408, 429, 503, 504, 524, 529)
 _ABOUT_THE_KEY = (401, 402, 407)
+_MAY_BE_TOO_LONG = (400, 422, 500)
 _MOST_COMPACTIONS = 3
 _ABOUT_THINKING = re.compile(r"thinking|signature|reasoning", re.I)
 _ABOUT_OUTPUT = re.compile(r"max_?\w{0,12}tokens|(output|completion) tokens", re.I)
@@ -79,7 +81,9 @@ class WayBack:
             return _in_form(request, form, drops_thinking=True)
         if form == Form.OWN or (heard.status >= 500 and not self._has_repeated):
             return None
-        if heard.status >= 500 or heard.status in _ABOUT_THE_KEY or self._compactions:
+        if heard.status >= 500:
+            return _own_for_once(request)
+        if heard.status in _ABOUT_THE_KEY or self._compactions:
             return _in_form(request, Form.OWN)
         if form == Form.FULL:
             return _in_form(request, Form.UNAMENDED)
@@ -103,10 +107,19 @@ def remedy(request: Request) -> str:
 
 
 def _is_too_long(heard: Heard) -> bool:
-    """Stubs are final, so a refusal of the limit on output must not be taken for a full window."""
-    words = heard.refusal or ""
+    """A quota, a key's expiry and the limit on output are worded with tokens and numbers too."""
+    words = heard.refusal or "" if heard.status in _MAY_BE_TOO_LONG else ""
     is_about_output = _ABOUT_OUTPUT.search(words) and not _ABOUT_INPUT.search(words)
     return heard.status == 413 or bool(_TOO_LONG.search(words) and not is_about_output)
+
+
+def _own_for_once(request: Request) -> Request:
+    """An outage that ends just now looks like our fault, so only a second one in a row counts."""
+    previous, own = request.conversation.previous, _in_form(request, Form.OWN)
+    if previous and previous.next_form is not None:
+        return own
+    record = replace(own.record, next_form=request.record.form)
+    return replace(own, conversation=replace(own.conversation, record=record))
 
 
 def _in_form(request: Request, form: Form, *, drops_thinking: bool = False) -> Request:

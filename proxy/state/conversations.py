@@ -55,11 +55,13 @@ class Conversations:
             mode="holdout" if latest.mode == "holdout" else _mode(caller),
             tools=latest.tools if was_active else offer,
             task_notes=latest.task_notes if was_active and latest.task == task else (),
+            form=latest.form if latest.next_form is None else latest.next_form,
             # These were about that record's own turn.
             hidden_rounds=None,
             variant="",
             has_variants=False,
             drops_thinking=False,
+            next_form=None,
         )
         previous = known.get(trace.turns[-1].key) if trace.turns else None
         return Conversation(key, record, known, previous, session)

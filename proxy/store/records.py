@@ -71,6 +71,7 @@ class ConversationRecord(Struct, frozen=True, omit_defaults=True):
     variant: str = field(default="", name="sample")  # tells it from other replies with its key
     has_variants: bool = field(default=False, name="has_twins")  # there are such replies
     drops_thinking: bool = False  # it was asked for without the thinking of the turns before it
+    next_form: Form | None = None  # where `form` was only for this turn
     rules: int = 0  # the `RULES_VERSION` under which the steps before it were decided
 
 

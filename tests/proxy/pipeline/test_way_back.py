@@ -50,15 +50,38 @@ async def test_at_last_the_clients_own_bytes_are_sent_and_that_is_remembered(
     agent = Agent(proxy)
     await agent.step("fetch", page(), url="a")
     model.default = refusing("[leadrope", status)
-    for _ in range(2):
+    tries = 1 + (status >= 500)  # an outage could end by chance once
+    for _ in range(tries + 1):
         own, before = agent.body, len(model.requests)
         assert (await agent.ask()).status == 200
         assert model.requests[-1].body == own
         agent.observe(page("quay"))
     assert len(model.requests) == before + 1
     await proxy.server.settled()
-    assert proxy.metric("resent_requests_total", remedy="own") == 1
-    assert [r.fields["after_status"] for r in caplog.records if "sent again" in r.msg] == [status]
+    assert proxy.metric("resent_requests_total", remedy="own") == tries
+    assert [r.fields["after_status"] for r in caplog.records if "sent again" in r.msg][0] == status
+
+
+async def test_an_outage_that_ends_by_itself_costs_the_conversation_nothing(proxy, model):
+    agent = Agent(proxy)
+    await agent.step("fetch", page(), url="a")
+    await agent.ask(refusal(502), refusal(502), calling("bash"))
+    agent.observe("ok")
+    assert "ref=" in (await agent.shown())[0]
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [(401, "The token expired at 2027-01-02"), (400, "Invalid 'metadata.note': string too long")],
+)
+async def test_stubs_that_did_not_help_are_taken_back(start, model, status, message):
+    agent = Agent(await start(cut_above=10_000))
+    for number in range(9):
+        await agent.step("bash", f"{number} was here. " * 300, command=str(number))
+    model.default = lambda *_: refusal(status, message)
+    assert (await agent.ask()).status == status
+    model.default = Say("Done.")
+    assert "leadrope" not in "".join(await agent.shown())
 
 
 async def test_one_server_error_changes_no_history(proxy, model):
@@ -105,6 +128,17 @@ async def test_a_model_that_never_stops_recalling_is_asked_without_the_tool(clie
         recalling()(request, body) if RECALL in json.dumps(body) else Say("Done.")
     )
     assert ((await client.ask()).status, client.text) == (200, "Done.")
+
+
+async def test_two_callers_who_get_the_same_reply_each_keep_their_own_history(proxy, model):
+    """As from a gateway's cache. It must not pass for a renewed token."""
+    model.default, runs = Say(calls=[("fetch", {}, "call_9fK2x7QmLp3Z")]), []
+    for key in ("one", "other"):
+        agent = Agent(proxy, headers={"x-api-key": key})
+        runs.append((await agent.ask()).headers["X-Leadrope-Run"])
+        agent.observe("ok")
+        assert (await agent.ask()).headers["X-Leadrope-Run"] == runs[-1]
+    assert len(set(runs)) == 2
 
 
 class Ordeal(Conversation):
