@@ -27,10 +27,15 @@ async def test_an_exempt_tool_is_the_reason_whatever_the_size_of_its_results(sta
     proxy = await start(exempt_tools=["fetch", "list_orders"])
     await work(proxy, "large", "a", "Read it", [fetch("harbor")])
     await work(proxy, "medium", "a", "List them", [shop.orders(1, rows=10)])
-    for run in ("first", "second"):
-        await scenes.react(proxy, "Read it as text", [fetch("north")], run)
+    twice = [await scenes.react(proxy, "Read it as text", [fetch("north")]) for _ in range(2)]
     words = ["because the tool is named in exempt_tools", "Take it off that list"]
-    await check(visit, proxy, dict.fromkeys(("large", "medium", "first", "second"), words))
+    await check(visit, proxy, dict.fromkeys(("large", "medium", *twice), words))
+
+
+async def test_a_page_below_the_size_for_cuts_points_at_that_setting(start, visit):
+    proxy = await start(cut_above=10_000)
+    await work(proxy, "r", "a", "Read it", [fetch("harbor")])
+    await check(visit, proxy, {"r": ["Results were left whole", "cut_above"]})
 
 
 async def test_only_what_was_really_added_is_blamed(start, visit):

@@ -183,3 +183,13 @@ async def test_a_change_earns_nothing_once_the_client_has_dropped_its_step(proxy
     requests = [each["requests"] for each in account["credits"]]
     assert requests == ([3, 3, 2], [4, 2, 2])[dropped.start > 1]
     assert account["rest"]["untraced"] == 0
+
+
+async def test_a_run_that_was_refused_for_its_budget_is_marked_so(start):
+    proxy = await start(run_token_budget=1)
+    agent = Agent(proxy, tools=None)
+    await agent.ask()
+    agent.messages.append({"role": "user", "content": "Go on."})
+    await agent.ask()
+    [run] = (await read(proxy, "runs", show="budget"))["runs"]
+    assert list(run["marks"]) == ["budget"]
