@@ -15,7 +15,17 @@ MASK = "[masked]"
 
 _SHORTEST = 6  # characters; a shorter value is masked where it is named, and not elsewhere
 _MOST_KNOWN = 200  # values of one text that are also looked for in others
-_WORDS = (b"pass", b"pwd", b"secret", b"token", b"key", b"credential", b"auth", b"cookie", b"bearer")
+_WORDS = (
+    b"pass",
+    b"pwd",
+    b"secret",
+    b"token",
+    b"key",
+    b"credential",
+    b"auth",
+    b"cookie",
+    b"bearer",
+)
 # From the end of one of those words: the rest of the name, a sign of assignment, and the value.
 # A name that goes on in other ways, such as `author` or `key_findings`, is about something else.
 _ASSIGNED = re.compile(

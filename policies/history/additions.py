@@ -15,7 +15,7 @@ _BLOCK = rf"<(?P<name>{_NAME})(?: [^<>\n]{{0,200}})?(?:/>|>(?s:.*?)</(?P=name)>)
 _ASIDE = r"[\[(][^\W\d][^\n]{0,500}[\])]"
 
 _REMARK_BEFORE = re.compile(rf"(?>{_BLOCK})\n++(?!<|\Z)")
-_REMARK_AFTER = re.compile(rf"(?:\n\n?(?>{_BLOCK})|(?:\n\n|(?<=\}})\n){_ASIDE})\s*\Z")
+_REMARK_AFTER = re.compile(rf"\n(?:\n?(?>{_BLOCK})|(?:\n|(?<=\}}\n)){_ASIDE})\s*\Z")
 _MOST_REMARKS = 4
 WRAPPERS = tuple(
     (re.compile(opening), re.compile(rf"\n{closing}\s*\Z"))

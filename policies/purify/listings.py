@@ -1,18 +1,14 @@
-"""Lists of files: name a folder once, and put its entries on one line."""
+"""Put the names that `ls` gives for a folder on one line. A path is never taken apart."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import accumulate, groupby
+from itertools import accumulate
 
 from ..history.calls import by_own_code, command_of
-from .base import MOST_LINES, Context, Purified, marker
+from .base import MOST_LINES, Context, Purified
 
 _FEWEST = 5  # names; a short listing is cheap
-_MANY_PATHS = 25  # of fewer, the agent goes on to copy many, so they stay whole
 _UPPER_LEVELS = 2000  # characters; an oversized `ls -R` is opened to the depth that shows this much
-_PATH = re.compile(r"^(?=[^\s:]{2,400}+$)(.*/)[^/\n]++/?$", re.M)
-_ANY_PATH = re.compile(r"/[^\s/]{1,200}+/?\n")
 _LISTS = re.compile(r"(?:cd \S{1,400} && )?ls(?: [^\n;&|]{0,400})?")
 _RECURSIVE = re.compile(r"\bls -\w{0,8}R")
 _NAME = r"[^\s/:<]{1,200}+/?(?=\n|\Z)"
@@ -33,8 +29,6 @@ def purify(text: str, context: Context) -> Purified | None:
         if context.oversized and _RECURSIVE.search(command):
             whole = _pruned(text, context)
         short = _SECTION.sub(lambda it: f"\n\n{it[1]}:" + it[2].replace("\n", " "), whole)
-    elif len(_ANY_PATH.findall(text)) >= _MANY_PATHS:
-        short = "\n".join(_group_paths(text.split("\n")))
     if lists:
         short = _NAMES.sub(lambda names: names[0].replace("\n", " "), short)  # as on a terminal
     short = _LONG_ROW.sub(lambda columns: " ".join(columns[0].split()), short)
@@ -60,13 +54,3 @@ def _pruned(text: str, context: Context) -> str:
     what = f"the contents of {len(deep)} folders omitted, all as deep as {example} or deeper"
     short = _SECTION.sub(lambda it: it[0] * (above[it[1].count("/")] < _UPPER_LEVELS), text)
     return f"{context.cut(what)}\n{short}"
-
-
-def _group_paths(lines: list[str]) -> Iterator[str]:
-    """Neighbours only, since a listing's order can mean something."""
-    yield marker('paths are grouped by folder, so "dir/: a b" means dir/a and dir/b')
-    for folder, group in groupby(lines, lambda line: (path := _PATH.match(line)) and path[1]):
-        paths = list(group)
-        if folder and paths[1:]:
-            paths = [f"{folder}: {' '.join(path.removeprefix(folder) for path in paths)}"]
-        yield from paths

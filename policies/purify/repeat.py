@@ -17,7 +17,7 @@ def purify(text: str, context: Context) -> Purified | None:
     # The sentence names the previous result of a call, so an older one that differed hides it.
     changed: set[str] = set()
     for key, call, result, shown in reversed(context.earlier):
-        payload = frameworks.unwrap(result)[1] if len(result) >= len(output) else ""
+        payload = frameworks.unwrap(result)[1] if output in result else ""
         if (split_record(payload)[1] if before else payload) != output:
             changed.add(call.intent)
         elif shown and call.intent not in changed:

@@ -45,7 +45,7 @@ def purify(text: str, context: Context) -> Purified | None:
             pieces += before, cut
             lossy = True
         else:
-            pieces += before, _shortest(part.values, context)
+            pieces += before, _shortest(part.values, source, context)
         position = part.end
     short = "".join(pieces) + text[position:]
     # Where JSON is a small part of a page or a log, their own purifiers have more to gain.
@@ -98,6 +98,11 @@ def _with_cuts(values: list[Tree], source: str, context: Context) -> str | None:
     return notation(kept, cut=f"{what}; {context.way_back}")
 
 
-def _shortest(values: list[Tree], context: Context) -> str:
+def _shortest(values: list[Tree], source: str, context: Context) -> str:
     introduced = any(SHORT_FORM in each.shown[:40] for each in context.earlier[-_LATELY:])
-    return min(_as_json(values), notation(values, introduced=introduced), key=len)
+    short = notation(values, introduced=introduced)
+    return (
+        short
+        if len(short) < len("".join(source.split())) / 2
+        else min(_as_json(values), short, key=len)
+    )

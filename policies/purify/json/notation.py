@@ -103,7 +103,7 @@ def _table(records: list[Tree]) -> tuple[str, list[str]] | None:
     fit = (2 if is_mixed else 1) <= len(columns) <= _WIDEST and len(alike) > 1
     if not (fit and all(map(_fits_in_a_row, chain(*columns.values())))):
         return f"{head} and" if common else "", [_fields(each, common) for each in records]
-    rows = (",".join(map(_cell, row)) for row in zip(*columns.values(), strict=True))
+    rows = map(",".join, zip(*(map(_cell, column) for column in columns.values()), strict=True))
     head += "," * bool(common) + f" as rows of {','.join(columns)}"
     head += f", except {len(records) - len(alike)} with other keys, in braces" * is_mixed
     return head, [
@@ -150,9 +150,9 @@ def _merged(columns: Columns) -> Columns:
 
 
 def _fits_in_a_row(value: Tree) -> bool:
-    return (
-        len(minified(value)) < _LONGEST_CELL if type(value) in CONTAINERS else not _is_text(value)
-    )
+    if type(value) in CONTAINERS:
+        return len(minified(value)) < _LONGEST_CELL
+    return type(value) is bytes or not _is_text(value)
 
 
 def _is_text(value: Tree) -> bool:
@@ -164,6 +164,8 @@ def _key(key: str) -> str:
 
 
 def _cell(value: Tree) -> str:
+    if type(value) is bytes:
+        return value.decode()
     return value if type(value) is str and _PHRASE.fullmatch(value) else _inline(value)
 
 

@@ -27,9 +27,10 @@ _WORK = re.compile(
 _EVENT = re.compile(r'"(?:level|severity|msg|Action)":')  # JSON Lines without these are records
 # Lines that a diff, an assertion or a compiler quotes, code, a table's rows and a tree's branches.
 _VERBATIM = re.compile(
-    r"[+E] |\s*- |[ >]{0,8}\d{1,7} ?(?:[|│→\t]|:(?!\d\d\b|[A-Z] \d))|.*(?:[;,{]|[\"']\))\s*$"
+    r"[+E] |\s*- |[ >]{0,8}\d{1,7} ?(?:[|│→\t]|:(?!\d\d\b|[A-Z] \d))"
     r"|\s*[|│]|(?:[^,\[{]*+,(?! )){2}|.{0,60}(?:[+\\]- |[├└]─)"
 )
+_ENDS_OF_CODE = (";", ",", "{", '")', "')")
 _THREE_BYTES = 0xE0  # in UTF-8, this and above opens the letters of Chinese, Japanese and Thai
 _HEADING = re.compile(r"[^\d:=/]{3,400}")
 _SEPARATORS = [re.compile(each) for each in (r",(?! )", r"\t", r"[|│]", r"(?<=\S)  +(?=\S)")]
@@ -40,7 +41,7 @@ def verbatim(lines: list[str]) -> Iterator[int]:
     in_table = False
     for at, line in enumerate(lines):
         in_table = bool(line) and (in_table or _heads(line, lines[at + 2 : at + 3]))
-        if in_table or _VERBATIM.match(line):
+        if in_table or line.rstrip().endswith(_ENDS_OF_CODE) or _VERBATIM.match(line):
             yield at
 
 

@@ -15,14 +15,14 @@ from .outliers import Column, odd_names, odd_numbers
 COMMON = 8  # lines of one shape; fewer are rare
 CLOCK = re.compile(r"(?<!\d)\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|^\W?\d\d?:\d\d\b(?!:)", re.M)
 _DATE = re.compile(r"(?:\d{4}.\d\d.\d\d|(?:\d\d[ /]|\w{3} )?[A-Z][a-z]{2}[ /]+\d++)[T :](?=@)")
-_DURATION = re.compile(r"(?<![\w.])(\d++) ?([mµn]?s)\b")
+_DURATION = re.compile(r"([0-9](?<![\w.].)[0-9]*+) ?(?=[mµn]?s\b)")
 _MOST_STATUSES = 8  # a column with more values than this holds names
 _MOST_SHAPES = 12  # among lines with the same punctuation; each shape is shown once
 _MOST_WORDS = 80
 _MARKS = b"\"'()[]{}<>,;=|:"
 _SPACED = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 _UNMARKED = bytes(set(range(256)) - set(_MARKS + b"\n"))
-_LEADER = re.compile(r"\.\.\.+")
+_LEADER = re.compile(r"\.\.\.\.*")
 _ID = re.compile(rb"(?<![a-zA-Z\d])(?=[a-f]{0,64}+\d)[\da-f]{6,}+(?:-[\da-f]{4,}+)*+(?![a-zA-Z])")
 
 
@@ -38,9 +38,10 @@ class Shape(NamedTuple):
 def common_shapes(lines: list[str]) -> Iterator[list[Shape]]:
     """The shapes of each family of lines with the same punctuation and number of words."""
     # Times become one sign, since a new day or hour is no new status.
-    plain = _DATE.sub("", CLOCK.sub("@", "\n".join(lines)))
+    if re.search(r":\d\d", plain := "\n".join(lines)):
+        plain = _DATE.sub("", CLOCK.sub("@", plain))
     # With a decimal point, a duration counts as a measurement and never as a status.
-    plain = _LEADER.sub(" ... ", _DURATION.sub(r"\1.0\2", plain))
+    plain = _LEADER.sub(" ... ", _DURATION.sub(lambda number: f"{number[1]}.0", plain))
     data = plain.replace("::", "..").encode(errors="replace")
     rows = list(map(bytes.split, data.translate(_SPACED).split(b"\n")))
     outlines = zip(data.translate(None, _UNMARKED).split(b"\n"), map(len, rows), strict=True)

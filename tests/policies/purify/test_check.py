@@ -66,7 +66,7 @@ KINDS = {
         "[{1} {0}](https://example.com/{2})\nDate: 2024\n\n{3} " + "and so on " * 6
     ),
     "search_hits": each("src/shop/cart.py:{0}:{1} = {2}({3})"),
-    "listing": each("/srv/shop/static/{2}{0}.txt"),
+    "listing": each("-rw-r--r--  1 root root    129 Oct  4  2024 {2}{0}.txt"),
     "terminal": each("\x1b[1m{2}\x1b[0m \x1b[31mFAILED\x1b[0m {3}"),
     "file": each("{0:6}\t{1} = {2}({3})"),
     "base64": lambda rows: f"{rows[0]} data:image/png;base64,{'AAEC' * 200} {rows[1]}",

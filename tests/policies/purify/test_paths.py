@@ -36,17 +36,14 @@ def test_times_are_not_hits():
     assert shown(lines) == lines
 
 
-def test_a_long_listing_names_each_folder_once_and_keeps_its_order():
-    names = [f"f{n}.py" for n in range(30)]
-    lines = [*(f"/repo/src/{name}" for name in names), "/repo/src/my notes.txt", "/repo/z.py"]
-    legend, *rest = shown(lines)
-    assert legend.startswith("[leadrope")
-    assert rest == [f"/repo/src/: {' '.join(names)}", *lines[-2:]]
+def test_paths_stay_whole():
+    lines = [f"/repo/src/f{n}.py" for n in range(30)]
+    assert shown(lines) == lines
 
 
 def test_what_the_agents_code_printed_keeps_its_shape():
-    lines = [f"/repo/src/f{n}.py" for n in range(30)]
-    assert shown(lines, Context(Call("python_interpreter", "print(paths)"))) == lines
+    lines = [f"-rw-r--r--  1 root root    129 Oct  4  2024 f{n}.py" for n in range(30)]
+    assert shown(lines, Context(Call("python_interpreter", "print(listing)"))) == lines
 
 
 def test_a_recursive_listing_joins_names_unless_one_has_a_space():
