@@ -49,10 +49,8 @@ class Context:
 
     def omitted(self, lines: range, what: str = "") -> str:
         """The marker for some lines of the text, given by their indexes, and what they were."""
-        if self.first_line is None:
-            place = f"{len(lines)} lines"
-        else:
-            place = f"lines {self.first_line + lines[0]}-{self.first_line + lines[-1]}"
+        first = self.first_line
+        place = f"lines {first + lines[0]}-{first + lines[-1]}" if first else f"{len(lines)} lines"
         return self.cut(f"{place} omitted: {what}" if what else f"{place} omitted")
 
 

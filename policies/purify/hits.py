@@ -42,9 +42,8 @@ def _parse(text: str) -> list[_Line]:
 
 
 def _as_hit(line: str) -> _Line:
-    if (hit := _HIT.match(line)) and _PATH_LIKE.search(hit[1]):
-        return _Line(hit[1], hit[1], line[len(hit[1]) + 1 :])
-    return _Line("", "", line)
+    file = hit[1] if (hit := _HIT.match(line)) and _PATH_LIKE.search(hit[1]) else ""
+    return _Line(file, file, line[len(file) + 1 :] if file else line)
 
 
 def _as_context(line: str, file: str) -> _Line:

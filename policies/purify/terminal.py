@@ -40,11 +40,8 @@ def _uncoloured(text: str, context: Context) -> str:
 
 def _words_say_as_much(coloured: Counter[str], bare: str) -> bool:
     """Whether all that is coloured is a verdict, or comes often and always in one colour."""
-    plain = ((ESCAPE.sub("", each), count) for each, count in coloured.items())
-    return all(
-        VERDICT.search(words) or not words.strip() or COMMON <= count == bare.count(words)
-        for words, count in plain
-    )
+    plain = ((ESCAPE.sub("", each).strip(), count) for each, count in coloured.items())
+    return all(not w or VERDICT.search(w) or COMMON <= n == bare.count(w) for w, n in plain)
 
 
 def _last_frames(line: str, context: Context) -> str:

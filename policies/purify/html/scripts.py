@@ -1,7 +1,6 @@
 """Find the data in a page's scripts, from which a browser may draw what the markup lacks."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
@@ -16,15 +15,13 @@ _LITERAL = re.compile(
 _TELLING = re.compile(r"""\w[,.:]? \w|["'\w]: ?["'\d\[{tf]|^\[.*,|^["'][$€£]?\d""")
 _VARIABLE = re.compile(r"(?:var |let |const |window\.)[A-Za-z_]{4,} ?=")  # not a minifier's
 _PADDING = re.compile(rf"({_STRING})|\s++")
-_MOST_CALLS, _SHORT_CALL = 5, 100  # of one function: the rest are counted
 
 
 def data_in(scripts: list[tuple[str, str]], root: LexborNode, room: int) -> tuple[list[str], int]:
     """A line for each piece of data that fits, and the number of characters in the others."""
-    lines, unshown, calls = [], 0, Counter[str]()
+    lines, unshown = [], 0
     for data in dict.fromkeys(_pieces(scripts, root)):
-        calls[called := data.partition("(")[0]] += len(data) < _SHORT_CALL
-        if len(data) <= room and (calls[called] <= _MOST_CALLS or len(data) >= _SHORT_CALL):
+        if len(data) <= room:
             room -= len(data)
             lines.append(f"Script excerpt: {data}")
         else:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...history.calls import by_own_code
 from ..base import Context, Purified
-from .cuts import without_links
+from .cuts import spare_links
 from .notation import SHORT_FORM, notation
 from .tree import Tree, affordable, minified, read
 
@@ -91,18 +91,17 @@ def _with_cuts(values: list[Tree], source: str, context: Context) -> str | None:
     may_cut = context.oversized and (context.recallable or not context.call)
     if not may_cut or '_url"' not in source:
         return None
-    kept, count = without_links(values, context.call.arguments if context.call else "")
-    if len(minified(values)) - len(minified(kept)) < _SMALLEST_CUT:
+    links = spare_links(values, context.call.arguments if context.call else "")
+    if sum(len(key) + len(record[key]) for record, key in links) < _SMALLEST_CUT:
         return None
-    what = f"{count} *_url fields omitted: avatars, and API links below their object's own url"
-    return notation(kept, cut=f"{what}; {context.way_back}")
+    for record, key in links:
+        del record[key]
+    what = f"{len(links)} *_url fields omitted: avatars, and API links below their object's own url"
+    return notation(values, cut=f"{what}; {context.way_back}")
 
 
 def _shortest(values: list[Tree], source: str, context: Context) -> str:
     introduced = any(SHORT_FORM in each.shown[:40] for each in context.earlier[-_LATELY:])
     short = notation(values, introduced=introduced)
-    return (
-        short
-        if len(short) < len("".join(source.split())) / 2
-        else min(_as_json(values), short, key=len)
-    )
+    is_far_shorter = 2 * len(short) < len("".join(source.split()))
+    return short if is_far_shorter else min(_as_json(values), short, key=len)

@@ -4,28 +4,25 @@ A key goes from every object of a document or from none, so no record seems to l
 neighbours have.
 """
 
+from collections.abc import Iterator
+
 from .tree import Record, Tree
 
 _FEWEST_LINKS = 3  # fewer are no index of endpoints, and may be what was asked for
 
 
-def without_links(tree: Tree, asked: str) -> tuple[Tree, int]:
-    """What is kept, and the number of links that went. A key that the call names stays."""
-    records: list[Record] = []
-    tree = _copied(tree, records)
-    spare = [(record, _links(record)) for record in records]
+def spare_links(tree: Tree, asked: str) -> list[tuple[Record, str]]:
+    """The record and the key of each link that may go. A key that the call names stays."""
+    spare = [(record, _links(record)) for record in _records(tree)]
     needed = {key for record, keys in spare for key in record if key not in keys}
-    cuts = [(record, key) for record, keys in spare for key in keys - needed if key not in asked]
-    for record, key in cuts:
-        del record[key]
-    return tree, len(cuts)
+    return [(record, key) for record, keys in spare for key in keys - needed if key not in asked]
 
 
-def _copied(tree: Tree, records: list[Record]) -> Tree:
+def _records(tree: Tree) -> Iterator[Record]:
     if type(tree) is dict:
-        records.append({key: _copied(value, records) for key, value in tree.items()})
-        return records[-1]
-    return [_copied(item, records) for item in tree] if type(tree) is list else tree
+        yield tree
+    for inner in tree.values() if type(tree) is dict else tree if type(tree) is list else ():
+        yield from _records(inner)
 
 
 def _links(record: Record) -> set[str]:

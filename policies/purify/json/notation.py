@@ -1,6 +1,6 @@
 """Write a JSON value in a short notation that keeps every value and says what shape it had.
 
-    {total=2 items=[2 objects, each with {state=open} as rows of id,title,user.login:
+    {total=2 items=[2 objects, each with {state=open}, as rows of id,title,user.login:
     7,Fix the build,ada
     9,"Docs, again",bo]}
 

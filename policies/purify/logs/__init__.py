@@ -8,7 +8,7 @@ from itertools import chain, groupby
 from ...history.calls import is_search
 from ..base import MOST_LINES, Context, Purified
 from .copies import Gap, cycles, stack_traces
-from .narration import narrates, verbatim
+from .narration import narrates, without_verbatim
 from .passes import passes, with_headings
 from .shapes import CLOCK, Shape, common_shapes, usual
 
@@ -17,7 +17,7 @@ _QUOTABLE = re.compile(r"[\w./-]{0,20}\w\w[\w./-]{0,20}")
 _MOST_ITEMS = 100  # in a list within one line
 _MOST_QUOTED = 4  # words in one marker
 _FEWEST_LINES = 3  # under one marker
-_LEAST_GAIN = 0.05
+_MOST_LEFT = 0.95  # of the text; otherwise another purifier may have more to gain
 
 
 def purify(text: str, context: Context) -> Purified | None:
@@ -25,8 +25,7 @@ def purify(text: str, context: Context) -> Purified | None:
     if context.report or is_search(context.call) or len(lines) > MOST_LINES:
         return None
     # Each search sees only the lines that may still go. The others are blank in `rest`.
-    staying = set(verbatim(lines))
-    rest = ["" if at in staying else line for at, line in enumerate(lines)]
+    rest = list(without_verbatim(lines))
     markers: dict[range, str] = {}
     for search in (stack_traces, _passing_tests, _alike_lines, cycles):
         for gap, what in list(search(rest, lines)):
@@ -36,8 +35,7 @@ def purify(text: str, context: Context) -> Purified | None:
     for gap in sorted(markers, key=lambda gap: -gap.start):
         lines[gap.start : gap.stop] = [markers[gap]]
     short = "\n".join(_without_long_lists(line, context) for line in lines)
-    pays = len(short) < (1 - _LEAST_GAIN) * len(text)
-    return Purified(short, "log", lossy=True) if pays else None
+    return Purified(short, "log", lossy=True) if len(short) < _MOST_LEFT * len(text) else None
 
 
 def _passing_tests(rest: list[str], lines: list[str]) -> Iterator[Gap]:
@@ -102,9 +100,8 @@ def _without_long_lists(line: str, context: Context) -> str:
     def counted(items: re.Match[str]) -> str:
         names = items[0].split(", ")[1:]
         is_long = len(set(names)) == len(names) > _MOST_ITEMS
-        return (
-            f", {context.cut(f'{len(names)} items of this list omitted')}" if is_long else items[0]
-        )
+        note = context.cut(f"{len(names)} items of this list omitted")
+        return f", {note}" if is_long else items[0]
 
     is_list = line.count(", ") > _MOST_ITEMS and line.lstrip()[0] not in '{["'  # and no JSON
     return _ITEMS.sub(counted, line) if is_list and CLOCK.search(line, 0, 150) else line

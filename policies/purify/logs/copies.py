@@ -15,20 +15,14 @@ _LONGEST_QUOTATION = 200
 def cycles(rest: list[str], lines: list[str]) -> Iterator[Gap]:
     end = 0
     for at, line in enumerate(rest):
-        if at >= end and line and (gap := _cycle(rest, at)):
-            yield gap
-            end = gap[0].stop
-
-
-def _cycle(lines: list[str], at: int) -> Gap | None:
-    for size in range(1, min(at, _LONGEST_CYCLE) + 1):
-        end = at
-        while end < len(lines) and lines[end] and lines[end] == lines[end - size]:
-            end += 1
-        if (times := (end - at) // size) > 1:
-            what = "the line above" if size == 1 else f"the {size} lines above"
-            return range(at, at + size * times), f"{times} more copies of {what}"
-    return None
+        for size in range(1, min(at, _LONGEST_CYCLE) + 1) if line and at >= end else ():
+            stop = at
+            while stop < len(rest) and rest[stop] and rest[stop] == rest[stop - size]:
+                stop += 1
+            if (times := (stop - at) // size) > 1:
+                what = "the line above" if size == 1 else f"the {size} lines above"
+                yield range(at, end := at + size * times), f"{times} more copies of {what}"
+                break
 
 
 def stack_traces(rest: list[str], lines: list[str]) -> Iterator[Gap]:

@@ -36,13 +36,13 @@ _HEADING = re.compile(r"[^\d:=/]{3,400}")
 _SEPARATORS = [re.compile(each) for each in (r",(?! )", r"\t", r"[|│]", r"(?<=\S)  +(?=\S)")]
 
 
-def verbatim(lines: list[str]) -> Iterator[int]:
-    """The lines that stay whatever their shape, among them the rows under a table's heading."""
+def without_verbatim(lines: list[str]) -> Iterator[str]:
+    """Blank the lines that stay whatever their shape, such as the rows under a table's heading."""
     in_table = False
     for at, line in enumerate(lines):
         in_table = bool(line) and (in_table or _heads(line, lines[at + 2 : at + 3]))
-        if in_table or line.rstrip().endswith(_ENDS_OF_CODE) or _VERBATIM.match(line):
-            yield at
+        stays = in_table or line.rstrip().endswith(_ENDS_OF_CODE) or _VERBATIM.match(line)
+        yield "" if stays else line
 
 
 def _heads(line: str, rows: list[str]) -> bool:

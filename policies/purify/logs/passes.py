@@ -67,9 +67,8 @@ def with_headings(lines: list[str], going: Container[int]) -> Iterator[int]:
     """The lines that stay, with each heading that one of them is indented under."""
     below = 0
     for at in reversed(range(len(lines))):
-        if (start := _START.match(lines[at])) and start["name"]:
-            if at in going and len(start["indent"]) >= below:
-                continue
+        start = _START.match(lines[at])
+        if start and start["name"] and (at not in going or len(start["indent"]) < below):
             below = len(start["indent"])
             yield at
 

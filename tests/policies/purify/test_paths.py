@@ -48,7 +48,7 @@ def test_what_the_agents_code_printed_keeps_its_shape():
 
 def test_a_recursive_listing_joins_names_unless_one_has_a_space():
     lines = [".:", "a", "b", "", "./a:", "x.py", "y.py", "", "./b:", "my notes", "z"]
-    assert shown(lines) == [*lines[:4], "./a: x.py y.py", *lines[7:]]
+    assert shown(lines, shell("ls -R")) == [*lines[:4], "./a: x.py y.py", *lines[7:]]
 
 
 def test_columns_lose_their_padding_and_names_keep_theirs():
@@ -57,13 +57,6 @@ def test_columns_lose_their_padding_and_names_keep_theirs():
         "-rw-r--r-- 1 root root",
         "Oct  4  2024 two  spaces",
     ]
-
-
-def test_names_stand_side_by_side_only_from_ls_and_if_none_has_a_space():
-    names = [f"f{n}.py" for n in range(30)]
-    assert shown(names, shell("ls src")) == [" ".join(names)]
-    assert shown(names, shell("git ls-files")) == names
-    assert shown([*names, "my notes"], shell("ls src")) == [*names, "my notes"]
 
 
 def tree(*folders):

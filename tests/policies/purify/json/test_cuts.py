@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from leadrope.policies.history.messages import Call
 from leadrope.policies.purify import Context, purify
-from leadrope.policies.purify.json.cuts import without_links
+from leadrope.policies.purify.json.cuts import spare_links
 
 HOME = "https://api.x.test/users/ada"
 PAGES = ("followers", "following", "events", "repos", "gists")
@@ -59,8 +59,8 @@ VALUES = st.sampled_from(
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.lists(st.dictionaries(st.sampled_from(KEYS), VALUES, min_size=5), max_size=4))
-def test_a_key_goes_from_every_record_or_from_none_and_each_loss_is_counted(records):
-    kept, count = without_links(records, "")
-    lost = [key for old, new in zip(records, kept, strict=True) for key in old if key not in new]
-    assert not any(key in record for key in lost for record in kept)
-    assert count == len(lost)
+def test_a_key_goes_from_every_record_or_from_none(records):
+    links = spare_links(records, "")
+    for record, key in links:
+        del record[key]
+    assert not any(key in record for _, key in links for record in records)
