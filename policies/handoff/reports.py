@@ -57,7 +57,10 @@ def received(
         results = _results(answer.prompt, by_call) if is_child else []
         is_here = id(answer) in quoted or everything.holds(wording)
         nearest = by_text.nearest(wording) if is_here or (is_child and len(answers) == 1) else ()
-        report = _report(answer, is_child, [*results, *nearest])
+        # Reports that follow one template resemble each other more than a cut one does its source.
+        report = _report(answer, is_child, results)
+        if not (report and report.comparison.lost) or everything.holds(wording):
+            report = _report(answer, is_child, [*results, *nearest])
         arrived = is_here and report and (report.comparison.lost or report.comparison.kept > 0.1)
         found[answer.thread] = report if arrived else _never_arrived(answer, results) or report
     for statement in (each for each in possible if id(each) in quoted):
