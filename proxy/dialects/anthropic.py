@@ -12,23 +12,17 @@ from msgspec import Raw
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from ..support.usage import Usage
-from . import rawjson, safety
-from .base import Answer, Dialect, Fields, Located, by_script, located, option, texts, without, word
+from . import billing, rawjson, safety
+from .base import Answer, Fields, Located, by_script, located, option, texts, without, word
+from .blocks import Blocks
 from .framing import NamedEvents
 from .markers import CacheControl, Markers
 from .rawjson import Json, Path, mapping, objects
 from .stream import Stream, fold, hidden_as
 
-_THINKING = ("thinking", "redacted_thinking")
-_STREAMED = (
-    "text",
-    "citations",
-    "thinking",
-    "signature",
-    "partial_json",
-    "content",
-    "encrypted_content",
-)
+# The fields that a delta may add to its block. Its others only report on progress.
+_STREAMED = {"text", "citations", "thinking", "signature", "partial_json"}
+_STREAMED |= {"content", "encrypted_content"}
 _ERRORS = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
 
 
@@ -76,13 +70,12 @@ def _container(rounds: Sequence[Json]) -> Json:
     return {"container": named[-1]} if named else {}
 
 
-class Anthropic(Dialect):
+class Anthropic(Blocks):
     name = "anthropic"
     suffix = "/messages"
     previews = ("/messages/count_tokens",)
-    system = "system"
     inherited = ("system", "tools")
-    usage_format = "anthropic", "default"
+    usage_format = billing.MESSAGES
     safe = safety.ANTHROPIC
     markers: Markers | None = CacheControl()
 
@@ -97,15 +90,15 @@ class Anthropic(Dialect):
         found = list(_passages(item.get("content")))
         return located(item.get("role"), found, calls=calls, scripted=scripted)
 
-    def signature(self, item: Json, model: str) -> str:
-        blocks = [block for block in objects(item.get("content")) if block.get("type") in _THINKING]
-        return word(blocks[-1].get("signature") or blocks[-1].get("data")) or "?" if blocks else ""
+    def is_result(self, block: Json) -> bool:
+        return block.get("type") == "tool_result"
 
-    def without_thinking(self, item: Json) -> Json | None:
-        if not isinstance(item.get("content"), list):
-            return item
-        blocks = [block for block in objects(item["content"]) if block.get("type") not in _THINKING]
-        return item | {"content": blocks} if blocks else None
+    def is_thinking(self, block: Json) -> bool:
+        return block.get("type") in ("thinking", "redacted_thinking")
+
+    def signature(self, item: Json, model: str) -> str:
+        blocks = [*filter(self.is_thinking, objects(item.get("content")))]
+        return word(blocks[-1].get("signature") or blocks[-1].get("data")) or "?" if blocks else ""
 
     def read_tool(self, spec: Json) -> Tool:
         return Tool(word(spec.get("name")), parameters=mapping(spec.get("input_schema")))
@@ -189,44 +182,24 @@ class Anthropic(Dialect):
     def write_result(self, answer: Answer) -> Json:
         return {"type": "tool_result", "tool_use_id": answer.call.id, "content": answer.text}
 
-    def answered(self, following: Sequence[Raw], answers: Sequence[Answer]) -> list[Raw]:
-        """All the results of a turn must open one user message."""
-
-        def merged(content: Raw) -> list[Any]:
-            given = rawjson.decode(content)
-            blocks: list[Any] = (
-                [{"type": "text", "text": content}]
-                if isinstance(given, str)
-                else rawjson.elements(content)
-            )
-            results = sum(block.get("type") == "tool_result" for block in objects(given))
-            for added, answer in enumerate(answers):
-                blocks.insert(min(answer.position, results + added), self.write_result(answer))
-            return blocks
-
-        if not following or rawjson.decode(following[0]).get("role") != "user":
-            following = [rawjson.raw({"role": "user", "content": []}), *following]
-        return [rawjson.edit(following[0], ["content"], merged), *following[1:]]
-
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         """Move the client's cache markers onto the blocks that take the place of its own."""
         own = objects(rawjson.decode(seen[-1]).get("content"))
         markers = [block["cache_control"] for block in own if block.get("cache_control")]
         messages = [rawjson.decode(item) for item in super().standing_for(rounds, seen)]
-        blocks = [b for m in messages for b in objects(m["content"]) if b["type"] not in _THINKING]
+        blocks = [b for m in messages for b in objects(m["content"]) if not self.is_thinking(b)]
         for block, marker in zip(reversed(blocks), reversed(markers), strict=False):
             block["cache_control"] = marker
         return [rawjson.raw(message) for message in messages if message["content"]]
 
 
 class AnthropicStream(Stream):
-    _blocks_shown = 0
     _container: Json | None = None
 
     def next_round(self) -> None:
         super().next_round()
         self._message: Json = {}
-        self._blocks: dict[int, tuple[Json, list[Json], int | None]] = {}
+        self._blocks: dict[int, list[Json]] = {}  # the start of each, and then its deltas
 
     def take(self, event: Json, frame: bytes) -> None:
         match event["type"]:
@@ -265,25 +238,22 @@ class AnthropicStream(Stream):
         self.send(frame)
 
     def reply(self) -> Json:
-        blocks = [_whole(start, deltas) for start, deltas, _ in self._blocks.values()]
+        blocks = [_whole(*pieces) for pieces in self._blocks.values()]
         return self._message | {"content": objects(self._message.get("content")) + blocks}
 
     def _track(self, event: Json) -> int | None:
         """File an event under its block; return the block's index for the client, if it has one."""
+        index = event["index"]
         if block := event.get("content_block"):
-            hidden = _is_hidden(block, self.hidden)
-            self._blocks[event["index"]] = block, [], None if hidden else self._blocks_shown
-            self._blocks_shown += not hidden
-            self.hid += hidden
-            self.showed += block["type"] == "tool_use" and not hidden
-        _, deltas, index = self._blocks[event["index"]]
+            self._blocks[index], is_call = [block], block["type"] == "tool_use"
+            self.admit(index, is_hidden=_is_hidden(block, self.hidden), is_call=is_call)
         if delta := event.get("delta"):
-            deltas.append({"citations": [delta["citation"]]} if "citation" in delta else delta)
-        return index
+            cited = {"citations": [delta["citation"]]} if "citation" in delta else None
+            self._blocks[index].append(cited or delta)
+        return self.indexes[index]
 
 
-def _whole(start: Json, deltas: list[Json]) -> Json:
-    # A delta may also report on progress, which is no part of its block.
+def _whole(start: Json, *deltas: Json) -> Json:
     joined = fold([start, *deltas])
     block = start | {
         key: value for key, value in joined.items() if key in start or key in _STREAMED

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
@@ -14,7 +16,7 @@ from leadrope.policies.history.messages import Call, Message, Passage, Result, R
 from ..support.usage import Usage
 from . import billing, call_ids, failures, media, rawjson, safety
 from .markers import Markers
-from .rawjson import Json, Path
+from .rawjson import Json, Path, mapping, objects
 from .stream import Stream, hidden_as
 
 Fields = dict[str, Raw]  # a request's top level
@@ -47,12 +49,13 @@ def option(request: Fields, name: str) -> Any:
 
 class Dialect(ABC):
     name: str
-    suffix: str  # of the paths that speak it
+    suffix: str  # how the paths of its requests end
     previews: tuple[str, ...] = ()  # suffixes of the routes that count or compact a history
     history = "messages"  # the field that holds the conversation
     system = ""  # the field that holds the instructions, where they stand outside the history
+    tools_at: tuple[str, ...] = ("tools",)  # the path to the list of the client's tools
     inherited: tuple[str, ...] = ()  # fields that a stored history keeps for later requests
-    most_tools = math.inf  # that some servers take
+    most_tools = math.inf  # more than this are refused by some of its servers
     usage_format = billing.CHAT
     safe: safety.Rules  # the fields that allow a hidden round
     markers: Markers | None = None  # how it spells a cache marker, if it takes any
@@ -63,12 +66,16 @@ class Dialect(ABC):
         """By suffix, since every provider has its own prefix."""
         return path.endswith(self.suffix)
 
+    def previewed_at(self, body: bytes) -> tuple[str, ...]:
+        """The path to the request in the body of a route that counts or compacts."""
+        return ()
+
     def previewed(self, body: bytes) -> bytes:
-        """The request in the body of a route that counts or compacts."""
-        return body
+        path = self.previewed_at(body)
+        return bytes(rawjson.at(rawjson.fields(body), path) or b"null") if path else body
 
     def with_previewed(self, body: bytes, request: bytes) -> bytes:
-        return request
+        return rawjson.encode(rawjson.replace(Raw(body), self.previewed_at(body), Raw(request)))
 
     def model(self, path: str, request: Fields) -> str:
         return word(option(request, "model"))
@@ -108,16 +115,16 @@ class Dialect(ABC):
         """Whether the upstream is asked to drop old results that the client still sends."""
         edits = option(request, "context_management")
         edits = edits.get("edits") if isinstance(edits, dict) else edits
-        return any("thinking" not in word(edit.get("type")) for edit in rawjson.objects(edits))
+        return any("thinking" not in word(edit.get("type")) for edit in objects(edits))
 
     # Thinking that is bound to everything before it
 
     def signature(self, item: Json, model: str) -> str:
-        """That of an item's last signed thinking."""
+        """The signature of an item's last signed thinking, or "" if it has none."""
         return ""
 
     def without_thinking(self, item: Json) -> Json | None:
-        """None if nothing is left."""
+        """The item without its thinking, or None if it held nothing else."""
         return item
 
     def stripped(self, items: Sequence[Raw]) -> list[Raw]:
@@ -129,18 +136,18 @@ class Dialect(ABC):
 
     def tools(self, request: Fields) -> Raw | None:
         """The list of the client's tools."""
-        return request.get("tools")
+        return rawjson.at(request, self.tools_at)
 
     def replacing_tools(self, request: Fields, tools: Raw) -> Fields:
         """The request, with another list in the place of the one that `tools` finds."""
-        return request | {"tools": tools}
+        name, *inside = self.tools_at
+        return request | {name: rawjson.replace(request[name], inside, tools) if inside else tools}
 
     def with_tools(self, outgoing: Outgoing, tools: Sequence[Tool]) -> Outgoing:
-        fields = outgoing.fields
-        if "tools" not in fields:  # a stored history has them already
+        if not (own := self.tools(outgoing.fields)):  # A stored history has them already.
             return outgoing
-        listed = rawjson.extend(fields["tools"], (), map(self.write_tool, tools))
-        return outgoing._replace(fields=fields | {"tools": listed})
+        listed = rawjson.extend(own, (), map(self.write_tool, tools))
+        return outgoing._replace(fields=self.replacing_tools(outgoing.fields, listed))
 
     def tools_in(self, item: Json) -> list[Json]:
         """The tools that an item of the history declares."""
@@ -208,7 +215,8 @@ class Dialect(ABC):
 
     def usage(self, reply: Json, headers: Mapping[str, str] = _NO_HEADERS, ttl: str = "") -> Usage:
         """`ttl` is that of the request's cache markers, for a reply that does not name one."""
-        return billing.usage(reply, headers, self.counts(reply), self.tier(reply), ttl)
+        given = billing.usage_in(reply)
+        return billing.usage(given, headers, self.counts(reply), self.tier(reply), ttl)
 
     def prompt_size(self, reply: Json) -> int:
         """The prompt's tokens. Unknown, so 0, where `usage` adds up the passes of a hosted tool."""
@@ -223,7 +231,7 @@ class Dialect(ABC):
         return billing.counts(billing.usage_in(reply), self.usage_format)
 
     def tier(self, reply: Json) -> str:
-        usage = rawjson.mapping(reply.get("usage"))
+        usage = mapping(reply.get("usage"))
         tier = usage.get("service_tier") or reply.get("service_tier")
         return "fast" if usage.get("speed") == "fast" else word(tier)
 
@@ -270,16 +278,18 @@ class Dialect(ABC):
 
     def answered(self, following: Sequence[Raw], answers: Sequence[Answer]) -> list[Raw]:
         """The items that follow a turn, with the proxy's results among the client's."""
-        merged = list(following)
-        results = 0
-        while (
-            results < len(merged) and self.read(rawjson.decode(merged[results]))[0].role == "tool"
-        ):
-            results += 1
+        roles = (self.read(rawjson.decode(item))[0].role for item in following)
+        results = len([*takewhile(lambda role: role == "tool", roles)])
+        return self.with_results(following, results, answers)
+
+    def with_results(
+        self, entries: Sequence[Raw], results: int, answers: Sequence[Answer]
+    ) -> list[Raw]:
+        """The entries, which open with so many of the client's `results`, and the proxy's own."""
+        merged = list(entries)
         for added, answer in enumerate(answers):
-            merged.insert(
-                min(answer.position, results + added), rawjson.raw(self.write_result(answer))
-            )
+            place = min(answer.position, results + added)
+            merged.insert(place, rawjson.raw(self.write_result(answer)))
         return merged
 
     def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
@@ -311,14 +321,8 @@ def texts(content: Any, path: Path, result: Result | None = None) -> Iterator[tu
             if isinstance(part, dict) and isinstance(part.get("text"), str)
         }
         if result and len(found) < len(content):
-            others = [
-                {key: value for key, value in part.items() if key != "cache_control"}
-                for part in rawjson.objects(content)
-                if "text" not in part
-            ]
-            result = Result(
-                result.call_id, result.tool, result.failed, digest(rawjson.text(others))
-            )
+            others = [without(p, "cache_control") for p in objects(content) if "text" not in p]
+            result = replace(result, attachments=digest(rawjson.text(others)))
         for index, text in found.items():
             yield Passage(text, result), (*path, index, "text")
 
@@ -339,4 +343,4 @@ def without(value: Json, *keys: str) -> Json:
 
 def by_script(call: Json) -> bool:
     """Whether code that the model wrote made a call, and waits for its result."""
-    return rawjson.mapping(call.get("caller")).get("type") not in (None, "direct")
+    return mapping(call.get("caller")).get("type") not in (None, "direct")

@@ -19,6 +19,7 @@ from .stream import Stream, fold, hidden_as
 # Where gateways put thinking: lists of blocks, and bare signatures.
 _THINKING = ("thinking_blocks", "reasoning_details")
 _SIGNATURES = ("reasoning_opaque", "reasoning_signature")
+_HOLD_THINKING = (*_THINKING, *_SIGNATURES, "provider_specific_fields")
 _OUTPUT_ONLY = ("annotations", "channel", "executed_tools", "cache_control")
 
 
@@ -77,12 +78,14 @@ class Chat(OpenAI):
         result = None
         if role in ("tool", "function"):
             role, result = "tool", Result(word(item.get("tool_call_id")), name)
-        calls = tuple(read_call(c, word(c.get("id"))) for c in objects(item.get("tool_calls")))
-        if legacy := mapping(item.get("function_call")):
-            calls += (read_call({"function": legacy}, ""),)
         found = list(texts(item.get("content"), ("content",), result))
-        scripted = tuple(word(c.get("id")) for c in objects(item.get("tool_calls")) if by_script(c))
-        return located(role, found, calls=calls, name=name, scripted=scripted)
+        calls, scripted = [], []
+        for call in objects(item.get("tool_calls")):
+            calls.append(read_call(call, word(call.get("id"))))
+            scripted += [calls[-1].id] if by_script(call) else []
+        if legacy := mapping(item.get("function_call")):
+            calls.append(read_call({"function": legacy}, ""))
+        return located(role, found, calls=tuple(calls), name=name, scripted=tuple(scripted))
 
     def may_clear(self, request: Fields) -> bool:
         # OpenRouter's ways to ask that the middle of a long prompt be dropped.
@@ -91,6 +94,8 @@ class Chat(OpenAI):
         return bool(compresses) or super().may_clear(request)
 
     def signature(self, item: Json, model: str) -> str:
+        if item.keys().isdisjoint(_HOLD_THINKING) and not isinstance(item.get("content"), list):
+            return ""
         holders = item, mapping(item.get("provider_specific_fields"))
         blocks = [b for holder in holders for key in _THINKING for b in objects(holder.get(key))]
         found = [_signature(block, model) for block in (*blocks, *objects(item.get("content")))]
@@ -98,8 +103,7 @@ class Chat(OpenAI):
         return next(filter(None, reversed(found)), "")
 
     def without_thinking(self, item: Json) -> Json | None:
-        gone = (*_THINKING, *_SIGNATURES, "provider_specific_fields")
-        message = {key: value for key, value in item.items() if key not in gone}
+        message = without(item, *_HOLD_THINKING)
         if isinstance(parts := message.get("content"), list):
             kept = [part for part in objects(parts) if "thinking" not in word(part.get("type"))]
             message["content"] = kept or ""

@@ -15,7 +15,8 @@ from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from . import rawjson, safety
 from .aws_events import AwsEvents
-from .base import Answer, Fields, Located, Outgoing, located, texts, word
+from .base import Answer, Fields, Located, located, texts, word
+from .blocks import Blocks
 from .envelopes import OnBedrock
 from .markers import CachePoint
 from .rawjson import Json, Path, mapping, objects
@@ -58,11 +59,11 @@ def _uncited(block: Any) -> Any:
     return {"text": "".join(word(part.get("text")) for part in cited)} if cited else block
 
 
-class Converse(OnBedrock):
+class Converse(OnBedrock, Blocks):
     name = "converse"
     operations = "/converse", "/converse-stream"
     counted = "input", "converse"
-    system = "system"
+    tools_at = "toolConfig", "tools"
     markers = CachePoint()
     safe = safety.CONVERSE
     usage_format = "aws", "default"
@@ -88,23 +89,11 @@ class Converse(OnBedrock):
             mapping(last.get("reasoningText")).get("signature") or last.get("redactedContent")
         )
 
-    def without_thinking(self, item: Json) -> Json | None:
-        blocks = [block for block in objects(item.get("content")) if _THINKING not in block]
-        return item | {"content": blocks} if blocks else None
+    def is_result(self, block: Json) -> bool:
+        return "toolResult" in block
 
-    def tools(self, request: Fields) -> Raw | None:
-        return (
-            rawjson.fields(request["toolConfig"]).get("tools") if "toolConfig" in request else None
-        )
-
-    def replacing_tools(self, request: Fields, tools: Raw) -> Fields:
-        return request | {"toolConfig": rawjson.replace(request["toolConfig"], ["tools"], tools)}
-
-    def with_tools(self, outgoing: Outgoing, tools: Sequence[Tool]) -> Outgoing:
-        if not (own := self.tools(outgoing.fields)):
-            return outgoing
-        listed = rawjson.extend(own, (), map(self.write_tool, tools))
-        return outgoing._replace(fields=self.replacing_tools(outgoing.fields, listed))
+    def is_thinking(self, block: Json) -> bool:
+        return _THINKING in block
 
     def read_tools(self, specs: Sequence[Json]) -> Iterator[Tool]:
         return (self.read_tool(spec) for spec in specs if "toolSpec" in spec)
@@ -152,20 +141,6 @@ class Converse(OnBedrock):
     def write_result(self, answer: Answer) -> Json:
         return {"toolResult": {"toolUseId": answer.call.id, "content": [{"text": answer.text}]}}
 
-    def answered(self, following: Sequence[Raw], answers: Sequence[Answer]) -> list[Raw]:
-        """All the results of a turn must open one user message."""
-
-        def merged(content: Raw) -> list[Any]:
-            blocks: list[Any] = rawjson.elements(content)
-            results = sum("toolResult" in block for block in objects(rawjson.decode(content)))
-            for added, answer in enumerate(answers):
-                blocks.insert(min(answer.position, results + added), self.write_result(answer))
-            return blocks
-
-        if not following or rawjson.decode(following[0]).get("role") != "user":
-            following = [rawjson.raw({"role": "user", "content": []}), *following]
-        return [rawjson.edit(following[0], ["content"], merged), *following[1:]]
-
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         """A cache point that the client put in its own copy of the reply goes to the end."""
         points = [b for b in objects(rawjson.decode(seen[-1]).get("content")) if "cachePoint" in b]
@@ -174,12 +149,10 @@ class Converse(OnBedrock):
 
 
 class ConverseStream(Stream):
-    _blocks_shown = 0
-
     def next_round(self) -> None:
         super().next_round()
         self._ending: Json = {}
-        self._blocks: dict[int, tuple[list[Json], int | None]] = {}
+        self._blocks: dict[int, list[Json]] = {}
 
     def take(self, event: Json, frame: bytes) -> None:
         kind, said = next(iter(event.items()))
@@ -204,21 +177,17 @@ class ConverseStream(Stream):
         self.send(frame)
 
     def reply(self) -> Json:
-        blocks = [block for pieces, _ in self._blocks.values() if (block := _whole(pieces))]
+        blocks = [*filter(None, map(_whole, self._blocks.values()))]
         return self._ending | {"output": {"message": {"role": "assistant", "content": blocks}}}
 
     def _track(self, said: Json) -> int | None:
         """File an event under its block; return the block's index for the client, if it has one."""
-        piece = mapping(said.get("start") or said.get("delta"))
-        if said["contentBlockIndex"] not in self._blocks:  # Text and thinking have no start event.
-            hidden = _is_hidden(piece, self.hidden)
-            self._blocks[said["contentBlockIndex"]] = [], None if hidden else self._blocks_shown
-            self._blocks_shown += not hidden
-            self.hid += hidden
-            self.showed += bool(_call_in(piece)) and not hidden
-        pieces, index = self._blocks[said["contentBlockIndex"]]
-        pieces.append(piece)
-        return index
+        index, piece = said["contentBlockIndex"], mapping(said.get("start") or said.get("delta"))
+        if index not in self._blocks:  # Text and thinking have no start event.
+            is_call = bool(_call_in(piece))
+            self.admit(index, is_hidden=_is_hidden(piece, self.hidden), is_call=is_call)
+        self._blocks.setdefault(index, []).append(piece)
+        return self.indexes[index]
 
 
 def _whole(pieces: list[Json]) -> Json:

@@ -49,13 +49,8 @@ class OnBedrock(Dialect):
     def model(self, path: str, request: Fields) -> str:
         return unquote(named[1]) if (named := _BEDROCK_MODEL.search(path)) else ""
 
-    def previewed(self, body: bytes) -> bytes:
-        for key in self.counted:
-            body = bytes(rawjson.fields(body).get(key, b"null"))
-        return body
-
-    def with_previewed(self, body: bytes, request: bytes) -> bytes:
-        return rawjson.encode(rawjson.replace(Raw(body), self.counted, Raw(request)))
+    def previewed_at(self, body: bytes) -> tuple[str, ...]:
+        return self.counted
 
     def streaming(self, path: str, query: str, request: Fields, kind: str) -> Streaming | None:
         asked = kind != "application/json" and path.endswith(self.operations[1])

@@ -44,10 +44,6 @@ _TIER_PREFIX = re.compile(r"^(service_tier_?|on_demand_?)?(.*unspecified)?", re.
 _STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
 
 
-def _option(request: Fields, name: str) -> Any:
-    return option(request, spelled(request, name))
-
-
 def _nullable(schema: Json) -> Json:
     """Gemini's schemas have one type for each value, and a flag in the place of null."""
     kinds = schema.get("type")
@@ -73,21 +69,16 @@ class Gemini(Dialect):
     def matches(self, path: str) -> bool:
         return path.endswith((self.suffix, _STREAMED))
 
-    def previewed(self, body: bytes) -> bytes:
+    def previewed_at(self, body: bytes) -> tuple[str, ...]:
         """Google AI counts either bare contents, or a whole request under a key of its own."""
         fields = rawjson.fields(body)
-        return bytes(fields.get(spelled(fields, _COUNTED), body))
-
-    def with_previewed(self, body: bytes, request: bytes) -> bytes:
-        fields = rawjson.fields(body)
-        key = spelled(fields, _COUNTED)
-        return rawjson.encode(fields | {key: Raw(request)}) if key in fields else request
+        return (key,) if (key := spelled(fields, _COUNTED)) in fields else ()
 
     def model(self, path: str, request: Fields) -> str:
         return unquote(path.rpartition(":")[0].rpartition("/")[2])
 
     def instructions(self, request: Fields) -> Raw | None:
-        parts = parts_of(_option(request, self.system))
+        parts = parts_of(option(request, spelled(request, self.system)))
         return rawjson.raw({"role": "system", "parts": parts}) if parts else None
 
     def read(self, item: Json) -> Located:

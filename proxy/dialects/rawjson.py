@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -66,6 +66,12 @@ def encode(value: Any) -> bytes:
     """Bytes for the wire."""
     data = msgspec.json.encode(value)
     return _STOOD_IN.sub(rb"\\u\1", data) if _STAND_IN[0] in data and _STAND_IN in data else data
+
+
+def at(request: Mapping[str, Raw], path: Sequence[str]) -> Raw | None:
+    """The value at a path of one or more names, if the request has one."""
+    found = request.get(path[0])
+    return at(fields(found), path[1:]) if found and path[1:] else found
 
 
 def edit(data: Raw, path: Sequence[str | int], change: Callable[[Raw], Any]) -> Raw:

@@ -105,7 +105,7 @@ class Responses(OpenAI):
     def without_thinking(self, item: Json) -> Json | None:
         # An item that keeps its id is refused without the reasoning that led to it.
         if item.get("type") in ("function_call", "custom_tool_call", "message"):
-            return {key: value for key, value in item.items() if key != "id"}
+            return without(item, "id")
         return None if item.get("type") == "reasoning" else item
 
     def tools_in(self, item: Json) -> list[Json]:

@@ -33,7 +33,6 @@ class ResponsesStream(Stream):
         self._response: Json = {}
         self._identity: Json = {}  # of the first round: OpenAI's SDK raises if it changes
         self._done: list[Json] = []
-        self._items_shown = 0
         self._sequence = self._sequence_held = 0
         super().__init__(hidden, framing)
 
@@ -41,7 +40,6 @@ class ResponsesStream(Stream):
         self._earlier += self.reply()["output"]
         super().next_round()
         self._response, self._done = {}, []
-        self._indexes: dict[object, int | None] = {}
         self._sequence = self._sequence_held
 
     def take(self, event: Json, frame: bytes) -> None:
@@ -51,14 +49,14 @@ class ResponsesStream(Stream):
         self.failed |= kind in ("error", "response.failed")
         item = event.get("item")
         place = _place(event)
-        if item and place not in self._indexes:
-            self._admit(place, item)
+        if item and place not in self.indexes:
+            self.admit(place, is_hidden=_is_hidden(item, self.hidden))
         if item and kind == "response.output_item.done":
             self._done.append(item)
-        if place in self._indexes:
-            if self._indexes[place] is None:
+        if place in self.indexes:
+            if self.indexes[place] is None:
                 return
-            changes["output_index"] = self._indexes[place]
+            changes["output_index"] = self.indexes[place]
         if "response" in event:
             self._response = response = event["response"]
             self._identity = self._identity or {k: response[k] for k in _IDENTITY if k in response}
@@ -87,14 +85,6 @@ class ResponsesStream(Stream):
         cause = mapping(error.get("error"))
         event = {"type": "error", "code": cause.get("code"), "message": cause.get("message")}
         return super().failure(event | {"param": None, "sequence_number": self._sequence})
-
-    def _admit(self, place: object, item: Json) -> None:
-        if _is_hidden(item, self.hidden):
-            self._indexes[place] = None
-            self.hid += 1
-        else:
-            self._indexes[place] = self._items_shown
-            self._items_shown += 1
 
 
 def _place(event: Json) -> object:

@@ -39,6 +39,7 @@ class Stream(ABC):
         self._opened = False  # the client has had a frame
         self.withholds = False  # all frames wait, since this round may have to be thrown away
         self.round = -1
+        self._blocks_shown = 0  # in all rounds
         self._spoke = False  # the upstream has sent more than comments
         self.next_round()
 
@@ -49,7 +50,8 @@ class Stream(ABC):
         self.ended = False  # the terminator has arrived
         self.failed = False  # the upstream has reported an error in the stream
         self.error: Json = {}  # the event that did so
-        self.hid = self.showed = 0  # calls
+        self.hid = self.showed = 0  # the calls that were hidden from the client, and shown to it
+        self.indexes: dict[object, int | None] = {}  # the client's, for each block that it sees
         self._partial = bytearray()
         self._held: list[bytes] | None = None
         self._ready: list[bytes] = []
@@ -102,6 +104,13 @@ class Stream(ABC):
     @property
     def only_hidden(self) -> bool:
         return self.hid > 0 and not self.showed
+
+    def admit(self, block: object, *, is_hidden: bool, is_call: bool = False) -> None:
+        """Number a new block for the client, which sees one reply with no gaps in it."""
+        self.indexes[block] = None if is_hidden else self._blocks_shown
+        self._blocks_shown += not is_hidden
+        self.hid += is_hidden
+        self.showed += is_call and not is_hidden
 
     def send(self, frame: bytes) -> None:
         frame = self.framing.placed(frame, not (self._opened or self._ready or self._held))

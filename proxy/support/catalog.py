@@ -11,7 +11,7 @@ from genai_prices.data_snapshot import DataSnapshot, get_snapshot
 from genai_prices.types import ModelInfo
 
 # Claude Code's window, Vertex's version and OpenRouter's routing name no other model.
-_SUFFIXES = re.compile(r"(\[\w+\]|@\w+|:(nitro|floor|online|exacto))+$")
+_SUFFIXES = re.compile(r"(\[\w+\]|@\w+|:(nitro|floor|online|exacto|thinking))+$")
 _BEDROCK = re.compile(r"([a-z-]+\.)+[a-z]")  # as in us.anthropic.claude-…
 _LOCAL = ("ollama/", "ollama_chat/", "hosted_vllm/", "lm_studio/", "hf.co/")
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import NamedTuple
 
 from genai_prices.types import ModelPrice, TieredPrices, calc_unit_price
 
@@ -67,12 +68,24 @@ class Price:
 
 
 _CLAUDE, _NO_CACHE = Price(1, 5, 0.1, 1.25), Price(1, 1, 1, 1)  # only their ratios count
+# Each price with the length of prompt above which it applies, the longest first.
+_ByLength = list[tuple[int, Price]]
+
+
+class _Terms(NamedTuple):
+    """What a list price depends on, besides the model and the length of the prompt."""
+
+    upstream: str
+    tier: str
+    region: str
+    period: int
 
 
 class Prices:
     def __init__(self, own: Mapping[str, str | Mapping[str, float]] | None = None) -> None:
         """`own` gives a model the name of a listed one, or dollars for a million tokens."""
         self._own = {model.lower(): given for model, given in (own or {}).items()}
+        self._by_length = lru_cache(1024)(self._look_up)
 
     def of(
         self,
@@ -91,34 +104,39 @@ class Prices:
         A `local` server's models have only the prices that the operator gives them.
         """
         period = int((time.time() if at is None else at) // _PERIOD)
+        terms = _Terms(upstream, usage.tier, usage.region, period)
+        for start, price in self._by_length(model, answered_by, dialect, local, terms):
+            if usage.input > start:
+                return price
+        return None
 
-        def listed(name: str) -> Price | None:
-            by_length = _by_length(name, upstream, usage.tier, usage.region, period)
-            return next((price for start, price in by_length if usage.input > start), None)
-
+    def _look_up(
+        self, model: str, answered_by: str, dialect: str, local: bool, terms: _Terms
+    ) -> _ByLength:
         names = [answered_by, model] if answered_by else [model]
         if catalog.elaborates(model, answered_by):
             names.reverse()
         given = self._given(model) or self._given(answered_by)
         if isinstance(given, str):
-            return listed(given)
+            return _listed(given, terms)
         if given:
             is_claude = dialect == "anthropic" or _CLAUDE_ID.search(answered_by or model)
             like = next((price for price in map(price_of, names) if price and price.input), None)
-            return _own_price(given, like or (_CLAUDE if is_claude else _NO_CACHE))
+            return [(-1, _own_price(given, like or (_CLAUDE if is_claude else _NO_CACHE)))]
         if local or any(map(catalog.is_local, names)):
-            return None
-        return next(filter(None, map(listed, names)), None)
+            return []
+        return next(filter(None, (_listed(name, terms) for name in names)), [])
 
     def _given(self, model: str) -> Mapping[str, float] | str | None:
-        if not self._own:
-            return None
         return self._own.get(model.lower()) or self._own.get(catalog.plain_name(model))
+
+
+_LIST_PRICES = Prices()
 
 
 def price_of(model: str) -> Price | None:
     """The list price of a short prompt at the standard tier."""
-    return Prices().of(model)
+    return _LIST_PRICES.of(model)
 
 
 def _own_price(given: Mapping[str, float], like: Price) -> Price:
@@ -134,14 +152,9 @@ def _own_price(given: Mapping[str, float], like: Price) -> Price:
     return replace(usual, **{name: rate / _MILLION for name, rate in given.items()})  # type: ignore[arg-type]
 
 
-@lru_cache(1024)
-def _by_length(
-    model: str, upstream: str, tier: str, region: str, period: int
-) -> list[tuple[int, Price]]:
-    """Each price with the length of prompt above which it applies, the longest first.
-
-    genai-prices takes most of a millisecond to price one request, so its rates are kept.
-    """
+def _listed(model: str, terms: _Terms) -> _ByLength:
+    """genai-prices takes most of a millisecond to price one request, so only its rates are used."""
+    upstream, tier, region, period = terms
     if not (found := catalog.listed(model, upstream)):
         return []
     context = dict.fromkeys(("service_tier", "speed", "processing"), tier)

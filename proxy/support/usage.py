@@ -32,10 +32,9 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     @classmethod
     def of(cls, *counts: Any, tier: Any = "", **named: Any) -> Usage:
         """From a reply's values, whatever they turn out to be."""
-        tier = tier[:20].lower() if isinstance(tier, str) else ""
         given = (*zip(_COUNTS, counts, strict=False), *named.items())
         valid: dict[str, Any] = {name: int(number(value) or 0) for name, value in given if value}
-        return cls(**valid, tier="" if tier in _STANDARD_TIERS else tier)
+        return cls(**valid, tier=tier_name(tier))
 
     def adding_up_to(self, total: Any) -> Usage:
         """xAI and Google leave reasoning out of the output, as their total shows."""
@@ -53,8 +52,16 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         )
 
 
+def tier_name(given: Any) -> str:
+    """Empty for the standard tier, which has a different name at each provider."""
+    tier = given[:20].lower() if isinstance(given, str) else ""
+    return "" if tier in _STANDARD_TIERS else tier
+
+
 def number(value: Any) -> float | None:
     """A count or an amount, whether it is written 12, 12.0, 1.2e1 or "12"."""
+    if value is None:  # Most counts are missing, and an exception is slow.
+        return None
     try:
         found = float(bytes(value) if isinstance(value, Raw) else value)
     except (TypeError, ValueError, OverflowError):

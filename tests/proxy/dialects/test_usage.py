@@ -29,10 +29,31 @@ def counted(usage):
         CACHED | {"completion_tokens": 20, "total_tokens": 1_050},
         CACHED | {"completion_tokens_details": {"reasoning_tokens": -1}},
         {"input_tokens": 1_000, "output_tokens": 50, "cached_tokens": 400},
+        {"input_tokens": 600, "output_tokens": 50, "cache_read_input_tokens": 400},
+        {
+            "input_tokens": 1_000,
+            "output_tokens": 50,
+            "input_tokens_details": {"cached_tokens": 400},
+        },
+        PLAIN | {"num_cached_tokens": 400},
+        PLAIN | {"cacheReadInputTokens": 400},
+        PLAIN | {"prompt_token_details": {"cached_tokens": 400}},
+        PLAIN | {"cache_read_input_tokens": 400, "prompt_cache_miss_tokens": 600},
+        CACHED | {"input_tokens": 0, "output_tokens": 0},
     ],
 )
-def test_one_usage_in_many_spellings(usage):
-    assert counted(CHAT.usage({"usage": usage})) == (1_000, 50, 400)
+@pytest.mark.parametrize("dialect", [CHAT, ANTHROPIC])
+def test_one_usage_in_many_spellings(dialect, usage):
+    assert counted(dialect.usage({"usage": usage})) == (1_000, 50, 400)
+
+
+@pytest.mark.parametrize(
+    "name", ["cache_creation_input_tokens", "cached_creation_tokens", "cache_creation_tokens"]
+)
+def test_a_cache_write_is_known_by_its_name_wherever_it_stands(name):
+    details = {"cached_tokens": 0, name: 900, "split": {"ephemeral_1h_input_tokens": 300}}
+    usage = CHAT.usage({"usage": PLAIN | {"prompt_tokens_details": details}})
+    assert (usage.input, usage.cache_write, usage.cache_write_1h) == (1_000, 900, 300)
 
 
 @pytest.mark.parametrize("twelve", ["12", "12.0", "12.00", "1.2e1", '"12"'])
@@ -77,6 +98,7 @@ def test_an_interrupted_stream_gives_what_it_has_reported():
         ({}, {"x-litellm-response-cost": "0.0"}, None),
         ({"cost": 1}, {"Helicone-Cache": "HIT"}, 0),
         ({}, {"x-portkey-cache-status": "SEMANTIC HIT"}, 0),
+        ({}, {"x-litellm-cache-key": "6b86", "x-litellm-response-cost": "0.002"}, 0),
         ({}, {"cf-aig-cache-status": "MISS"}, None),
         ({}, {"x-prompt-cache": "hit"}, None),
     ],
