@@ -24,8 +24,7 @@ def purify(text: str, context: Context) -> Purified | None:
             is_same = call.intent == context.call.intent
             name = "the same call" if is_same else f"the call {call.name}({call.arguments})"
             if len(name) <= _LONGEST_CALL:
-                what = "output" if before else "result"
-                said = f"this {what} is identical to the previous {what} of {name}, shown above"
+                said = f"this output is identical to the previous output of {name}, shown above"
                 note = context.cut(said) if context.recallable else marker(said)
                 note = quoted(note)[1:-1] if before else note + "\n" * text.endswith("\n")
                 return Purified(before + note + after, "repeat", needs=(key,))

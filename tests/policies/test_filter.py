@@ -167,7 +167,7 @@ async def test_an_oversized_result_that_is_in_view_becomes_one_sentence(proxy):
     first, second, third = await read(Agent(proxy), SOURCE, SOURCE, SOURCE)
     assert first == SOURCE
     assert second.startswith(
-        "[leadrope: this result is identical to the previous result of the same"
+        "[leadrope: this output is identical to the previous output of the same"
     )
     assert third == second
 
@@ -181,7 +181,7 @@ async def test_a_result_of_another_call_is_named_by_that_whole_call(proxy):
     agent = Agent(proxy)
     await agent.step("read_file", SOURCE, path="a.py")
     await agent.step("bash", SOURCE, command="cat a.py")
-    assert 'result of the call read_file({"path": "a.py"})' in (await agent.shown())[1]
+    assert 'output of the call read_file({"path": "a.py"})' in (await agent.shown())[1]
 
 
 async def in_two_blocks(agent, command, output, code):

@@ -164,8 +164,6 @@ def _key(key: str) -> str:
 
 
 def _cell(value: Tree) -> str:
-    if type(value) is bytes:
-        return value.decode()
     return value if type(value) is str and _PHRASE.fullmatch(value) else _inline(value)
 
 

@@ -1,7 +1,8 @@
 """Find lines that one result says over again: many times running, or as the same stack trace."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
+from operator import eq
 
 from .narration import PLACE
 from .shapes import COMMON
@@ -26,18 +27,19 @@ def cycles(rest: list[str], lines: list[str]) -> Iterator[Gap]:
 
 
 def stack_traces(rest: list[str], lines: list[str]) -> Iterator[Gap]:
-    """Whole traces only, each named by a line that comes nowhere before its first copy."""
+    """Traces that end as a shown one does, which is named by a line that first occurs with it."""
     firsts = {line.strip(): at for at, line in reversed(list(enumerate(lines)))}
-    names: dict[tuple[str, ...], str] = {}
+    shown: dict[tuple[str, ...], tuple[list[str], str]] = {}
     for is_indented, group in groupby(range(len(lines)), lambda at: lines[at][:1].isspace()):
-        places = list(group) if is_indented else []
-        frames = tuple(lines[at] for at in places)
-        if name := names.get(frames):
-            yield (
-                range(places[0], places[-1] + 1),
-                f"a copy of the indented lines at `{name}` above",
-            )
-        elif len(frames) >= COMMON and 3 * sum(map(bool, map(PLACE.search, frames))) > len(frames):
-            texts = ((at, lines[at].strip()) for at in (max(places[0] - 1, 0), *places))
+        block = list(group) if is_indented else []
+        frames = [lines[at] for at in reversed(block)]
+        if (ending := tuple(frames[:COMMON])) in shown:
+            earlier, name = shown[ending]
+            count = sum(takewhile(bool, map(eq, frames, earlier)))
+            what = f"a copy of the {'last ' * (count < len(earlier))}{count} indented lines"
+            yield range(block[-count], block[-1] + 1), f"{what} at `{name}` above"
+        elif COMMON <= len(frames) < 3 * sum(bool(PLACE.search(frame)) for frame in frames):
+            texts = ((at, lines[at].strip()) for at in (block[0] - 1, *block))
             new = (text for at, text in texts if firsts[text] == at)
-            names[frames] = next((text for text in new if 0 < len(text) < _LONGEST_QUOTATION), "")
+            if name := next((text for text in new if 0 < len(text) < _LONGEST_QUOTATION), ""):
+                shown[ending] = frames, name

@@ -260,13 +260,21 @@ def test_a_stack_is_given_once_under_several_exceptions():
     shown = fold(line for door in "ABC" for line in (f"Stuck: door {door}", *frames))
     assert all(f"Stuck: door {door}\n" in shown for door in "ABC")
     assert shown.count(frames[3]) == 1
-    assert shown.count("a copy of the indented lines at `Stuck: door A` above") == 2
+    assert shown.count("a copy of the 12 indented lines at `Stuck: door A` above") == 2
+
+
+def test_a_stack_keeps_the_frames_in_which_it_differs():
+    shared = [f"\tat shop.{name}.Handler.run(Handler.java:9)" for name in NAMES[:12]]
+    stacks = {door: [f"\tat Door.open{door}(Door.java:3)", *shared] for door in "ABC"}
+    shown = fold(line for door in "ABC" for line in (f"Stuck: door {door}", *stacks[door]))
+    assert all(f"Door.open{door}" in shown for door in "ABC")
+    assert shown.count("a copy of the last 12 indented lines at `Stuck: door A` above") == 2
 
 
 def test_a_stack_is_named_by_a_line_that_no_earlier_one_has():
     one, two = ([f'  File "{file}.py", line 9, in {name}' for name in NAMES[:9]] for file in "ab")
     shown = fold(line for frames in (one, two, two) for line in ("Traceback:", *frames, "Stuck"))
-    assert f"a copy of the indented lines at `{two[0].strip()}` above" in shown
+    assert f"a copy of the 9 indented lines at `{two[0].strip()}` above" in shown
     assert all(frame in shown for frame in (*one, *two))
 
 
