@@ -63,10 +63,10 @@ def show_rows(key: str, rows: Sequence[Figures], total: Figures) -> None:
 
 
 def show_named(title: str, key: str, rows: Sequence[tuple[str, Figures]]) -> None:
-    """A column of what would be saved is there only if some calls went out unchanged."""
-    money = {">Cost": "cost", ">Saved": "dollars_saved"}
-    if any(row["would_save"] for _, row in rows):
-        money[">Would save"] = "would_save_dollars"
+    """A column of savings is left out if it would hold only zeros."""
+    optional = {">Saved": "dollars_saved", ">Would save": "would_save_dollars"}
+    money = {">Cost": "cost"}
+    money |= {column: n for column, n in optional.items() if any(row[n] for _, row in rows)}
     counts = {">Calls": "calls", ">Input tokens": "input_tokens", ">Output tokens": "output_tokens"}
     table(
         title,

@@ -1,6 +1,6 @@
 """What the owner of an agent could change, ranked by what it could save them.
 
-Output and the results of tools get no advice, since "ask for less" tells nobody what to do.
+Output and the results of tools get none here, since "ask for less" tells nobody what to do.
 """
 
 from __future__ import annotations
@@ -44,10 +44,7 @@ class Advice(NamedTuple):
 
 
 def ranked(
-    parts: Mapping[str, float],
-    _results: Mapping[str, float],
-    misses: Sequence[Mapping[str, Any]],
-    unused: Mapping[str, float],
+    parts: Mapping[str, float], misses: Sequence[Mapping[str, Any]], unused: Mapping[str, float]
 ) -> list[Advice]:
     """No dollar is counted in two pieces of advice."""
     total = sum(parts.values())

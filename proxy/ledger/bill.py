@@ -35,7 +35,7 @@ def shown(totals: Totals, examples: Iterable[Miss] = ()) -> dict[str, Any]:
         "results": [{"tool": tool, "cost": cost} for tool, cost in results.items() if cost],
         "misses": misses,
         "unused_tools": [{"tool": tool, "cost": cost} for tool, cost in unused.items() if cost],
-        "advice": [each._asdict() for each in advice.ranked(parts, results, misses, unused)],
+        "advice": [each._asdict() for each in advice.ranked(parts, misses, unused)],
     }
 
 

@@ -29,7 +29,8 @@ from .misses import Changes
 OTHER_TOOLS = "(other tools)"
 _MOST_RESULTS, _MOST_OFFERED = 12, 30  # tools that one request names
 _CACHEABLE = 2_000  # bytes; a smaller request is too short for any provider's cache
-_MOST_PER_ESTIMATE = 1.75  # of a provider's tokens; any more are thinking or images
+# The most tokens that a provider counts for each that we estimate. Any more are thinking or images.
+MOST_PER_ESTIMATE = 1.75
 _FREE = Price(0, 0, 0, 0)
 _UNCHANGED = Changes()
 
@@ -62,7 +63,7 @@ def of_reply(
     found, sent = split(usage, price, contents, replace(now, model=reply.model), before, changes)
     if prompt.toolset.specs and is_cacheable and reply.turn:
         turns = [reply.turn] if before else [*trace.turns, reply.turn]
-        found = _with_tools(found, prompt.toolset, turns)
+        found = with_tools(found, prompt.toolset, turns)
     size = prompt.dialect.prompt_size(reply.rounds[0].reply)
     sent = replace(sent, size=size, estimate=reply.plan.forwarded)
     return found, sent if is_reported else None
@@ -125,7 +126,7 @@ def _as_billed(price: Price | None, usage: Usage) -> Price | None:
     return dataclasses.replace(price, **scaled)  # type: ignore[arg-type]
 
 
-def _with_tools(found: Split, toolset: Toolset, turns: Sequence[Turn]) -> Split:
+def with_tools(found: Split, toolset: Toolset, turns: Sequence[Turn]) -> Split:
     """Add what shows, over many requests, which tools are paid for and never called."""
     specs, whole = toolset.specs, toolset.loaded_tokens or 1
     largest = heapq.nlargest(_MOST_OFFERED, specs, key=lambda name: specs[name].tokens)
@@ -160,7 +161,7 @@ def _sizes(
 
 
 def _shares(estimates: Mapping[str, int], size: int) -> dict[str, float]:
-    whole = max(sum(estimates.values()), size / _MOST_PER_ESTIMATE)
+    whole = max(sum(estimates.values()), size / MOST_PER_ESTIMATE)
     shares = {name: tokens / whole for name, tokens in estimates.items() if name != SAID}
     return shares | {SAID: max(0, 1 - sum(shares.values()))}
 

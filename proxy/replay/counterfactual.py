@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ..ledger.split import MOST_PER_ESTIMATE
 from ..store.bills import Sent
 from ..support.usage import Usage
 
-_TELLING = 1_000  # tokens; a smaller step is mostly framing and thinking
-_LEAST_RATE, _MOST_RATE = 0.75, 1.75  # of a model's tokens, for one of ours
+_LARGE_STEP = 1_000  # tokens; a smaller step is mostly framing and thinking
+_LEAST_PER_ESTIMATE = 0.75  # of a model's tokens, for each that we estimate
 
 
 class Parts(NamedTuple):
@@ -38,7 +39,7 @@ class Counterfactual:
         earlier, latest = parts.earlier.total(), parts.latest.total()
         grown = recorded.input - before.input if before else 0
         # Each model splits text its own way, which shows in how much a large step adds.
-        if latest >= _TELLING and _LEAST_RATE <= grown / latest <= _MOST_RATE:
+        if latest >= _LARGE_STEP and _LEAST_PER_ESTIMATE <= grown / latest <= MOST_PER_ESTIMATE:
             self._rates[model].append(grown / latest)
         # A client may clear old results without saying so, and then there is less to shorten.
         room = recorded.input - (min(before.opening, recorded.input) if before else 0)

@@ -168,7 +168,7 @@ class Sessions:
             return found
         said = [self._prompts.read(opening.dialect, "", raw(i)) for i in recording.reply.items]
         turns = trace.build([item.reading for item in said], {}).turns
-        return split._with_tools(found, opening.toolset, turns)
+        return split.with_tools(found, opening.toolset, turns)
 
 
 def _extends(history: list[Raw], earlier: list[Raw]) -> bool:
