@@ -161,7 +161,7 @@ class Sessions:
 
     def _prompt(self, recording: Recording, history: list[Raw]) -> Prompt:
         body = dataclasses.replace(recording, history=history).body
-        return self._prompts.prompt(recording.dialect, "", "", body, (), {})
+        return self._prompts.prompt(recording.dialect, "", "", body, (), {}, recording.reply.model)
 
     def _with_tools(self, found: Split, opening: Prompt, recording: Recording) -> Split:
         if not opening.toolset.specs:

@@ -35,7 +35,9 @@ def told(recording):
     dialect = recording.dialect
     messages = [dialect.read(item)[0] for item in body(recording)[dialect.history]]
     return [
-        word for m in messages for word in (*(p.text for p in m.passages), *(c.id for c in m.calls))
+        word
+        for m in messages
+        for word in (*(p.text for p in m.passages), *(c.alias or c.id for c in m.calls))
     ]
 
 

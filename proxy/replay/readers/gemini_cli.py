@@ -11,14 +11,15 @@ from typing import Any
 
 from msgspec import Raw
 
-from ...dialects import CHAT
 from ...dialects.base import word
+from ...dialects.gemini import Gemini
 from ...dialects.rawjson import Json, mapping, objects
 from ...support.usage import Usage
 from ..recording import Origin, Recording, Reply, raw
 from ..source import Row
 from ..times import moment
-from . import parts
+
+_DIALECT = Gemini()
 
 
 def recognises(value: Any) -> bool:
@@ -47,15 +48,17 @@ class _Chat:
         self._reply: Reply | None = None  # the latest, which may yet grow
 
     def add(self, line: int, row: Json) -> Iterator[Recording]:
-        name = word(row.get("id"))
-        if row.get("type") == "user":  # its results stand in the reply's row too
-            said = parts.messages("user", row.get("content"))
-            self._history[name] = [raw(each) for each in said if each["role"] == "user"]
+        name, content = word(row.get("id")), row.get("content")
+        parts = [{"text": content}] if word(content) else objects(content)
+        if row.get("type") == "user":
+            # Results are taken from the row of the reply that called for them.
+            said = [part for part in parts if "functionResponse" not in part]
+            self._history[name] = [*map(raw, _content("user", said))]
         elif row.get("type") == "gemini":
-            calls, content = objects(row.get("toolCalls")), row.get("content")
-            spoken = [{"text": content}] if isinstance(content, str) else objects(content)
-            turn = parts.messages("assistant", spoken + [{"functionCall": each} for each in calls])
-            results = parts.messages("user", [p for c in calls for p in objects(c.get("result"))])
+            calls = objects(row.get("toolCalls"))
+            asked = ({key: call.get(key) for key in ("id", "name", "args")} for call in calls)
+            turn = _content("model", parts + [{"functionCall": each} for each in asked])
+            results = _content("user", [p for call in calls for p in objects(call.get("result"))])
             if name not in self._history:
                 yield from self._finish()
             if name not in self._history or (self._reply and self._reply.id == name):
@@ -74,11 +77,15 @@ class _Chat:
     def _finish(self) -> Iterator[Recording]:
         if (reply := self._reply) and reply.usage.input:
             history = [item for items in self._before(reply.id).values() for item in items]
-            yield Recording(CHAT, {}, history, reply, Origin("Gemini CLI", "", self.session))
+            yield Recording(_DIALECT, {}, history, reply, Origin("Gemini CLI", "", self.session))
         self._reply = None
 
     def _before(self, name: Any) -> dict[str, list[Raw]]:
         return dict(takewhile(lambda entry: entry[0] != name, self._history.items()))
+
+
+def _content(role: str, parts: list[Json]) -> list[Json]:
+    return [{"role": role, "parts": parts}] if parts else []
 
 
 def _usage(counts: Json) -> Usage:

@@ -28,8 +28,8 @@ class _Request:
     """A recording whose reply a later request may yet show."""
 
     recording: Recording
-    task: int  # the same in each request of a conversation
-    turns: int
+    task: int  # a hash of the opening, which is the same in each request of a conversation
+    turns: int  # how many replies its history holds
     latest_reply: list[Json]  # in its history
 
     @property
@@ -46,6 +46,7 @@ def is_request(value: Any) -> bool:
 
 
 def read(rows: Iterator[Row]) -> Iterator[Recording | Problem]:
+    """Each request waits a while, since its reply shows only in the history of the next."""
     waiting, size, latest = deque[_Request](), 0, dict[int, _Request]()
     copies = Counter[str]()  # a client may really send the same request twice
     for request in _in_order(_all_requests(rows)):
@@ -101,20 +102,18 @@ def _all_requests(rows: Iterator[Row]) -> Iterator[_Request | Problem]:
                 yield from _requests(line, history)
 
 
-def _with_loose_messages_joined(values: Iterator[Row]) -> Iterator[tuple[int, Any]]:
+def _with_loose_messages_joined(values: Iterator[Row]) -> Iterator[Row]:
     """Some logs hold one message a line."""
-    first, loose = 0, list[Json]()
-    for line, value in values:
-        if is_message(value) and "messages" not in value:
-            first = first if loose else line
-            loose.append(value)
-            continue
-        if loose:
-            yield first, loose
-            loose = []
-        yield line, value
-    if loose:
-        yield first, loose
+    for is_loose, rows in groupby(values, lambda row: _is_loose(row.value)):
+        if is_loose:
+            lines, messages = zip(*rows, strict=True)
+            yield Row(lines[0], list(messages))
+        else:
+            yield from rows
+
+
+def _is_loose(value: Any) -> bool:
+    return is_message(value) and "messages" not in value
 
 
 def _messages(dialect: Dialect, body: Json) -> list[Message]:

@@ -1,4 +1,4 @@
-"""Qwen Code's transcripts: ~/.qwen/projects/PROJECT/chats/SESSION.jsonl."""
+"""Qwen Code's transcripts: ~/.qwen/projects/PROJECT/chats/SESSION.jsonl, in Gemini's format."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from msgspec import Raw
 
 from leadrope.policies.history.messages import digest
 
-from ...dialects import CHAT
 from ...dialects.base import word
+from ...dialects.gemini import Gemini
 from ...dialects.rawjson import Json, mapping, objects
 from ...support.usage import Usage
 from ..recording import Origin, Recording, Reply, raw
 from ..source import Row
 from ..times import moment
-from . import parts
+
+_DIALECT = Gemini()
 
 
 def recognises(value: Any) -> bool:
@@ -31,20 +32,15 @@ def read(rows: Iterator[Row]) -> Iterator[Recording]:
         parent = word(row.get("parentUuid"))
         del history[lengths.get(parent, len(history)) if parent else 0 :]
         if summary := objects(mapping(row.get("systemPayload")).get("compressedHistory")):
-            history, lengths = [raw(each) for content in summary for each in _said(content)], {}
-        said = _said(mapping(row.get("message")))
+            history, lengths = [*map(raw, summary)], {}
+        said = [message] if (message := mapping(row.get("message"))) else []
         if (usage := _usage(mapping(row.get("usageMetadata")))).input:
             model, at = word(row.get("model")), moment(row.get("timestamp"))
             reply = Reply(line, model, at, usage, said, digest(repr(usage), repr(said)))
             origin = Origin("Qwen Code", word(row.get("cwd")), word(row.get("sessionId")))
-            yield Recording(CHAT, {}, history[:], reply, origin)
+            yield Recording(_DIALECT, {}, history[:], reply, origin)
         history += map(raw, said)
         lengths[word(row.get("uuid"))] = len(history)
-
-
-def _said(content: Json) -> list[Json]:
-    role = "assistant" if content.get("role") == "model" else "user"
-    return parts.messages(role, content.get("parts"))
 
 
 def _usage(counts: Json) -> Usage:
