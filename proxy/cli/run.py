@@ -9,7 +9,6 @@ import os
 import re
 import shlex
 import sys
-import tempfile
 import time
 from collections.abc import Coroutine
 from copy import deepcopy
@@ -38,6 +37,10 @@ Command = Annotated[list[str], typer.Argument(metavar="COMMAND [ARGS]", show_def
 Run = Annotated[
     str, typer.Option(metavar="ID", help="The run's id. [default: automatic]", show_default=False)
 ]
+_STOPPED = (
+    "Stopped the proxy. End any session that still runs, also in the background: it would send "
+    "its key to whichever program takes the port. `leadrope wrap` resumes it."
+)
 _SUBSCRIPTION = (
     "this looks like a Claude subscription. Anthropic's terms restrict passing its login through "
     "other software, and may not allow a local proxy; an API key avoids the question"
@@ -91,7 +94,7 @@ def stop(settings: Settings) -> None:
         was_running = process.run_loop(lasting.stop(Home(settings)))
     except OSError as error:
         raise CommandError(f"cannot stop the proxy: {error}") from None
-    say("Stopped the proxy." if was_running else "No proxy of `wrap` is running.")
+    say(_STOPPED if was_running else "No proxy of `wrap` is running.")
 
 
 def lasting_proxy() -> None:
@@ -128,8 +131,8 @@ async def _behind_lasting_proxy(settings: Settings, blank: Plan, agent: Agent | 
         notices.append(_SUBSCRIPTION)
     _tell_all(_opening(plan, url, settings), *notices, *plan.warnings)
     watching = asyncio.create_task(visit.watch())
-    way, folder = f"{url}/wrap/{visit.name}", home.folder / visit.name
-    status = await child.start(*handover.carry_out(plan, way, folder))
+    with handover.carried_out(plan, f"{url}/wrap/{visit.name}", home.folder / visit.name) as launch:
+        status = await child.start(*launch)
     watching.cancel()
     tally = await visit.end()
     if agent and sys.stderr.isatty():  # its screen will have replaced the first telling
@@ -148,8 +151,8 @@ async def _behind_own_proxy(settings: Settings, plan: Plan, agent: Agent | None)
     async with serving(_for_command(settings, plan), command) as proxy:
         _tell_all(_opening(plan, proxy.url, settings), *plan.warnings)
         quiet = logs.held() if agent or sys.stderr.isatty() else contextlib.nullcontext()
-        with quiet, tempfile.TemporaryDirectory(prefix="leadrope-") as scratch:
-            ended = child.start(*handover.carry_out(plan, proxy.url, Path(scratch)))
+        with quiet, handover.carried_out(plan, proxy.url) as launch:
+            ended = child.start(*launch)
             process.tune()  # only now, so that the child has the limits that it would have had
             status = await ended
     _close(counting.tally, settings, plan, agent)

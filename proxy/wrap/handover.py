@@ -4,14 +4,27 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .plan import FILES, PROXY, Plan
 
 
-def carry_out(plan: Plan, url: str, folder: Path) -> tuple[list[str], dict[str, str]]:
-    """Write the plan's files into the folder. `url` is the way to the plan's upstreams."""
+@contextmanager
+def carried_out(
+    plan: Plan, url: str, lasting_folder: Path | None = None
+) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """`url` is the way to the plan's upstreams.
 
+    The plan's files may hold a key, so they outlast the command only if its session can.
+    """
+    with tempfile.TemporaryDirectory(prefix="leadrope-") as scratch:
+        folder = lasting_folder if lasting_folder and plan.may_detach else Path(scratch)
+        yield _fill_in(plan, url, folder)
+
+
+def _fill_in(plan: Plan, url: str, folder: Path) -> tuple[list[str], dict[str, str]]:
     def filled(text: str) -> str:
         return text.replace(PROXY, url).replace(f"{FILES}/", f"{folder}{os.sep}")
 

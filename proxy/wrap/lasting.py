@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-import os
 import secrets
 import subprocess
 import sys
@@ -15,10 +14,10 @@ from dataclasses import dataclass, field
 import msgspec
 
 from .home import GLANCE, PATIENCE, Home, Running, Unavailable, this_build
-from .session import Session
+from .session import Session, shared_environment
 from .tally import Tally
 
-_WATCH = 2  # seconds
+_WATCH = 2  # seconds between two looks at whether the proxy still runs
 
 
 @dataclass
@@ -82,8 +81,6 @@ async def _start(home: Home, session: Session) -> Running:
 
 
 def _spawn(home: Home, session: Session) -> subprocess.Popen[bytes]:
-    # One session's certificates and AWS identity must not become those of the others.
-    shared = {k: v for k, v in os.environ.items() if not k.startswith(("SSL_CERT_", "AWS_"))}
     for folder in (home.folder.parent, home.folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     home.log.touch(mode=0o600)
@@ -93,7 +90,7 @@ def _spawn(home: Home, session: Session) -> subprocess.Popen[bytes]:
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            env=shared,
+            env=shared_environment(),
             start_new_session=True,
         )
     assert process.stdin

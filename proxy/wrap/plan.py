@@ -31,6 +31,7 @@ class Plan:
     upstream_is_given: bool = False
     served: tuple[str, ...] = ()  # the variables whose clients may be sent to that upstream
     proxy_lasts: bool = False  # beyond the command, as a background session needs
+    may_detach: bool = False  # the session can go on in the background, and needs its files there
     aws_signing: bool = False
     has_subscription: bool = False  # the agent logs in to a Claude subscription
     variables: dict[str, str] = field(default_factory=dict)  # to add to the environment

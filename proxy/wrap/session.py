@@ -66,6 +66,12 @@ class Session:
                 _set_environment(own)
 
 
+def shared_environment() -> dict[str, str]:
+    """One session's HTTP proxy, certificates and AWS login must not become those of the others."""
+    own = (name for name in os.environ if _NETWORK.fullmatch(name) or name.startswith("AWS_"))
+    return {name: os.environ[name] for name in os.environ.keys() - own}
+
+
 def _without_logins(urls: dict[str, str]) -> dict[str, str]:
     return {name: url for name, url in urls.items() if "@" not in url}
 

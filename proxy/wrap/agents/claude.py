@@ -48,18 +48,21 @@ def redirect(plan: Plan) -> None:
     plan.has_subscription = name == _VARIABLE and _has_subscription(plan, settings, variables)
     # Its background sessions share one service, which keeps the variables of whichever came first
     # and refuses a session that has others. Each does keep its own --settings.
-    may_detach = plan.proxy_lasts and not plan.command.has("-p", "--print")
-    if may_detach or name in written:
+    plan.may_detach = plan.proxy_lasts and not plan.command.has("-p", "--print")
+    if plan.may_detach or name in written:
         plan.command.start += first == "agents"
         _give_settings(plan, configs.merged([flag, {"env": added}]))
-    if may_detach:
+    if plan.may_detach:
         plan.variables.pop(name, None)
     else:
         plan.variables |= added
 
 
 def _give_settings(plan: Plan, settings: Config) -> None:
-    """Only the last --settings counts. A key in the user's own stays on disk, or off it."""
+    """Only the last --settings counts, so ours must repeat the user's, which may hold a key.
+
+    What came from a file goes to a file, since every user can read a command line.
+    """
     if plan.command.value("--settings").strip().startswith("{"):
         plan.command.replace("--settings", value=json.dumps(settings))
     else:
@@ -110,14 +113,18 @@ def _has_subscription(plan: Plan, settings: Config, variables: dict[str, str]) -
     keys = variables.get("ANTHROPIC_API_KEY"), variables.get("ANTHROPIC_AUTH_TOKEN")
     if any(keys) or settings.keys() & {"apiKeyHelper", "primaryApiKey"}:
         return False
-    saved = plan.path("CLAUDE_CONFIG_DIR", plan.home / ".claude") / ".credentials.json"
+    saved = _home(plan) / ".credentials.json"
     return "CLAUDE_CODE_OAUTH_TOKEN" in variables or "oauthAccount" in settings or saved.exists()
+
+
+def _home(plan: Plan) -> Path:
+    return plan.path("CLAUDE_CONFIG_DIR", plan.home / ".claude")
 
 
 def _settings(plan: Plan) -> Config:
     root = configs.main_checkout(plan.folder) or plan.folder
     sources = {
-        "user": [plan.path("CLAUDE_CONFIG_DIR", plan.home / ".claude") / "settings.json"],
+        "user": [_home(plan) / "settings.json"],
         "project": [plan.folder / ".claude/settings.json"],
         "local": [folder / ".claude/settings.local.json" for folder in (plan.folder, root)],
     }
@@ -138,7 +145,7 @@ def _settings_flag(plan: Plan) -> Config:
 
 
 def _managed(plan: Plan) -> Config:
-    files = [plan.path("CLAUDE_CONFIG_DIR", plan.home / ".claude") / "remote-settings.json"]
+    files = [_home(plan) / "remote-settings.json"]
     for folder in map(Path, _MANAGED):
         files += [folder / "managed-settings.json", *folder.glob("managed-settings.d/*.json")]
     return configs.read(configs.strict_json, *files)

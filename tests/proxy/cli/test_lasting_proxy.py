@@ -113,6 +113,27 @@ async def test_each_session_uses_its_own_http_proxy(session, model, new_model):
     assert [sum(bool(r.body) for r in each.requests) for each in (model, other)] == [1, 2]
 
 
+async def test_after_a_restart_a_session_does_not_take_the_http_proxy_of_another(
+    session, leadrope, model, new_model, state
+):
+    far, other = {"OPENAI_BASE_URL": "http://gateway.invalid/v1"}, await new_model()
+    base = await session(all_proxy=model.url, **far)
+    await leadrope("stop", "--state", state)
+    await session(http_proxy=other.url, **far)
+    assert await ask(base) == 200
+    assert [sum(bool(r.body) for r in each.requests) for each in (model, other)] == [1, 0]
+
+
+async def test_a_copy_of_the_users_settings_goes_with_a_session_that_cannot_detach(
+    leadrope, model, state, claude, tmp_path
+):
+    own = {"env": {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_AUTH_TOKEN": "hunter2"}}
+    (file := tmp_path / "gateway.json").write_text(json.dumps(own))
+    done = await leadrope("wrap", "--state", state, claude, "--settings", file, "-p", "Hello")
+    copy = Path(done.out.strip())
+    assert (copy.name, copy.exists()) == ("settings.json", False)
+
+
 async def test_files_last_are_private_and_hold_no_secret(leadrope, model, home, state, claude):
     secrets = {
         "ANTHROPIC_BASE_URL": model.url.replace("//", "//me:hunter2@"),
