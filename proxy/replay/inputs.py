@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -15,8 +16,9 @@ from .recording import Recording
 from .source import FileError, Problem, Row, Source
 
 _HEAD = 1_000  # rows within which a file must show its format
-_MOST_PROBLEMS = 5  # that are named in one file
+_MOST_PROBLEMS = 5  # bad lines that are named for one file
 _SAVED_RESULTS = {"tool-results", "tool-outputs"}  # where agents keep what a tool returned
+_MACOS_ATTRIBUTES = "._"  # opens the name of a file that a Mac adds beside each one that it copies
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
 
@@ -29,21 +31,23 @@ class Inputs:
         self.remarks: list[str] = []  # on what is odd, but no fault
         self._named = {path for path in paths if not path.is_dir()}
         found = [file for path in paths for file in self._within(path)]
-        # In this order a sub-agent's own file comes before the extracts in its parent's.
+        # By name, a sub-agent's own file comes before the extracts in its parent's.
         self.files = sorted({file.resolve(): file for file in found}.values())
+        if len(self.files) > 1:
+            self.files.sort(key=_start_of_log)
         self._sizes = [file.stat().st_size for file in self.files]
         self.size, self.position = sum(self._sizes), 0  # bytes
         self.finished = False
         self.unreadable = 0  # files
         self.other_files: list[Path] = []  # in folders, with no request in them
         self._seen: set[int] = set()
-        self._lines: set[Problem] = set()
+        self._bad_lines: set[Problem] = set()
 
     def __iter__(self) -> Iterator[tuple[Path, Recording, bool]]:
         """Each recording with its file, and whether it is new."""
         start = 0
         for path, size in zip(self.files, self._sizes, strict=True):
-            source, self._lines = Source(path), set()
+            source, self._bad_lines = Source(path), set()
             plain = path.with_suffix("") if path.suffix in _COMPRESSED else path
             folder = str(plain.absolute().parent)
             try:
@@ -56,7 +60,7 @@ class Inputs:
             except FileError as error:
                 self.problems.append(str(error))
                 self.unreadable += 1
-            lines = [f"line {number} {cause}" for number, cause, _ in sorted(self._lines)]
+            lines = [f"line {number} {cause}" for number, cause, _ in sorted(self._bad_lines)]
             if (more := len(lines) - _MOST_PROBLEMS) > 1:
                 lines[_MOST_PROBLEMS:] = [f"{more:,} more lines cannot be used"]
             self.problems += [f"{path}: {line}" for line in lines]
@@ -65,7 +69,7 @@ class Inputs:
 
     def report(self, problem: Problem) -> None:
         """Of the file that is being read."""
-        self._lines.add(problem)
+        self._bad_lines.add(problem)
 
     def _within(self, path: Path) -> Iterator[Path]:
         def failed(error: OSError) -> None:
@@ -129,7 +133,8 @@ class Inputs:
     ) -> Reader | None:
         """Reads into `head` until a row shows the format."""
         is_named = path in self._named
-        if not is_named and not _SAVED_RESULTS.isdisjoint(path.parts[-3:-1]):
+        is_saved_result = not _SAVED_RESULTS.isdisjoint(path.parts[-3:-1])
+        if not is_named and (is_saved_result or path.name.startswith(_MACOS_ATTRIBUTES)):
             return None
         should_be_json = is_named or ".json" in path.name.lower()
         try:
@@ -143,6 +148,16 @@ class Inputs:
         if should_be_json and (bad := next((e for e in head if isinstance(e, Problem)), None)):
             raise FileError(f"{path} holds no request, and line {bad.line} {bad.cause}")
         return logs if is_named else None
+
+
+def _start_of_log(path: Path) -> float:
+    """A log that was rotated, or has a file for each request, must be read in the order of time."""
+    with suppress(FileError):
+        # A pipe can be read only once.
+        first = next(Source(path).rows(), None) if path.is_file() else None
+        if isinstance(first, Row) and _reader_of(first) is logs:
+            return logs.time_of(first.value) or 0
+    return 0
 
 
 def _reader_of(row: Row, current: Reader | None = None) -> Reader | None:

@@ -41,6 +41,7 @@ class Reply:
     id: str = ""  # the same in every file that repeats it
     side_usage: Sequence[tuple[str, Usage]] = ()  # see `Dialect.side_usage`
     uncounted_output: int = 0  # the tokens in `usage` that the transcript's own count lacks
+    thinking: int = 0  # the most tokens of the output that can have been thinking
     has_own_time: bool = True  # if not, `at` is that of a whole conversation
 
 

@@ -1,4 +1,4 @@
-"""What a coding agent's own settings would have saved, net, on the requests that it recorded."""
+"""What a coding agent's own settings would have saved on the requests that it recorded."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from ..ledger.totals import NANO, Totals, nano
 from ..store.bills import Sent, Split
 from ..support.prices import Price
 from .counterfactual import resized
-from .recording import CLAUDE_CODE, CODEX, Recording
+from .recording import CLAUDE_CODE, CODEX, Recording, Reply
 from .tally import Tally
 
-_BRIEF, _LONG = 300, 3_600  # seconds for which Claude's cache can last
+_FIVE_MINUTES, _HOUR = 300, 3_600  # seconds for which Claude's cache can last
 _SETTINGS = "in ~/.claude/settings.json"
 _LIFETIMES = {
     "1h": "Pauses outlast the five-minute cache, and cost more than the dearer writes would.",
@@ -38,6 +38,10 @@ _ANY_AGENT = {
     "tools": "Connect MCP servers before a session, and not during one.",
 }
 _UNUSED_TOOLS = {CLAUDE_CODE: f"List those that you never need in permissions.deny, {_SETTINGS}."}
+_EFFORT = {
+    CLAUDE_CODE: f'with /effort, or "effortLevel" {_SETTINGS}',
+    CODEX: "with model_reasoning_effort in ~/.codex/config.toml",
+}
 _OWN_PROMPT = {
     CLAUDE_CODE: "CLAUDE.md, skills or MCP servers (/context shows their sizes)",
     CODEX: "AGENTS.md, skills or mcp_servers",
@@ -47,16 +51,16 @@ _OWN_PROMPT = {
 def savings(
     recording: Recording, price: Price, tally: Tally, split: Split, before: Sent | None
 ) -> dict[str, int]:
-    """The amounts that one request adds to the family `setting`. They can be negative."""
+    """What one request adds to the sums that `advise` reads. A setting's saving can be negative."""
     reply, usage, found = recording.reply, recording.reply.usage, {}
     if usage.tier in ("fast", "priority"):
         standard = tally.price(reply.model, replace(usage, tier=""), reply.at)
         found["setting:tier"] = nano(price.of(usage) - standard.of(usage))
     if recording.origin.agent == CLAUDE_CODE and caching.is_claude(reply.model) and reply.at:
-        pause, cached = reply.at - before.at if before else _LONG, usage.cached
+        pause, cached = reply.at - before.at if before else _HOUR, usage.cached
         if is_long := usage.cache_write_1h > 0:
-            cached = cached if pause <= _BRIEF else 0
-        elif split.miss and split.miss.cause == "pause" and pause <= _LONG:
+            cached = cached if pause <= _FIVE_MINUTES else 0
+        elif split.miss and split.miss.cause == "pause" and pause <= _HOUR:
             cached += split.miss.tokens
             found["avoidable_pauses"] = nano(split.miss.cost)
         other = resized(usage, usage.input, cached)
@@ -65,6 +69,15 @@ def savings(
         name = f"setting:{key}={'5m' if is_long else '1h'}"
         found[name] = nano(price.of(usage) - price.of(other))
     return found
+
+
+def thinking_cost(reply: Reply, price: Price, earlier: int) -> int:
+    """Thinking is paid for as output and, where it stays in the history, as input from then on.
+
+    `earlier` is the thinking of the replies before this one, in tokens.
+    """
+    new = reply.thinking * (price.output + price.uncached(reply.usage))
+    return nano(new + min(earlier, reply.usage.cached) * price.cache_read)
 
 
 def advise(tally: Tally) -> list[dict[str, Any]]:
@@ -101,6 +114,12 @@ def _for_its_user(agent: str, totals: Totals, general: list[Advice]) -> Iterator
     for each in general:
         if remedy := remedies.get(each.kind):
             yield each._replace(text=f"{each.finding} {remedy}")
+    if agent in _EFFORT:
+        finding = "Thinking is billed as output, and again as input."
+        text = (
+            f"{finding} For routine tasks, lower the effort {_EFFORT[agent]}; answers may suffer."
+        )
+        yield Advice("thinking", totals["thinking"] / NANO, text, finding)
     size = totals["opening_tokens"] / totals["calls"]
     if agent in _OWN_PROMPT and size > 1_000 and any(each.kind == "opening" for each in general):
         finding = (

@@ -36,17 +36,18 @@ from .recording import Recording, raw
 from .results import Carried
 from .tally import Bill, Tally
 
-_OPEN_LINES = 16  # parallel agents interleave their requests
+_OPEN_CHAINS = 16  # parallel agents interleave their requests
+_ANSWERED_SIZE = 2_000  # bytes, roughly
 
 
 class _Request(NamedTuple):
-    recording: Recording  # without its history, which is the start of its line's
+    recording: Recording  # without its history, which is the start of its chain's
     length: int
     is_billed: bool
 
 
 @dataclass
-class _Line:
+class _Chain:
     """Requests of which each extends the history of the one before."""
 
     file: str
@@ -67,7 +68,7 @@ class Sessions:
         )
         self._added_tools = Hooks(pipeline.features, services.metrics).offered(settings)
         self._prompts, self._tally = prompts, tally
-        self._lines: deque[_Line] = deque()
+        self._chains: deque[_Chain] = deque()
         # Each request and its opening, by the end of the reply that it got.
         self._answered: Cache[int, _Answered] = Cache(16 << 20)
         self._counterfactual = Counterfactual()
@@ -75,57 +76,58 @@ class Sessions:
     def add(self, recording: Recording, file: str, *, is_billed: bool) -> None:
         """A request that is not billed still shows what the next one is compared with."""
         history = recording.history or []
-        line = next((old for old in self._lines if _extends(history, old.history)), None)
-        if not line:
-            self.finish(leaving=_OPEN_LINES)
-            self._lines.append(line := _Line(file))
-        line.history = history
+        chain = next((old for old in self._chains if _extends(history, old.history)), None)
+        if not chain:
+            self.finish(leaving=_OPEN_CHAINS)
+            self._chains.append(chain := _Chain(file))
+        chain.history = history
         bare = dataclasses.replace(recording, history=None)
-        line.requests.append(_Request(bare, len(history), is_billed))
+        chain.requests.append(_Request(bare, len(history), is_billed))
 
     def finish(self, leaving: int = 0) -> None:
-        while len(self._lines) > leaving:
-            line = self._lines.popleft()
-            if any(request.is_billed for request in line.requests):
-                self._bill(line)
+        while len(self._chains) > leaving:
+            chain = self._chains.popleft()
+            if any(request.is_billed for request in chain.requests):
+                self._bill(chain)
 
-    def _bill(self, line: _Line) -> None:
-        last = line.requests[-1].recording
-        whole = self._prompt(last, line.history)
+    def _bill(self, chain: _Chain) -> None:
+        last = chain.requests[-1].recording
+        whole = self._prompt(last, chain.history)
         history = trace.build([item.reading for item in whole.items], whole.toolset.tools)
-        # A name for each start of the history, by which a change is found without reading it again.
-        names = [
-            *accumulate((i.digest for i in whole.items[whole.sent_from :]), _named, initial="")
+        # A digest of each start of the history, by which a change is found without reading it.
+        prefixes = [
+            *accumulate((i.digest for i in whole.items[whole.sent_from :]), _chained, initial="")
         ]
-        opening_end = history.turns[0].first - whole.sent_from if history.turns else len(names)
-        carried = Carried(self._tally.results, last.origin.directory)
-        for request, parts, turn in self._walk(line, whole, history, carried):
+        opening_end = history.turns[0].first - whole.sent_from if history.turns else len(prefixes)
+        carried, thought = Carried(self._tally.results, last.origin.directory), 0
+        for request, parts, turn in self._walk(chain, whole, history, carried):
             recording, length, is_billed = request
             reply = recording.reply
-            opening = self._prompt(recording, line.history[: min(length, opening_end)])
+            opening = self._prompt(recording, chain.history[: min(length, opening_end)])
             now = contents.sent(opening, reply.at or 0, caching.lifetime(opening))
-            now = replace(now, messages=length, history=names[length])
+            now = replace(now, messages=length, history=prefixes[length])
             answered = self._answered.get(hash(bytes(whole.data[turn.last]))) if turn else None
             before = answered.sent if answered else None
-            changes = _changes(answered, opening, names) if answered else misses.Changes()
+            changes = _changes(answered, opening, prefixes) if answered else misses.Changes()
             sizes = contents.contents(opening, trace.Trace((), {}), {})
             sizes = sizes._replace(earlier=parts.earlier, latest=parts.latest)
             price = self._tally.price(reply.model, reply.usage, reply.at)
             found, sent = split.split(reply.usage, price, sizes, now, before, changes)
             if reply.items:
-                self._answered.put(
-                    hash(bytes(raw(reply.items[-1]))), _Answered(sent, opening), 2_000
-                )
+                end = hash(bytes(raw(reply.items[-1])))
+                self._answered.put(end, _Answered(sent, opening), _ANSWERED_SIZE)
             if is_billed:
                 carried.charge(found, price, reply.usage)
                 proxied = self._counterfactual.usage(reply.model, reply.usage, before, parts)
                 bill = Bill(reply.usage, proxied, self._with_tools(found, opening, recording))
-                others = remedies.savings(recording, price, self._tally, found, before)
-                self._tally.enter(recording, bill, others | {"opening_tokens": sent.opening})
+                for_advice = remedies.savings(recording, price, self._tally, found, before)
+                for_advice["thinking"] = remedies.thinking_cost(reply, price, thought)
+                self._tally.enter(recording, bill, for_advice | {"opening_tokens": sent.opening})
+            thought += reply.thinking
         carried.close()
 
     def _walk(
-        self, line: _Line, whole: Prompt, history: trace.Trace, carried: Carried
+        self, chain: _Chain, whole: Prompt, history: trace.Trace, carried: Carried
     ) -> Iterator[tuple[_Request, Parts, trace.Turn | None]]:
         """Each request with its latest turn, once the steps that are new in it are decided."""
         sums = [0, *accumulate(item.tokens for item in whole.items)]
@@ -134,7 +136,7 @@ class Sessions:
         tools = [*map(whole.dialect.write_tool, self._added_tools)]
         added = tokens.count(rawjson.text(tools)) if tools else 0
         results, saved, turn = Counter[str](), 0, None
-        for request in line.requests:
+        for request in chain.requests:
             end, latest, saved_latest = whole.sent_from + request.length, Counter[str](), 0
             while turns and turns[0].first < end:
                 turn = turns.popleft()
@@ -151,7 +153,7 @@ class Sessions:
                     latest[tool] += size
                     saved_latest += decision.saved
                 if is_latest and request.is_billed:
-                    place = f"{line.file}:{request.recording.reply.line}"
+                    place = f"{chain.file}:{request.recording.reply.line}"
                     self._tally.results.count(step, decision, place)
             first, last = (history.turns[0].first, turn.first) if turn else (end, end)
             earlier = results - latest
@@ -175,12 +177,13 @@ def _extends(history: list[Raw], earlier: list[Raw]) -> bool:
     return 0 < len(earlier) < len(history) and history[: len(earlier)] == earlier
 
 
-def _named(before: str, digest: bytes) -> str:
+def _chained(before: str, digest: bytes) -> str:
     return str(hash((before, digest)))
 
 
-def _changes(answered: _Answered, opening: Prompt, names: list[str]) -> misses.Changes:
+def _changes(answered: _Answered, opening: Prompt, prefixes: list[str]) -> misses.Changes:
     before = answered.sent
     differs = before.opening_digests != contents.opening_digests(opening)
     found = misses.changes(opening, before, misses.opening(answered.opening) if differs else None)
-    return found._replace(history=names[min(before.messages, len(names) - 1)] != before.history)
+    same_length = prefixes[min(before.messages, len(prefixes) - 1)]
+    return found._replace(history=same_length != before.history)

@@ -11,7 +11,7 @@ from dateutil import parser
 from ..dialects.rawjson import Json
 
 _KEY = re.compile(r"time|date|created|start|^_?(ts|at)$|[_a-z]at$", re.I)
-_END = re.compile(r"end|finish|complet|respon|updat|expir", re.I)
+_AFTERWARDS = re.compile(r"end|finish|complet|respon|updat|expir|export|ingest", re.I)
 _CLOCK = re.compile(r"\d[:T]\d")  # a date alone would hide every pause within its day
 # From 2020 to 2100. A number outside these years is a duration or a count.
 _EARLIEST, _LATEST = 1_577_836_800, 4_102_444_800
@@ -20,9 +20,13 @@ _BLANK = datetime(1970, 1, 1, tzinfo=UTC)  # supplies what a text leaves out
 
 
 def time_in(record: Json) -> float | None:
-    """When a request started or, failing that, when it ended."""
-    keys = sorted(filter(_KEY.search, record), key=lambda k: (bool(_END.search(k)), "creat" in k))
-    return next(filter(None, (moment(record[key]) for key in keys)), None)
+    """When a request started or, failing that, a time that came afterwards.
+
+    Of several times the latest is the request's own, and the others are its session's or its day's.
+    """
+    times = {key: at for key in filter(_KEY.search, record) if (at := moment(record[key]))}
+    starts = [at for key, at in times.items() if not _AFTERWARDS.search(key)]
+    return max(starts) if starts else min(times.values(), default=None)
 
 
 def moment(value: Any) -> float | None:

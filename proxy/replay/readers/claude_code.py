@@ -117,6 +117,9 @@ class _Session:
             assert reply
             if (usage := reply.usage).cache_write:
                 self._fields["cache_control"] = _marker(long=usage.cache_write_1h > 0)
+            spoken = [block for block in node.blocks if "thinking" not in word(block.get("type"))]
+            if len(spoken) < len(node.blocks):  # the thinking itself is often not on record
+                reply.thinking = max(0, usage.output - _written(spoken))
             calls = [word(block.get("id")) for block in node.blocks if "input" in block]
             reply.id = digest(reply.id or repr(node.blocks), str(usage.input), *calls)
             yield Recording(ANTHROPIC, dict(self._fields), node.history(), reply, node.origin)

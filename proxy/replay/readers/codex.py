@@ -13,7 +13,7 @@ from leadrope.policies.history.messages import digest
 from ...dialects import RESPONSES
 from ...dialects.base import Fields, word
 from ...dialects.rawjson import Json, mapping, objects
-from ...support.usage import Usage
+from ...support.usage import Usage, number
 from ..recording import CODEX, Origin, Recording, Reply, raw
 from ..source import Row
 from ..times import moment
@@ -50,6 +50,7 @@ class _Thread:
         self._is_replying = False
         self._usage: Usage | None = None  # not yet paired
         self._latest_usage = Usage()
+        self._thinking = 0  # the tokens of the unpaired usage that were reasoning
 
     def ends_at(self, row: Json) -> bool:
         """Whether another thread's file was joined on here."""
@@ -84,6 +85,7 @@ class _Thread:
         self._is_replying = False
         if (reply := self._reply) and (usage := self._usage):
             reply.usage, reply.id = usage, digest(repr(usage), repr(reply.items))
+            reply.thinking = self._thinking
             self._reply = self._usage = None
             history = self._history[: self._asked]
             yield Recording(RESPONSES, self._fields, history, reply, self._origin)
@@ -120,6 +122,7 @@ class _Thread:
         if usage.input and usage != self._latest_usage:
             yield from self._settle(line, at)
             self._latest_usage = usage
+            self._thinking = int(number(counts.get("reasoning_output_tokens")) or 0)
             self._usage = replace(usage, tier=Usage.of(tier=self._tier).tier)
             yield from self.finish()
 

@@ -45,6 +45,10 @@ def is_request(value: Any) -> bool:
     return any("model" in each.body for each in histories(value))
 
 
+def time_of(value: Any) -> float | None:
+    return next((each.at for each in histories(value)), None)
+
+
 def read(rows: Iterator[Row]) -> Iterator[Recording | Problem]:
     """Each request waits a while, since its reply shows only in the history of the next."""
     waiting, size, latest = deque[_Request](), 0, dict[int, _Request]()
@@ -53,10 +57,11 @@ def read(rows: Iterator[Row]) -> Iterator[Recording | Problem]:
         if isinstance(request, Problem):
             yield request
             continue
-        earlier = latest.get(request.task)
-        if earlier and request.turns > earlier.turns and not earlier.recording.reply.items:
-            earlier.recording.reply.items = request.latest_reply
-        reply = request.recording.reply
+        reply, earlier = request.recording.reply, latest.get(request.task)
+        if earlier and request.turns > earlier.turns:
+            before = earlier.recording.reply
+            before.items = before.items or request.latest_reply
+            reply.has_own_time &= reply.at != before.at
         name = f"{reply.at} {xxh3_128_hexdigest(b''.join(request.recording.fields.values()))}"
         copies[name] += 1
         reply.id = f"{name} {copies[name]}"

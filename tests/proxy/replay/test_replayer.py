@@ -19,8 +19,8 @@ SYSTEM = "Follow the rules. " * 1_000
 
 @pytest.fixture
 def replay(tmp_path):
-    async def run(rows, **given):
-        settings, inputs = Settings(**given), Inputs([save(tmp_path / "file", rows)])
+    async def run(rows=(), files=(), **given):
+        settings, inputs = Settings(**given), Inputs(files or [save(tmp_path / "file", rows)])
         tally = Tally(settings.all_prices(), "gpt-5", ALL_TIME)
         await replayer.replay(settings, inputs, tally, lambda: None)
         return replay_output.as_json(tally, inputs)
@@ -139,7 +139,8 @@ async def test_an_advisor_is_billed_at_its_own_price(replay):
 
 async def test_codex_at_priority_is_billed_so_and_told_what_the_standard_tier_saves(replay):
     def rows(tier):
-        used = {"last_token_usage": {"input_tokens": 8_000, "output_tokens": 1_000}}
+        counts = {"input_tokens": 8_000, "output_tokens": 1_000, "reasoning_output_tokens": 600}
+        used = {"last_token_usage": counts}
         settings = {"type": "thread_settings_applied", "thread_settings": {"service_tier": tier}}
         for kind, payload in [
             ("turn_context", {"model": "gpt-5"}),
@@ -153,6 +154,7 @@ async def test_codex_at_priority_is_billed_so_and_told_what_the_standard_tier_sa
     fast, standard = await replay(rows("priority")), await replay(rows("default"))
     assert (fast["whole_bill"]["before"], standard["whole_bill"]["before"]) == (0.04, 0.02)
     assert advice(fast)["tier"]["cost"] == pytest.approx(0.02)
+    assert advice(standard)["thinking"]["cost"] == pytest.approx(600 * (10e-6 + 1.25e-6))
 
 
 @pytest.mark.parametrize(
@@ -198,6 +200,47 @@ async def test_a_log_is_replayed_in_the_order_of_its_times_or_warns_that_it_has_
         False,
         True,
     ]
+
+
+def conversation(pause):
+    """The time and the body of each of four requests."""
+    history = [{"role": "user", "content": SYSTEM}]
+    for step in range(4):
+        yield stamp(pause * step), {"model": MODEL, "messages": history, "tools": TOOLS}
+        history = [*history, {"role": "assistant", "content": f"{step}"}, history[0]]
+
+
+@pytest.mark.parametrize(
+    "other", [{"session_start": stamp(0)}, {"date": stamp(-60)}, {"export_time": stamp(90_000)}]
+)
+async def test_a_time_that_all_requests_share_is_not_taken_for_their_own(replay, other):
+    rows = [{"ts": at, "body": body} for at, body in conversation(7_200)]
+    assert await replay(other | row for row in rows) == await replay(rows)
+    alone = await replay(other | {"body": row["body"]} for row in rows)
+    assert any("no time" in each for each in alone["caveats"])
+
+
+async def test_the_files_of_a_log_are_replayed_in_the_order_of_their_times(replay, tmp_path):
+    rows, found = [{"ts": at, "body": body} for at, body in conversation(10)], []
+    for older, newer in ("ab", "dc"):
+        files = [save(tmp_path / older, rows[:2]), save(tmp_path / newer, rows[2:])]
+        found.append(await replay(files=files))
+    assert found[0]["whole_bill"]["saved_by_markers"] > 0
+    assert found[0] == found[1]
+
+
+async def test_the_advice_on_effort_is_worth_at_most_what_thinking_cost(replay):
+    made, text = ClaudeCode(), "word " * 1_000
+    made.user("Fix it.")
+    thinking = {"type": "thinking", "thinking": "", "signature": "s"}
+    made.reply(thinking, text, write=OPENING, output=5_000)
+    made.user("Go on.")
+    made.reply("Done, without thinking.", read=OPENING, output=5_000)
+    found = advice(await replay(made.rows))["thinking"]
+    each = 5 * INPUT + WRITE + READ  # as output, and then written to the cache and read from it
+    assert found["cost"] == pytest.approx((5_000 - tokens.count(text)) * each)
+    assert "effortLevel" in found["text"]
+    assert not found["is_net"]
 
 
 async def test_a_request_after_a_rewind_is_compared_with_the_one_that_it_goes_on_from(replay):
