@@ -45,10 +45,12 @@ def attribute(
     }
 
     def strength(index: int) -> tuple[int, ...]:
-        # Where the traces are equal, the sender is one who had the same task, or else the latest.
-        same_task = statements[index].prompt.phrases & received.phrases
+        # Among equal traces, the sender is the one with the most similar task, or else the latest.
+        prompt = statements[index].prompt
+        likeness = len(prompt.phrases & received.phrases)
+        likeness += len(prompt.vocabulary & received.vocabulary)
         opens = received.holds(statements[index].output.edges[0])
-        return opens, len(traces[index]), len(words[index]), len(same_task), index
+        return opens, len(traces[index]), len(words[index]), likeness, index
 
     def is_new(edge: Wording) -> bool:
         judged = (each.output.wording for each, _ in verdicts.values())
