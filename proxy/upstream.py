@@ -73,11 +73,7 @@ def _proxy_for(url: URL) -> URL | None:
     """Looked up once: aiohttp's `trust_env` would do it in a thread for every request."""
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if (
-        not proxy
-        or url.host in ("localhost", "127.0.0.1", "::1")
-        or proxy_bypass(url.host_port_subcomponent or "")
-    ):
+    if not proxy or is_loopback(url.host) or proxy_bypass(url.host_port_subcomponent or ""):
         return None
     return URL(proxy if "://" in proxy else f"http://{proxy}")
 
@@ -107,11 +103,11 @@ class _NoSocket(Exception):
 class Upstream:
     def __init__(self, base: str) -> None:
         url = URL(base)
-        self.address = str(url.with_user(None).with_query(None))  # safe to show
+        self.address = str(url.with_user(None).with_query(None))  # without credentials
         self.host = url.host or ""
-        self.is_litellm = False  # until a reply shows it
+        self.is_litellm = False  # It becomes true once a reply has LiteLLM's headers.
         self._origin = str(url.origin())
-        self.root = f"{self._origin}/"  # with which each of its addresses begins
+        self.root = f"{self._origin}/"  # Each of its addresses begins with this.
         self._base = url.raw_path.rstrip("/")
         self._query = url.raw_query_string.split("&")
         self.windows = Windows(

@@ -17,7 +17,7 @@ from .wording import Wording
 
 SHORTEST = 16  # characters; less than this could match by chance
 EDGE = 24  # characters of a text's start or end that must arrive, for the rest to count as cut off
-_LEAD = 48
+_LEAD = 48  # characters of an opening, by which a receiver is linked to its sender
 _TASK_ARGUMENTS = ("task", "input", "prompt", "request", "instruction", "instructions")
 _LITERAL = re.compile(r'''"""(.{16,}?)"""|"([^"\n]{16,})"|'([^'\n]{16,})\'''', re.S)
 _LABEL = re.compile(r"^[#*\- ]{0,5}([A-Za-z][\w ]{1,30}?)\**:\**(?=\s)", re.M)

@@ -18,7 +18,7 @@ from .wording import Wording
 
 _LIKELIEST = 4  # arrivals that are compared in full with one statement
 _OPENING = 480  # characters by which a task is recognised, even if the rest was cut
-_STUB, _STATUS = 200, 400  # characters
+_STUB, _STATUS = 200, 400  # the most characters of a placeholder, and of a status report
 # A call that only starts a sub-agent is answered before the work is done.
 _STARTED = r"background|async|spawn|launch|start|dispatch|queue|schedul|running|pending"
 _ENDED = r"(?<!not )\b(?:finished|completed|done)\b"

@@ -61,7 +61,7 @@ class _StreamedCall:
 
 
 class ChatStream(Stream):
-    _id = None
+    _id = None  # of the first round, which all later ones take
 
     def next_round(self) -> None:
         super().next_round()
@@ -70,7 +70,7 @@ class ChatStream(Stream):
         self._calls: list[_StreamedCall] = []
         self._open: dict[object, _StreamedCall] = {}
         self._billing: Json = {"usage": None}
-        self._edits = bool(self.round)  # the client no longer gets the upstream's own chunks
+        self._is_rewritten = bool(self.round)  # If so, no chunk goes out as it came.
 
     def take(self, event: Json, frame: bytes) -> None:
         for key in ("model", "service_tier"):
@@ -122,7 +122,7 @@ class ChatStream(Stream):
             self.complete, self._finish = True, finish
             self.failed |= finish == "error"
         may_go_on = not self.showed and (self.hid or (self.hidden and finish == "tool_calls"))
-        if not (self._edits or may_go_on):
+        if not (self._is_rewritten or may_go_on):
             self.send(frame)
             return
         # SDKs concatenate every string that they are sent, so the role may come only once.
@@ -146,8 +146,8 @@ class ChatStream(Stream):
         call.add(piece)
         name = call_name(call.pieces[0])
         may_grow = not (name and _arguments(piece))
-        if not call.is_named and may_grow and any(_opens(name, each) for each in self.hidden):
-            self._edits = True
+        if not call.is_named and may_grow and any(_is_start_of(name, each) for each in self.hidden):
+            self._is_rewritten = True
             return None
         return self._shown(call)
 
@@ -156,11 +156,11 @@ class ChatStream(Stream):
         if not call.is_named:
             call.is_named = True
             if hidden_as(call_name(call.pieces[0]), self.hidden):
-                self.hid, self._edits = self.hid + 1, True
+                self.hid, self._is_rewritten = self.hid + 1, True
             else:
                 call.shown_as, self.showed = self.showed, self.showed + 1
         return None if call.shown_as is None else call.pieces[-1] | {"index": call.shown_as}
 
 
-def _opens(start: str, name: str) -> bool:
+def _is_start_of(start: str, name: str) -> bool:
     return start != name and name.startswith(start)

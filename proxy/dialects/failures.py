@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..support.usage import number
-from .rawjson import mapping, objects
+from .rawjson import Json, mapping, objects
 
 _STATUSES = {  # by a part of the error's type or code, the most exact first
     "overloaded": 529,
@@ -22,13 +22,20 @@ _STATUSES = {  # by a part of the error's type or code, the most exact first
 }
 
 
+def _is_an_error(reply: Json) -> bool:
+    """Z.ai and MiniMax say so in a flag, and give no choices."""
+    is_flagged = reply.get("success") is False or mapping(reply.get("base_resp")).get("status_code")
+    is_named = "error" in (reply.get("type"), reply.get("object"))
+    return is_named or bool(is_flagged and not reply.get("choices"))
+
+
 def status_of(reply: Any) -> int | None:
     """The status that the error in a reply stands for. None if there is no error."""
     reply = mapping(reply[0] if isinstance(reply, list) and reply else reply)
     choices = objects(reply.get("choices"))
     holders = (reply, mapping(reply.get("response")), *choices)
     error = next((each["error"] for each in holders if each.get("error")), None)
-    if not error and "error" in (reply.get("type"), reply.get("object")):
+    if not error and _is_an_error(reply):
         error = reply
     if not error:
         endings = [each.get("status") or each.get("finish_reason") for each in holders]

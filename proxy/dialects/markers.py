@@ -57,7 +57,10 @@ def ttls(value: Any) -> tuple[str, ...]:
         return tuple(ttl for each in value for ttl in ttls(each))
     if not isinstance(value, dict):
         return ()
-    inner = ttls([value[key] for key in _NESTING if isinstance(value.get(key), list | dict)])
+    inner: tuple[str, ...] = ()
+    for key in _NESTING:
+        if key in value:
+            inner += ttls(value[key])
     if not isinstance(marker := value.get(FIELD, value.get("cachePoint")), dict):
         return inner
     return (*inner, ttl if isinstance(ttl := marker.get("ttl"), str) and ttl else _DEFAULT_TTL)

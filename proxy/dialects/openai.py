@@ -35,5 +35,6 @@ def well_formed(call: Json) -> Json:
 
 
 def _strict(tool: Tool) -> Tool:
+    """A strict schema must require every property, and allow no others."""
     closed = {"required": list(tool.parameters["properties"]), "additionalProperties": False}
     return replace(tool, parameters=tool.parameters | closed, strict=True)

@@ -31,6 +31,7 @@ from .stream import Stream
 
 _ARGUMENTS = ("arguments", "input", "action", "operation")  # by the type of call
 _HOSTED = ("web_search", "x_search", "file_search", "code_interpreter", "image_generation")
+# Items that the model writes, although their type does not end in _call.
 _BY_MODEL = ("mcp_list_tools", "mcp_approval_request", "program")
 
 
@@ -79,7 +80,7 @@ class Responses(OpenAI):
 
     def read(self, item: Json) -> Located:
         kind = word(item.get("type"))
-        if "role" in item or kind == "agent_message":  # as which Codex hands a report over
+        if "role" in item or kind == "agent_message":  # The latter is Codex's report.
             return located(item.get("role"), list(texts(item.get("content"), ("content",))))
         scripted = (word(item.get("call_id")),) if by_script(item) else ()
         if kind.endswith("_output"):
@@ -207,8 +208,8 @@ class Responses(OpenAI):
 
     def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
         """A reply is several items: it starts at the first one that the rounds hold too."""
-        said = {mark for item in rounds for mark in self._marks(item)}
-        return len([*takewhile(lambda item: said.isdisjoint(self._marks(item)), turn)])
+        said = {each for item in rounds for each in self._identifiers(item)}
+        return len([*takewhile(lambda item: said.isdisjoint(self._identifiers(item)), turn)])
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         taken_out = _has_reasoning(rounds) and not _has_reasoning(seen)
@@ -219,14 +220,14 @@ class Responses(OpenAI):
         item = rawjson.decode(earlier)
         if "role" in item or self.read(item)[0].role != "system":
             return False
-        return not {*self._marks(earlier)}.isdisjoint(chain(*map(self._marks, rounds)))
+        return not {*self._identifiers(earlier)}.isdisjoint(chain(*map(self._identifiers, rounds)))
 
     def after(self, rounds: Sequence[Raw], later: list[Raw]) -> list[Raw]:
         """A hosted tool's output ends a turn, though the reply goes on."""
-        said = {mark for item in rounds for mark in self._marks(item)}
-        return list(dropwhile(lambda item: not said.isdisjoint(self._marks(item)), later))
+        said = {each for item in rounds for each in self._identifiers(item)}
+        return list(dropwhile(lambda item: not said.isdisjoint(self._identifiers(item)), later))
 
-    def _marks(self, data: Raw) -> Iterator[str]:
+    def _identifiers(self, data: Raw) -> Iterator[str]:
         """What an item is known by. Clients keep its id, or its content, or both."""
         item = rawjson.decode(data)
         message = self.read(item)[0]

@@ -30,17 +30,21 @@ def hidden_as(called: object, hidden: Collection[str]) -> str:
 
 
 class Stream(ABC):
-    """Frames that need no change go out as the bytes that came in."""
+    """A subclass reads each event in `take`, and passes on with `send` what the client should see.
+
+    It calls `hold` where a reply ends, since a hidden round may follow. Frames that need no change
+    go out as the bytes that came in.
+    """
 
     def __init__(self, hidden: Collection[str], framing: Framing) -> None:
         self.hidden = hidden
         self.framing = framing
         self.keep_alive, self.is_json = framing.keep_alive, framing.is_json
-        self._opened = False  # the client has had a frame
+        self._has_sent = False  # the client has had a frame
         self.withholds = False  # all frames wait, since this round may have to be thrown away
         self.round = -1
         self._blocks_shown = 0  # in all rounds
-        self._spoke = False  # the upstream has sent more than comments
+        self._has_events = False  # the upstream has sent more than comments
         self.next_round()
 
     def next_round(self) -> None:
@@ -76,7 +80,7 @@ class Stream(ABC):
         if self.withholds:
             return b""
         ready, self._ready = self._ready, []
-        self._opened |= bool(ready)
+        self._has_sent |= bool(ready)
         return b"".join(ready)
 
     def close(self) -> bytes:
@@ -93,12 +97,12 @@ class Stream(ABC):
         return self.close()
 
     def failure(self, error: Json) -> bytes:
-        return self.framing.placed(self.framing.failure(error), is_first=not self._opened)
+        return self.framing.placed(self.framing.failure(error), is_first=not self._has_sent)
 
     @property
     def cut_short(self) -> bool:
         """Whether the round lacks its end. A stream in some other format is not ours to judge."""
-        foreign = self._spoke and not (self.begun or self.round)
+        foreign = self._has_events and not (self.begun or self.round)
         return not (self.failed or foreign or (self.begun and self.complete))
 
     @property
@@ -113,7 +117,7 @@ class Stream(ABC):
         self.showed += is_call and not is_hidden
 
     def send(self, frame: bytes) -> None:
-        frame = self.framing.placed(frame, not (self._opened or self._ready or self._held))
+        frame = self.framing.placed(frame, not (self._has_sent or self._ready or self._held))
         (self._ready if self._held is None else self._held).append(frame)
 
     def hold(self) -> None:
@@ -138,7 +142,7 @@ class Stream(ABC):
 
     def _frame(self, frame: bytes) -> None:
         payload = self.framing.payload(frame)
-        self._spoke = self._spoke or bool(payload.strip())
+        self._has_events = self._has_events or bool(payload.strip())
         try:
             event = rawjson.decode(payload)
             self.take(event, frame)

@@ -28,9 +28,9 @@ from .mcp_tools import McpTools
 from .model import Endpoint, NotAsked, Session
 from .verifier import verify
 
-_LONGEST_ORIGINAL = 200_000
-_ORIGINALS = 100
-_TEAM_EVENTS = 50
+_LONGEST_ORIGINAL = 200_000  # characters of one result that are kept for the verifier
+_ORIGINALS = 100  # the latest results of a run, which the verifier searches
+_TEAM_EVENTS = 50  # the latest requests of a run, from which the team's steps are taken
 
 
 @contextlib.asynccontextmanager

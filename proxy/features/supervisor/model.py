@@ -29,6 +29,7 @@ from ...values import CREDENTIAL_HEADERS, Request
 _REST = 300  # seconds without a question after a timeout, so that agents are not held up again
 _ANSWER = 300  # tokens
 _THINKING = 4_000  # tokens; reasoning models count their thoughts against the answer's cap
+_AZURE_DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/]+")  # the model's name, in a path
 _THOUGHTS = "</think>"  # ends them, where a server leaves them in the answer
 
 
@@ -40,26 +41,25 @@ class Endpoint:
     def __init__(self, settings: Settings, store: CachedStore) -> None:
         self.settings, self.store = settings, store
         self.own = Upstream(settings.supervisor_url) if settings.supervisor_url else None
-        self.fallbacks = 0  # how far down `_variants` this server had to go
+        self.variant = 0  # the first of `_variants` that this server has been seen to accept
         self.resting_until: dict[Upstream, float] = {}
 
     def host(self, request: Request) -> Upstream:
         return self.own or request.upstream
 
     def url(self, request: Request) -> URL:
-        if not self.own and request.prompt.dialect.name == "gemini":
-            project = re.match(r".*/projects/[^/]+/locations/[^/]+", request.caller.path)
+        """Its own address, or else that of Chat Completions beside the caller's route."""
+        if self.own:
+            return self.own.url("/v1/chat/completions")
+        caller, upstream = request.caller, request.upstream
+        if request.prompt.dialect.name == "gemini":
+            project = re.match(r".*/projects/[^/]+/locations/[^/]+", caller.path)
             base = f"{project[0]}/endpoints/openapi" if project else "/v1beta/openai"
-            return request.upstream.url(f"{base}/chat/completions")
-        if self.own or not (
-            prefix := re.match(r"(.*)/(chat/completions|responses)", request.caller.path)
-        ):
-            return self.host(request).url("/v1/chat/completions")
-        # Azure names the model in the path.
-        path = re.sub(
-            r"(?<=/deployments/)[^/]+", lambda _: self.settings.supervisor_model or "", prefix[1]
-        )
-        return self.host(request).url(f"{path}/chat/completions", request.caller.query)
+            return upstream.url(f"{base}/chat/completions")
+        if not (route := re.match(r"(.*)/(chat/completions|responses)", caller.path)):
+            return upstream.url("/v1/chat/completions")
+        base = _AZURE_DEPLOYMENT.sub(lambda _: self.settings.supervisor_model or "", route[1])
+        return upstream.url(f"{base}/chat/completions", caller.query)
 
     def headers(self, request: Request) -> CIMultiDict[str]:
         # The mode header keeps a Leadrope at that address from supervising this call.
@@ -67,18 +67,12 @@ class Endpoint:
         if key := self.settings.supervisor_key:
             headers["Authorization"] = f"Bearer {key.get_secret_value()}"
         elif not self.own:  # the caller's key goes to no host but the upstream
-            headers.update(
-                {
-                    name: request.caller.headers[name]
-                    for name in CREDENTIAL_HEADERS
-                    if name in request.caller.headers
-                }
-            )
-            in_query = dict(parse_qsl(request.caller.query)).get("key")
-            if request.prompt.dialect.name == "gemini" and (
-                google_key := headers.pop("x-goog-api-key", in_query)
-            ):
-                headers.setdefault("Authorization", f"Bearer {google_key}")
+            given = request.caller.headers
+            headers.update({name: given[name] for name in CREDENTIAL_HEADERS if name in given})
+            if request.prompt.dialect.name == "gemini":  # Google's Chat API takes only a bearer.
+                in_query = dict(parse_qsl(request.caller.query)).get("key")
+                if google_key := headers.pop("x-goog-api-key", in_query):
+                    headers.setdefault("Authorization", f"Bearer {google_key}")
         return headers
 
 
@@ -126,13 +120,13 @@ class Session:
     async def _post(self, question: Json, longest: int) -> Json:
         endpoint = self.endpoint
         url, status, error = endpoint.url(self.request), 400, ""
-        for level, body in list(enumerate(_variants(question, longest)))[endpoint.fallbacks :]:
+        for index, body in list(enumerate(_variants(question, longest)))[endpoint.variant :]:
             headers, data = endpoint.headers(self.request), rawjson.encode(body)
             async with await endpoint.host(self.request).send(
                 "POST", url, headers, data, decode=True
             ) as reply:
                 if (status := reply.status) == 200:
-                    endpoint.fallbacks = level
+                    endpoint.variant = index
                     return rawjson.mapping(rawjson.decode(await reply.read()))
                 error = _error_code(await reply.content.read(10_000))
             if status not in (400, 422):
