@@ -27,7 +27,7 @@ from ..ledger import contents, misses, split
 from ..ledger.contents import SAID
 from ..pipeline.flow import Pipeline
 from ..pipeline.hooks import Hooks
-from ..store.bills import Sent, Split
+from ..store.bills import Opening, Sent, Split
 from ..support import tokens
 from ..support.cache import Cache
 from . import remedies
@@ -57,7 +57,7 @@ class _Chain:
 
 class _Answered(NamedTuple):
     sent: Sent
-    opening: Prompt
+    opening: Opening  # only checksums, since a first message may hold megabytes of images
 
 
 class Sessions:
@@ -115,7 +115,7 @@ class Sessions:
             found, sent = split.split(reply.usage, price, sizes, now, before, changes)
             if reply.items:
                 end = hash(bytes(raw(reply.items[-1])))
-                self._answered.put(end, _Answered(sent, opening), _ANSWERED_SIZE)
+                self._answered.put(end, _Answered(sent, misses.opening(opening)), _ANSWERED_SIZE)
             if is_billed:
                 carried.charge(found, price, reply.usage)
                 proxied = self._counterfactual.usage(reply.model, reply.usage, before, parts)
@@ -184,6 +184,6 @@ def _chained(before: str, digest: bytes) -> str:
 def _changes(answered: _Answered, opening: Prompt, prefixes: list[str]) -> misses.Changes:
     before = answered.sent
     differs = before.opening_digests != contents.opening_digests(opening)
-    found = misses.changes(opening, before, misses.opening(answered.opening) if differs else None)
+    found = misses.changes(opening, before, answered.opening if differs else None)
     same_length = prefixes[min(before.messages, len(prefixes) - 1)]
     return found._replace(history=same_length != before.history)

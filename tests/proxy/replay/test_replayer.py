@@ -1,5 +1,7 @@
 """The estimates, against bills that can be worked out by hand."""
 
+import tracemalloc
+
 import pytest
 
 from leadrope.proxy.cli import replay_output
@@ -241,6 +243,23 @@ async def test_the_advice_on_effort_is_worth_at_most_what_thinking_cost(replay):
     assert found["cost"] == pytest.approx((5_000 - tokens.count(text)) * each)
     assert "effortLevel" in found["text"]
     assert not found["is_net"]
+
+
+async def test_a_large_first_message_is_not_held_once_for_each_request(replay):
+    made, megabyte = ClaudeCode(), 1 << 20
+    made.user("Make it look like this.")
+    image = {"type": "image", "source": {"type": "base64", "data": "A" * megabyte}}
+    made.rows[-1]["message"]["content"] = [image]
+    for step in range(60):
+        made.reply(call(f"c{step}"), read=OPENING, write=50)
+        made.result(f"c{step}", f"Step {step} is done.")
+    await replay(session("ok"))  # loads the tokenizer and the prices
+    tracemalloc.start()
+    try:
+        assert (await replay(made.rows))["requests"] == 60
+        assert tracemalloc.get_traced_memory()[1] < 30 * megabyte
+    finally:
+        tracemalloc.stop()
 
 
 async def test_a_request_after_a_rewind_is_compared_with_the_one_that_it_goes_on_from(replay):
