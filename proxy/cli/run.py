@@ -135,7 +135,7 @@ async def _behind_lasting_proxy(settings: Settings, blank: Plan, agent: Agent | 
         status = await child.start(*launch)
     watching.cancel()
     tally = await visit.end()
-    if agent and sys.stderr.isatty():  # its screen will have replaced the first telling
+    if agent and sys.stderr.isatty():  # its screen has hidden the opening lines
         _tell_all(*notices, _dashboard(url, settings))
     _close(tally, settings, plan, agent)
     return status
@@ -187,7 +187,7 @@ def _for_command(settings: Settings, plan: Plan) -> Settings:
 def _opening(plan: Plan, url: str, settings: Settings) -> str:
     hosts = (URL(each) for each in (plan.upstream, *plan.upstreams.values()) if each)
     places = " or ".join(dict.fromkeys(str(h.with_user(None).with_query(None)) for h in hosts))
-    return f"forwarding {f'to {places}' if places else 'nothing'}; {_dashboard(url, settings)}"
+    return (f"forwarding to {places}; " if places else "") + _dashboard(url, settings)
 
 
 def _dashboard(url: str, settings: Settings) -> str:

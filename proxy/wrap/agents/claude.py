@@ -32,6 +32,7 @@ _SUBCOMMANDS = re.compile(
 def redirect(plan: Plan) -> None:
     first = "".join(plan.command.options[:1])
     if _SUBCOMMANDS.fullmatch(first):
+        _keep_variables(plan)
         return
     flag, managed = _settings_flag(plan), _managed(plan)
     settings = configs.merged([_settings(plan), flag, managed])
@@ -46,16 +47,25 @@ def redirect(plan: Plan) -> None:
         # Behind any other URL, some versions send every MCP tool in full with every request.
         added["ENABLE_TOOL_SEARCH"] = "true"
     plan.has_subscription = name == _VARIABLE and _has_subscription(plan, settings, variables)
-    # Its background sessions share one service, which keeps the variables of whichever came first
-    # and refuses a session that has others. Each does keep its own --settings.
     plan.may_detach = plan.proxy_lasts and not plan.command.has("-p", "--print")
+    if plan.may_detach:
+        added = {key: text for key, text in plan.variables.items() if key not in written} | added
+        _keep_variables(plan)
+    else:
+        plan.variables |= added
     if plan.may_detach or name in written:
         plan.command.start += first == "agents"
         _give_settings(plan, configs.merged([flag, {"env": added}]))
-    if plan.may_detach:
-        plan.variables.pop(name, None)
-    else:
-        plan.variables |= added
+
+
+def _keep_variables(plan: Plan) -> None:
+    """For a command that may start the one service which all background sessions share.
+
+    That service keeps its first variables, and refuses a session that has another gateway in them.
+    Each session does keep its own --settings.
+    """
+    if plan.proxy_lasts:
+        plan.variables.clear()
 
 
 def _give_settings(plan: Plan, settings: Config) -> None:

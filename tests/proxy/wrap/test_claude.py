@@ -90,6 +90,20 @@ def test_a_subcommand_is_not_turned_into_a_prompt(wrap):
     assert wrap("claude", "agents", how=LASTING).command[:3] == ["claude", "agents", "--settings"]
 
 
+@pytest.mark.parametrize("words", [(), ("--bg", "Go."), ("attach", "1a"), ("daemon", "run")])
+def test_the_background_service_never_gets_one_sessions_variables(wrap, words):
+    exported = {URL: "https://a.test", "OPENAI_BASE_URL": "https://b.test/v1"}
+    assert wrap("claude", *words, how=LASTING, **exported).variables == {}
+
+
+def test_a_session_takes_other_providers_variables_along_unless_its_settings_win(wrap, write):
+    write(".claude/settings.json", {"env": {"OPENAI_API_BASE": "https://c.test/v1"}})
+    exported = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), "https://b.test/v1")
+    given = wrap("claude", how=LASTING, **exported).files["settings.json"]["env"]
+    assert given["OPENAI_BASE_URL"] == "<https://b.test>/v1"
+    assert "OPENAI_API_BASE" not in given
+
+
 def test_a_session_that_is_already_wrapped_is_not_supervised_twice(wrap):
     earlier = f"http://127.0.0.1:20001/wrap/{'a' * 32}/to/a.test"
     assert "already leads through" in wrap("claude", **{URL: earlier}).reason
