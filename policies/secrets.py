@@ -10,11 +10,13 @@ from __future__ import annotations
 import re
 import string
 from collections.abc import Iterable, Iterator
+from os.path import commonprefix
 
 MASK = "[masked]"
 
 _SHORTEST = 6  # characters; a shorter value is masked where it is named, and not elsewhere
-_MOST_KNOWN = 200  # values of one text that are also looked for in others
+_PIECE = 8  # characters from the start or the end of a known value, where a quotation has cut it
+_MOST_KNOWN = 2_000  # values of one text that are also looked for in others
 _WORDS = (
     b"pass",
     b"pwd",
@@ -35,10 +37,18 @@ _ASSIGNED = re.compile(
     (?:\\?"(?P<double>[^"\n]*?)\\?"|'(?P<single>[^'\n]*)'|(?P<bare>(?:(?!\\n)[^\s"'])+))""",
     re.I | re.X,
 )
-_IN_URL = re.compile(r"://[^\s/:@]{0,200}+:([^\s/]{1,200})@")
+# Files spell an assignment in too many ways. So after the surest of those words, every word with
+# both letters and digits is taken for the value, up to the end of the next line.
+_ANNOUNCES = re.compile(r"(?:passw(?:or)?d|pwd|secret|token(?!s|iz)|key(?<=api.key)|cookie)", re.I)
+_TWO_LINES = re.compile(r"[^\n]{0,200}(?:\n[^\n]{0,200})?")
+_VALUE = re.compile(r"""(?<![^\s"'<>=:,;()])[^\s"'<>=:,;()\\]{8,}+""")
+_IN_URL = re.compile(r"://(?:[^\s/:@]{0,200}+:)?([^\s/]{1,200})@")
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----(.+?)(?:-----END|\Z)", re.S)
 # A line of a .env file or of `env`, whose name may be anything.
 _VARIABLE = re.compile(r"=(?<=[A-Z0-9_]{2}=)(?!=)((?:(?!\\n)[^\n])+)")
+# Such a line with a name in lower case, where the value is one word. Code looks much the same.
+_ONE_WORD = re.compile(r"""= ?["']?([^\s"'()\[\]{}]{8,}+)["']?\r?$""", re.M)
+_NAME_ALONE = re.compile(r"[\s\d|→]*+(?:export )?[\w.-]+ ?").fullmatch
 _IS_NO_WORD = re.compile(r"(?=.*[A-Za-z])(?=.*\d)\S+").fullmatch
 # Writes an x for each character that a key can hold, so that a long run of them is a plain search.
 _KEY_CHARACTERS = f"{string.ascii_letters}{string.digits}_+-".encode()
@@ -68,8 +78,9 @@ def masked(text: str, known: Iterable[str] = ()) -> str:
         if _IS_RANDOM(text, *word.span()):
             spans.append(word.span())
     for value in known:
-        if len(value) >= _SHORTEST and value in text:  # not a dummy key such as x
-            spans += (found.span() for found in re.finditer(re.escape(value), text))
+        is_dummy = len(value) < _SHORTEST  # such as the key x
+        if not is_dummy and (value[:_PIECE] in text or value[-_PIECE:] in text):
+            spans += _quotations(value, text)
     return "".join(_without(text, spans)) if spans else text
 
 
@@ -85,10 +96,41 @@ def _named(text: str, plain: bytes) -> list[Span]:
         while (start := lower.find(word, start) + 1) > 0:
             if found := _ASSIGNED.match(text, start - 1 + len(word)):
                 spans.append(found.span(found.lastgroup or 0))
+            if (sure := _ANNOUNCES.match(text, start - 1)) and (
+                lines := _TWO_LINES.match(text, sure.end())
+            ):
+                values = _VALUE.finditer(text, *lines.span())
+                spans += (value.span() for value in values if _IS_NO_WORD(value[0]))
+    for found in _ONE_WORD.finditer(text):
+        line = text.rfind("\n", max(0, found.start() - 200), found.start()) + 1
+        if (
+            found.start() - line < 200
+            and _NAME_ALONE(text, line, found.start())
+            and _IS_NO_WORD(found[1])
+        ):
+            spans.append(found.span(1))
     for pattern in (_IN_URL, _PRIVATE_KEY):
         for found in pattern.finditer(text):
             spans.append(found.span(1))
     return spans
+
+
+def _quotations(value: str, text: str) -> Iterator[Span]:
+    """Where the text has the value or, for one that is no word, its start or its end."""
+    if not _IS_NO_WORD(value):
+        yield from (found.span() for found in re.finditer(re.escape(value), text))
+        return
+    for found in re.finditer(re.escape(value[:_PIECE]), text):
+        start = found.start()
+        yield start, start + _alike(value, text[start : start + len(value)])
+    for found in re.finditer(re.escape(value[-_PIECE:]), text):
+        before = text[max(0, found.end() - len(value)) : found.end()]
+        yield found.end() - _alike(value[::-1], before[::-1]), found.end()
+
+
+def _alike(one: str, other: str) -> int:
+    """How many characters the two begin with in common."""
+    return len(commonprefix([one, other]))  # noqa: RUF071
 
 
 def _without(text: str, spans: list[Span]) -> Iterator[str]:

@@ -153,6 +153,8 @@ class _Migration:
     def _add_hint(self, scope: str, hint: dict[str, Any]) -> None:
         if self._keep_text:
             run = keys.run(hint["run"], keys.owner(scope))
+            # Those of one word are ids of calls, which now help to encrypt records.
+            hint["openings"] = [each for each in hint.get("openings", ()) if " " in each]
             entry = tag(run) + msgspec.json.encode(_masked(hint))
             self.writes.appends.append((keys.run_hints(keys.owner(scope)), entry))
 

@@ -30,9 +30,11 @@ from leadrope.policies.history.conventions import Marker
 from leadrope.policies.history.frameworks import MARKERS
 from leadrope.policies.history.messages import parse_json
 
-from .store import Limits, Store, make_store
+from .store import Limits, make_store
 
 if TYPE_CHECKING:  # the price table loads slowly, and most commands have no use for it
+    from .store.sqlite import SqliteStore
+    from .store.valkey import ValkeyStore
     from .support.prices import Prices
 
 _PREFIX = "LEADROPE_"
@@ -302,7 +304,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             self.retention_days * 86_400, self.state_max_mb << 20, self.ledger_days * 86_400
         )
 
-    def store(self) -> Store:
+    def store(self) -> SqliteStore | ValkeyStore:
         """The store that `state` names, not yet opened."""
         try:
             return make_store(self.state, self.limits)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 from propcache import cached_property
 
 from leadrope.policies import recall, secrets
@@ -88,6 +89,7 @@ class Request(Struct, frozen=True, dict=True):
     stored: StoredHistory | None  # the part of the history that the upstream keeps
     size: int  # of the body, in bytes
     started: float
+    secrets: frozenset[str] = frozenset()  # the values that it or its run has shown to be secret
     overflows: bool = False  # the upstream has just refused it as too long
 
     @property
@@ -164,14 +166,9 @@ class Request(Struct, frozen=True, dict=True):
     def recallable(self) -> bool:
         return recall.TOOL.name in self.hidden
 
-    @cached_property
-    def _secrets(self) -> frozenset[str]:
-        found = (item.secrets for item in self.prompt.items)
-        return frozenset(self.caller.credentials).union(*found)
-
     def masked(self, text: str) -> str:
         """Text of this request or its reply, fit to be kept in a log or shown to a person."""
-        return secrets.masked(text, self._secrets) if text else ""
+        return secrets.masked(text, self.secrets) if text else ""
 
     def log(self, kind: str) -> str:
         """The name of one of its run's logs."""
@@ -264,12 +261,13 @@ class Reply(Struct, frozen=True, dict=True):
 
     @cached_property
     def usage(self) -> Usage:
-        """Of the first round: the provider's count if it is `reported`, or else an estimate."""
+        """Of the first round: the provider's count if it is `reported`, or else filled in by estimate."""
+        usage, turn = self.rounds[0].usage if self.rounds else Usage(), self.turn
         if self.reported:
-            return self.rounds[0].usage
-        turn = self.turn
+            return usage
         said = turn.output + "".join(call.arguments for call in turn.calls) if turn else ""
-        return Usage(self.plan.forwarded, tokens.count(said))
+        output = usage.output or tokens.count(said)
+        return replace(usage, input=self.plan.forwarded, output=output)
 
     @property
     def received(self) -> int:

@@ -44,7 +44,7 @@ spec:
           startupProbe:
             httpGet: {path: /healthz, port: leadrope}
             periodSeconds: 1
-            failureThreshold: 60
+            failureThreshold: 600
           readinessProbe:
             httpGet: {path: /readyz, port: leadrope}
             periodSeconds: 5

@@ -35,7 +35,7 @@ spec:
           startupProbe:
             httpGet: {path: /readyz, port: leadrope}
             periodSeconds: 1
-            failureThreshold: 60
+            failureThreshold: 600
           readinessProbe:
             httpGet: {path: /readyz, port: leadrope}
             timeoutSeconds: 3

@@ -34,7 +34,8 @@ def forget(
     if sums:
         say(f"Erased the sums of {counted(calls, 'call')} too.")
     else:
-        say(f"Kept the sums of {counted(calls, 'call')}, which hold no text. --sums erases them.")
+        names = "the names of runs, teams, agents, models and tools"
+        say(f"Kept the sums of {counted(calls, 'call')}, with {names}. --sums erases them too.")
     say("A running proxy stops using its memory copy within a minute.")
 
 

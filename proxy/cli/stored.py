@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from ..settings import Settings
 from ..store.cached import CachedStore
 from ..store.sqlite import FILE
-from .terminal import tell
+from .terminal import CommandError, tell
 
 
 def exists(settings: Settings) -> bool:
@@ -28,8 +28,14 @@ def address(settings: Settings) -> str:
 async def opened(settings: Settings) -> AsyncIterator[CachedStore]:
     from ..migration import open_store
 
-    backend = settings.store()
+    # The size cap is the proxy's, which a command does not know, so a command drops nothing.
+    backend = settings.model_copy(update={"state_max_mb": 1 << 30}).store()
     try:
+        if await backend.serves_format_1():
+            raise CommandError(
+                f"an earlier release is running on {address(settings)}, and could not use it once "
+                "it is upgraded; restart that proxy with this release first"
+            )
         await open_store(backend, keep_text=settings.keep_text)
         yield CachedStore(backend, _warn)
     finally:

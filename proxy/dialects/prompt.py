@@ -88,7 +88,8 @@ class Item:
 
     @cached_property
     def secrets(self) -> frozenset[str]:
-        return secrets.found_in("\n".join(self.texts))
+        arguments = (call.arguments for call in self.reading.calls)
+        return secrets.found_in("\n".join([*self.texts, *arguments]))
 
     @property
     def texts(self) -> list[str]:

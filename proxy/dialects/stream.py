@@ -142,12 +142,14 @@ class Stream(ABC):
 
     def _frame(self, frame: bytes) -> None:
         payload = self.framing.payload(frame)
+        is_first = not self._has_events
         self._has_events = self._has_events or bool(payload.strip())
         try:
             event = rawjson.decode(payload)
             self.take(event, frame)
             if self.failed and not self.error:
                 self.error = event
+                self.withholds |= is_first  # a refusal, which a plainer request may get past
         except (ValueError, TypeError, LookupError, AttributeError):
             self.other(payload, frame)  # what is not understood is still the client's
 

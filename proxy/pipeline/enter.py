@@ -11,10 +11,11 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
+from leadrope.policies import secrets
 from leadrope.policies.actions import EXEMPT
 from leadrope.policies.history.clients import task_of
 from leadrope.policies.history.messages import clip
-from leadrope.policies.history.trace import Step, Trace
+from leadrope.policies.history.trace import Step, Trace, Turn
 
 from ..ledger import books, cost, diffs
 from ..ledger.series import Series
@@ -126,7 +127,6 @@ class Accounts:
         turn, split = outcome.reply and outcome.reply.turn, call.split
         if split and split.miss:
             split = replace(split, miss=replace(split.miss, detail=masked(split.miss.detail)))
-        said = [turn.output[:4_000], *(each.label for each in turn.calls)] if turn else []
         task = task_of(trace, request.conversation.session) if request.conversation.is_new else ""
         call = replace(
             call,
@@ -135,7 +135,7 @@ class Accounts:
             left_whole=tuple(_left_whole(trace, decisions)),
             task=masked(diffs.ends(task, _TASK_END)),
             latest=masked(trace.steps[-1].summary) if steps else "",
-            reply=clip(masked(" ".join(said)), 500),
+            reply=clip(masked(_said(turn)), 500) if turn else "",
         )
         return call if request.settings.keep_text else call.without_text()
 
@@ -180,6 +180,12 @@ class Accounts:
             keeping = partial(diffs.kept, before, shown(before), request.masked)
             diff = await off_loop_if(len(before) > _HEAVY, keeping)
         self._store.put(name, diff, request.run)
+
+
+def _said(turn: Turn) -> str:
+    """A call's label leaves out the names of its arguments, which show that one is a secret."""
+    labels = (secrets.masked(c.label, secrets.found_in(c.arguments)) for c in turn.calls)
+    return " ".join([turn.output[:4_000], *labels])
 
 
 def _left_whole(trace: Trace, decisions: Decisions) -> Iterator[str]:

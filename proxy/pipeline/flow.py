@@ -212,6 +212,7 @@ class Flow:
         )
         with self._metrics.contain("pipeline"):
             if (request := self._request) and outcome.failed:
+                self._undo_compactions(request)
                 await pipeline.conversations.expect_retry(request)
             elif request:
                 pipeline.outages.ended(request)
@@ -226,8 +227,10 @@ class Flow:
 
     async def _try_again(self, heard: Heard) -> bool:
         """Take the way back after a refusal. False if the refusal is the client's to see."""
-        request = self.reply.plan.request
+        request, outages = self.reply.plan.request, self._pipeline.outages
         if not (request.active and way_back.may_be_our_fault(heard.status, heard.headers)):
+            return False
+        if not self._remedy and outages.explains(request, heard.status):
             return False
         if self._body is not None and self._way_back.should_repeat(request, heard):
             self._remedy = "repeated", heard.status
@@ -244,7 +247,7 @@ class Flow:
                 self._tried.add(hash(self._body))
                 self._remedy = way_back.remedy(request), heard.status
                 return True
-        self._undo_compactions(request)
+        outages.turned_away(request, heard.status)
         self._request, self._plan, self._reply = before
         return False
 

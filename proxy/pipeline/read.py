@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from sys import getsizeof
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from ..state.conversations import Conversations
 from ..store import keys
 from ..store.bills import Opening, Sent
 from ..store.cached import CachedStore
+from ..support.cache import Cache
 from ..support.threads import off_loop_if
 from ..upstream import Upstream
 from ..values import Caller, Conversation, Request
@@ -32,6 +34,7 @@ class Reader:
     store: CachedStore
     prompts: PromptReader
     conversations: Conversations
+    _secrets: Cache[tuple[str, str], frozenset[str]] = field(default_factory=lambda: Cache(8 << 20))
 
     async def read(
         self,
@@ -68,7 +71,10 @@ class Reader:
         conversation = await self.conversations.recognise(caller, history, offer, started)
         if conversation.previous:
             conversation = await self._with_sent(conversation, caller, prompt, history)
-        return Request(caller, upstream, prompt, history, conversation, stored, len(body), started)
+        secrets = self._secrets_in_run(caller, conversation.record.run, prompt)
+        return Request(
+            caller, upstream, prompt, history, conversation, stored, len(body), started, secrets
+        )
 
     async def with_task_notes(self, request: Request, notes: Sequence[Note]) -> Request:
         """The request with notes on its task, if it opens a conversation and they get recorded."""
@@ -84,6 +90,13 @@ class Reader:
             return noted
         self.conversations.remember_opening(request)
         return request
+
+    def _secrets_in_run(self, caller: Caller, run: str, prompt: Prompt) -> frozenset[str]:
+        """One agent may read a password under its name, and hand another only the value."""
+        known = self._secrets.get((caller.scope, run)) or frozenset()
+        if len(found := known.union(*(item.secrets for item in prompt.items))) > len(known):
+            self._secrets.put((caller.scope, run), found, sum(map(getsizeof, found)))
+        return found.union(caller.credentials)
 
     async def _with_sent(
         self, conversation: Conversation, caller: Caller, prompt: Prompt, history: trace.Trace

@@ -1,7 +1,8 @@
 """After a refusal that Leadrope may have caused, choose a plainer request to send.
 
 No rule here knows any provider. Each attempt leaves out more of what Leadrope did, down to the
-client's own request, and the form that is answered is kept for the rest of the conversation.
+client's own request. The form that is answered is kept for the rest of the conversation, once
+it is clear that the refusal was no accident.
 """
 
 from __future__ import annotations
@@ -22,8 +23,11 @@ PAUSE = 0.5  # seconds before a request is repeated
 
 _BUSY = (408, 429, 503, 504, 524, 529)
 _ABOUT_THE_KEY = (401, 402, 407)
+_ABOUT_THE_CALLER = (*_ABOUT_THE_KEY, 403)
+_ABOUT_THE_BODY = (400, 413, 422)
 _MAY_BE_TOO_LONG = (400, 422, 500)
 _MOST_COMPACTIONS = 3
+_PROBED = frozenset(4**n for n in range(16))
 _ABOUT_THINKING = re.compile(r"thinking|signature|reasoning", re.I)
 _ABOUT_OUTPUT = re.compile(r"max_?\w{0,12}tokens|(output|completion) tokens", re.I)
 _ABOUT_INPUT = re.compile(r"context|input|prompt", re.I)
@@ -40,18 +44,30 @@ def may_be_our_fault(status: int, headers: Mapping[str, str]) -> bool:
 
 
 class Outages:
-    """Counts the server errors that a caller has had in a row, whatever was sent."""
+    """Counts the errors that a caller has had in a row, whatever was sent."""
 
     def __init__(self) -> None:
         self._errors: Cache[tuple[str, str], int] = Cache(1 << 20)
+        self._turned_away: Cache[tuple[str, str], int] = Cache(1 << 20)  # with which status
 
     def is_worth_probing(self, request: Request) -> bool:
         """For the 1st, 4th, 16th and so on, so that a provider that is down gets little more."""
         self._errors.put(_lane(request), count := (self._errors.get(_lane(request)) or 0) + 1)
-        return count.bit_count() == 1 and count.bit_length() % 2 == 1
+        return count in _PROBED
+
+    def turned_away(self, request: Request, status: int) -> None:
+        """The client's own request was refused too, as for a revoked key or a spent quota."""
+        if status in _ABOUT_THE_CALLER:
+            self._turned_away.put(_lane(request), status)
+
+    def explains(self, request: Request, status: int) -> bool:
+        return self._turned_away.get(_lane(request)) == status and not self.is_worth_probing(
+            request
+        )
 
     def ended(self, request: Request) -> None:
         self._errors.drop(_lane(request))
+        self._turned_away.drop(_lane(request))
 
 
 class WayBack:
@@ -81,13 +97,13 @@ class WayBack:
             return _in_form(request, form, drops_thinking=True)
         if form == Form.OWN or (heard.status >= 500 and not self._has_repeated):
             return None
-        if heard.status >= 500:
-            return _own_for_once(request)
-        if heard.status in _ABOUT_THE_KEY or self._compactions:
-            return _in_form(request, Form.OWN)
-        if form == Form.FULL:
-            return _in_form(request, Form.UNAMENDED)
-        return _in_form(request, Form.TOOLLESS if request.hidden else Form.OWN)
+        if heard.status >= 500 or heard.status in _ABOUT_THE_KEY or self._compactions:
+            form = Form.OWN
+        elif form == Form.FULL:
+            form = Form.UNAMENDED
+        else:
+            form = Form.TOOLLESS if request.hidden else Form.OWN
+        return (_in_form if heard.status in _ABOUT_THE_BODY else _for_once)(request, form)
 
 
 def instead_of_a_round(reply: Reply) -> Request | None:
@@ -113,13 +129,14 @@ def _is_too_long(heard: Heard) -> bool:
     return heard.status == 413 or bool(_TOO_LONG.search(words) and not is_about_output)
 
 
-def _own_for_once(request: Request) -> Request:
-    """An outage that ends just now looks like our fault, so only a second one in a row counts."""
-    previous, own = request.conversation.previous, _in_form(request, Form.OWN)
+def _for_once(request: Request, form: Form) -> Request:
+    """A trouble that ends just now looks like our fault, so only a second one in a row counts."""
+    previous, plainer = request.conversation.previous, _in_form(request, form)
     if previous and previous.next_form is not None:
-        return own
-    record = replace(own.record, next_form=request.record.form)
-    return replace(own, conversation=replace(own.conversation, record=record))
+        return plainer
+    usual = request.record.form if request.record.next_form is None else request.record.next_form
+    record = replace(plainer.record, next_form=usual)
+    return replace(plainer, conversation=replace(plainer.conversation, record=record))
 
 
 def _in_form(request: Request, form: Form, *, drops_thinking: bool = False) -> Request:

@@ -20,6 +20,7 @@ from .linking import Hints
 
 _RETRIED_WITHIN = 300  # seconds
 _MOST_RETRIES = 100  # of one opening, that are expected at one time
+_LONGEST_NAME = 3  # words
 _Failed = tuple[ConversationRecord, ...]
 
 
@@ -176,8 +177,9 @@ class Conversations:
 
 
 def _unnamed(caller: Caller, trace: Trace) -> str:
-    """An agent's name stays in the sums, so it quotes the prompt only where text may be kept."""
-    return trace.agent if caller.settings.keep_text else f"agent-{digest(trace.agent)[:4]}"
+    """An agent's name stays in the sums, so it quotes the prompt only briefly, if at all."""
+    may_stay = caller.settings.keep_text and trace.agent.count(" ") < _LONGEST_NAME
+    return trace.agent if may_stay else f"agent-{digest(trace.agent)[:4]}"
 
 
 def _mode(caller: Caller) -> Mode:

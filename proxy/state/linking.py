@@ -20,6 +20,7 @@ from ..store.records import ConversationRecord, RunHint
 from ..support.cache import Cache
 from ..support.errors import StoreError
 from ..values import Caller, Reply, Request
+from .origins import is_unguessable
 
 _RECENT = 1_000  # conversations of one caller
 _READINGS = 4, 64, _RECENT  # hints that are read from the store, until a known one is among them
@@ -88,7 +89,7 @@ class Hints:
         request, answer = reply.plan.request, reply.answer
         conversation, record = request.conversation, request.record
         # A history that is folded into one message still names its calls.
-        ids = [] if answer else [call.id for call in turn.calls if len(call.id) >= 8]
+        ids = [] if answer else [name for c in turn.calls if len(name := _harmless(c.id)) >= 10]
         found = _openings([answer] if answer else reply.delegations, request, not answer)
         openings = tuple(dict.fromkeys([*islice(found, _MOST_OPENINGS), *ids[:1]]))
         if openings or conversation.took or not conversation.is_new:
@@ -128,6 +129,11 @@ class Hints:
                 index.newest_stored = hint
             self._indexes.put(log, index := self._indexes.get(log) or index, index.size)
         return index
+
+
+def _harmless(call_id: str) -> str:
+    """A random id is part of the secret that opens a turn's records, so only half is kept."""
+    return call_id[: len(call_id) // 2] if is_unguessable(call_id) else call_id
 
 
 def _size(hint: RunHint) -> int:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .base import FORMAT, Limits, NewerFormatError, Store, Writes
 from .sqlite import SqliteStore
+
+if TYPE_CHECKING:  # its library is an extra
+    from .valkey import ValkeyStore
 
 __all__ = ["FORMAT", "Limits", "NewerFormatError", "Store", "Writes", "make_store"]
 
@@ -13,7 +17,7 @@ __all__ = ["FORMAT", "Limits", "NewerFormatError", "Store", "Writes", "make_stor
 SCHEMES = {"valkey": "redis", "valkeys": "rediss", "redis": "redis", "rediss": "rediss"}
 
 
-def make_store(state: str, limits: Limits) -> Store:
+def make_store(state: str, limits: Limits) -> SqliteStore | ValkeyStore:
     """The store that a directory or URL names, not yet opened."""
     scheme, is_url, rest = state.partition("://")
     if not is_url:

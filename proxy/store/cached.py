@@ -123,7 +123,8 @@ class CachedStore:
     def append(self, log: str, entry: object, run: str = "") -> None:
         data = tag(run or keys.run_of(log)) + _encode(entry)
         if unstored := self._unstored_for(log):
-            unstored.append(log, data)
+            if unstored.append(log, data):
+                self.put(keys.unstored(log), True, keys.run_of(log))
         elif self._batches.admits(len(data) + _ROW):
             self._batches.queue.appends.append((log, data))
             self._unwritten_logs.add(log)
@@ -141,6 +142,8 @@ class CachedStore:
     ) -> list[Any]:
         """The last entries of a log, with those that are still `queued`. May raise."""
         if unstored := self._unstored_for(log):
+            if not await self.one(keys.unstored(log), bool):  # it has expired, or was erased
+                unstored.drop(log)
             entries = unstored.tail(log, most, skip)
         else:
             if queued and log in self._unwritten_logs and not await self.flush():
@@ -216,13 +219,19 @@ class _MemoryLogs:
     def __init__(self, capacity: int) -> None:
         self._logs: Cache[str, tuple[deque[bytes], int]] = Cache(capacity)
 
-    def append(self, log: str, data: bytes) -> None:
+    def append(self, log: str, data: bytes) -> bool:
+        """Says whether the log is new."""
         entries, size = self._logs.get(log) or (deque(), 0)
+        is_new = not entries
         entries.append(data)
         size += len(data)
         while size > _LARGEST_UNSTORED_LOG and len(entries) > 1:
             size -= len(entries.popleft())
         self._logs.put(log, (entries, size), size)
+        return is_new
+
+    def drop(self, log: str) -> None:
+        self._logs.drop(log)
 
     def tail(self, log: str, most: int, skip: int) -> list[bytes]:
         entries, _ = self._logs.get(log) or (deque(), 0)

@@ -142,6 +142,11 @@ def run_hints(owner: str) -> str:
     return f"hints:{owner}"
 
 
+def unstored(log: str) -> str:
+    """Stands in the store for a log that is only in memory, which lasts as long as this does."""
+    return f"unstored:{log}"
+
+
 def run_of(log: str) -> str:
     return log.partition(":")[2]
 

@@ -50,6 +50,14 @@ class SqliteStore:
     def shared(self) -> bool:
         return not self._presence.is_alone
 
+    async def serves_format_1(self) -> bool:
+        """Whether a proxy of an earlier release is running on it. Call before `open`."""
+        with suppress(*FAILURES), closing(handle := _Handle(self._path, WRITE_PATIENCE)):
+            if tables.checked_format(handle.connect()) == 1:
+                self._presence.announce()
+                return self.shared
+        return False
+
     async def open(self) -> bool:
         return await self._work(tables.has_former)
 

@@ -55,6 +55,15 @@ class ValkeyStore:
         self._link_speed: float = _USUAL_LINK
         self.on_loss: Callable[[StoreError], None] = log_loss
 
+    async def serves_format_1(self) -> bool:
+        """Whether a proxy of an earlier release is running on it. Call before `open`."""
+        if await self._command("GET", f"{PREFIX}format") != b"1":
+            return False
+        # A proxy keeps its connections open, and sends nothing but its script over them.
+        database = str(self._client.connection_pool.connection_kwargs.get("db", 0))
+        clients = await self._command("CLIENT LIST")
+        return any((each["db"], each["cmd"]) == (database, "evalsha") for each in clients)
+
     async def open(self) -> bool:
         await self._call("open")
         return bool(await self._command("EXISTS", *_FORMER))

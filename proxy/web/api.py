@@ -47,6 +47,7 @@ class _Asked(NamedTuple):
     run: RunSums
     sender: str
     is_own: bool  # all of its text is the asker's to read
+    is_member: bool = False  # its radio is, since the asker's agents hear it anyway
 
 
 def as_json(handler: Callable[[web.Request], Awaitable[Any]]) -> Handler:
@@ -106,7 +107,7 @@ class Api:
         return await periods.report(self.store, period_in(query), query.get("team"), by)
 
     async def _run(self, request: web.Request) -> Any:
-        sums, sender, is_own = await self._asked(request, for_any_caller=True)
+        sums, sender, is_own, _ = await self._asked(request, for_any_caller=True)
         run = await runs.load(self.store, sums)
         if not (sums.rows or run.board.threads):
             raise Refusal(*_UNKNOWN_RUN)
@@ -147,13 +148,13 @@ class Api:
         return {"mentions": [m.shown() for m in new], "threads": board.snapshot(wait.agent)}
 
     async def _radio(self, request: web.Request, *, reads: bool) -> Radio:
-        run, sender, is_own = await self._asked(request)
+        run, sender, is_own, is_member = await self._asked(request)
         calls = await self.store.tail(keys.run_log("calls", run.key), 1_000, Exchange)
         team = request.headers.get("X-Leadrope-Team") or self.settings.team or ""
         is_on = with_radio(self.settings.for_team(team), request.headers).radio
         if not (is_on or any("send_message" in call.added_tools for call in calls)):
             raise Refusal(404, "radio_off", "The radio is off. Start Leadrope with --radio.")
-        if reads and not (is_own or _made_all(sender, calls)):
+        if reads and not (is_own or is_member or _made_all(sender, calls)):
             raise Refusal(401, "admin_token_required", TOKEN_REQUIRED)
         return Radio(self.store, run.key)
 
@@ -165,9 +166,11 @@ class Api:
         access.check_caller(request, scope)
         await self.settled()
         run, is_admin = await runs.sums_of(store, name, keys.owner(scope)), access.is_admin(request)
-        if not run.rows and (renewed := await store.one(keys.renewal(scope, name), str)):
-            run = await runs.sums_of(store, name, keys.owner(renewed))
-            return _Asked(run, credentials.sender, is_admin)
+        if renewed := await store.one(keys.renewal(scope, name), str):
+            earlier = await runs.sums_of(store, name, keys.owner(renewed))
+            # A sub-agent may have begun under the new token before that was known for a renewal.
+            run = RunSums(name, earlier.owner, [*earlier.rows, *run.rows])
+            return _Asked(run, credentials.sender, is_admin, is_member=True)
         if not run.rows and is_admin and for_any_caller:
             run = next(reversed(await runs.named(store, name)), run)
         is_secret = bool(credentials.sender) and scope != SHARED_SCOPE

@@ -75,7 +75,7 @@ class Gateway:
         wants_socket, posts = websockets.is_wanted(request), request.method == "POST"
         read_as = dialect or dialect_previewed_by(caller.path)
         if read_as and posts and not wants_socket:
-            share = Share(self.room, (caller.sender, forwarding.upstream.address))
+            share = Share(self.room, (caller.sender, caller.run, forwarding.upstream.address))
             try:
                 return await self._supervise(forwarding, read_as, flow, share, bool(dialect))
             finally:

@@ -155,7 +155,7 @@ class Relay:
     ) -> Heard:
         """Relay one round up to its ending, which is held back in case another follows."""
         patience = time.monotonic() + _WITHHELD
-        while not stream.ended:
+        while not (stream.ended or (stream.failed and stream.withholds)):
             self.unread -= len(data := await next_bytes(reply))
             if self.unread < 0:
                 await copy(stream.ending() + data, reply, response)
@@ -169,12 +169,14 @@ class Relay:
             raise Aborted  # SDKs take a clean end for a whole reply
         if stream.failed:
             self.flow.broke_off(stream.reply(), reply.headers)
-            return Heard(self._request.prompt.dialect.error_in(stream.error) or 500, reply.headers)
+            status = self._request.prompt.dialect.error_in(stream.error) or 500
+            unseen = rawjson.text(stream.error)[:_QUOTED] if stream.withholds else None
+            return Heard(status, reply.headers, refusal=unseen)
         return Heard(200, reply.headers, stream.reply() if stream.begun else None)
 
     async def _end_stream(self, heard: Heard) -> web.StreamResponse:
         assert self._streaming and self._reply
-        if heard.refusal is not None:
+        if heard.refusal is not None and self._body is not None:
             message = f"The upstream answered {heard.status} to a follow-up request: "
             return await self._fail_stream(heard.status, message + heard.refusal, self._body)
         stream, response = self._streaming

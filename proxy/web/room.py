@@ -1,8 +1,9 @@
 """A bound on the memory of requests in flight, under which no caller waits for another.
 
-Each caller has a lane to each upstream. A lane can always use a small part of the room, or hold
-one request of any size. It gets more only while the whole room is not full. So a provider that
-hangs, or a client that stops reading, holds up only the large requests of its own lane.
+Each caller, and each run that it names, has a lane to each upstream. A lane can always use a small
+part of the room, or hold one request of any size. It gets more only while the whole room is not
+full. So a provider that hangs, or a client that stops reading, holds up only the large requests of
+its own lane. Anyone can make up a lane, so all of them together still stop at twice the room.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ class Room:
     async def resize(self, share: Share, size: int) -> None:
         """A share that must wait holds nothing meanwhile, so two never wait for each other."""
         self._set(share, 0)
+        size = min(size, self._capacity)
         if self._fits(share, size):
             self._set(share, size)
             return
@@ -52,7 +54,7 @@ class Room:
     def _fits(self, share: Share, size: int) -> bool:
         own = self._by_lane[share.lane]
         is_within_its_part = not own or own + size <= self._capacity * _OWN_PART
-        return is_within_its_part or self._used + size <= self._capacity
+        return self._used + size <= self._capacity * (2 if is_within_its_part else 1)
 
     def _set(self, share: Share, size: int) -> None:
         self._used += size - share.size

@@ -38,6 +38,11 @@ def on_disk(tmp_path):
         ("redis://:sword@fish@cache:6379", "fish"),
         ("use ghp_16C7e42F292c6912E7710c838347Ae178B4a", "16C7e42F"),
         ("-----BEGIN RSA PRIVATE KEY-----\nabc\ndef\n-----END RSA PRIVATE KEY-----", "def"),
+        ("  12→smtp.pw = zqabcde7fghijk", "zqabcde7fghijk"),
+        ("- name: DB_PASSWORD\n  value: zqabcde7fghijk", "zqabcde7fghijk"),
+        ("<password>zqabcde7fghijk</password>", "zqabcde7fghijk"),
+        ("os.environ['API_KEY'] = 'zqabcde7fghijk'", "zqabcde7fghijk"),
+        ("git clone https://zqabcde7fghijk@example.com/a", "zqabcde7fghijk"),
         ("İstanbul ß token=swordfish", "swordfish"),
     ],
 )
@@ -57,6 +62,31 @@ def test_a_secret_is_masked_however_it_is_written(text, secret):
 )
 def test_ordinary_text_is_left_readable(text):
     assert (masked(text), found_in(text)) == (text, frozenset())
+
+
+def test_a_known_secret_is_masked_where_a_quotation_has_cut_it():
+    key = "0a1b2c3d4e5f60718293a4b5c6d7e8f9"
+    assert masked(f"curl -H …{key[-20:]} -> {key[:12]}…", [key]) == f"curl -H …{MASK} -> {MASK}…"
+
+
+async def test_nothing_that_names_a_record_is_stored_in_clear(proxy, tmp_path):
+    agent = Agent(proxy, headers=OURS)
+    await agent.ask(
+        Say(calls=[("login", {"password": "correct horse"}, "call_9fK2x7QmLp3ZbN5vC8")])
+    )
+    agent.observe(page())
+    await agent.ask()
+    await proxy.stop()
+    assert not [word for word in (b"ZbN5vC8", b"correct horse") if word in on_disk(tmp_path)]
+
+
+async def test_erasing_reaches_text_that_is_kept_only_in_memory(start, monkeypatch):
+    monkeypatch.setattr("leadrope.proxy.store.cached._TRUSTED", 0)
+    proxy, threads = await start(keep_text=False, radio=True), "/_leadrope/runs/r/threads"
+    await proxy.post(threads, {"name": "t", "participants": ["a"]}, OURS)
+    assert (await proxy.get(threads, OURS)).json["threads"]
+    await proxy.server.services.store.backend.erase()
+    assert not (await proxy.get(threads, OURS)).json["threads"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"scope": "shared"}, {"mode": "shadow"}])
@@ -186,3 +216,14 @@ class TestRenewal:
         await self.recalled(proxy, "call_9fK2x7QmLp3Z", OURS | {"X-Leadrope-Run": "r"})
         await Agent(proxy, headers=THEIRS | {"X-Leadrope-Run": "r"}).ask()
         assert (await proxy.get("/_leadrope/runs/r", THEIRS)).json["totals"]["calls"] == 1
+
+
+async def test_a_password_that_one_agent_read_is_masked_in_the_task_of_another(proxy, tmp_path):
+    run = {"X-Leadrope-Run": "deploy"}
+    planner = Agent(proxy, headers=run)
+    await planner.step("bash", "DB_PASSWORD=tr0ub4dor\n", command="cat .env")
+    await planner.ask(Say("Connect with tr0ub4dor first."))
+    await Agent(proxy, "Do this: Connect with tr0ub4dor first.", headers=run).ask(Say("Done."))
+    await proxy.stop()
+    assert b"Do this: Connect with" in on_disk(tmp_path)
+    assert b"tr0ub4dor" not in on_disk(tmp_path)

@@ -1,10 +1,13 @@
 """Format 1 comes over whole, on either store, however often the migration is cut short."""
 
 import asyncio
+import fcntl
 import json
 import time
+from contextlib import ExitStack
 
 import pytest
+from redis import Redis
 
 from leadrope.proxy import migration
 from leadrope.proxy.settings import Settings
@@ -119,3 +122,14 @@ async def test_a_budget_keeps_what_its_expired_calls_had_spent(start, tmp_path):
     )
     totals = (await (await start(**INERT)).get("/_leadrope/runs/budget", KEY)).json["totals"]
     assert totals["cost"] == pytest.approx(SAVED["runs"]["budget"]["totals"]["cost"])
+
+
+async def test_a_report_does_not_upgrade_a_store_under_a_running_release(old, leadrope, tmp_path):
+    with ExitStack() as running:  # what the release's proxy holds while it runs
+        if "://" in old:
+            client = running.enter_context(Redis.from_url(old.replace("valkey", "redis", 1)))
+            client.evalsha(client.script_load("return 1"), 0)
+        else:
+            fcntl.lockf(running.enter_context(open(f"{old}/state.lock", "w+")), fcntl.LOCK_SH)
+        await leadrope("report", "--state", old, exits=2)
+    assert "joined" in await leadrope("report", "--state", old)

@@ -153,7 +153,8 @@ async def test_each_team_has_its_own_settings_and_its_own_figures(start, model, 
 async def test_an_error_inside_a_200_is_a_failure_and_its_retry_is_the_same_run(proxy, model):
     busy = {"error": {"message": "Overloaded", "code": 503}}
     stream = web.Response(
-        text='data: {"error": {"message": "no"}}\n\n', content_type="text/event-stream"
+        text='data: {"choices": []}\n\ndata: {"error": {"message": "no"}}\n\n',
+        content_type="text/event-stream",
     )
     model.will(web.json_response(busy), stream)
     body = Agent(proxy).body

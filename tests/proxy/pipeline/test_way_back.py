@@ -15,9 +15,10 @@ from tests.proxy.pipeline.test_random_conversations import (
     StoredResponses,
 )
 from tests.support.agent import Agent, page
-from tests.support.clients import recalling
+from tests.support.clients import Chat, recalling
 from tests.support.model import Say, calling
 from tests.support.provider import RECALL
+from tests.support.upstreams import sse, streaming
 
 
 def refusal(status=400, message="no", **options):
@@ -35,11 +36,13 @@ def refusing(word, status=400):
 async def test_a_server_that_refuses_our_tool_still_gets_shorter_results(proxy, model, status):
     model.default, agent = refusing(RECALL, status), Agent(proxy)
     assert (await agent.ask()).status == 200
-    agent.observe(page())
-    await proxy.restart()
-    assert (await agent.ask()).status == 200
-    assert len(model.requests) == 3, "only the first request is sent twice"
-    assert "48,200 EUR" in (shown := model.last["messages"][-1]["content"])
+    for _ in range(1 + (status in (403, 404))):  # these may pass by themselves, once
+        agent.observe(page())
+        await proxy.restart()
+        before = len(model.requests)
+        assert (await agent.ask()).status == 200
+    assert len(model.requests) == before + 1
+    assert "48,200 EUR" in (shown := model.last["messages"][2]["content"])
     assert "kumquat" not in shown
 
 
@@ -50,7 +53,7 @@ async def test_at_last_the_clients_own_bytes_are_sent_and_that_is_remembered(
     agent = Agent(proxy)
     await agent.step("fetch", page(), url="a")
     model.default = refusing("[leadrope", status)
-    tries = 1 + (status >= 500)  # an outage could end by chance once
+    tries = 1 + (status != 400)  # any other trouble could end by chance once
     for _ in range(tries + 1):
         own, before = agent.body, len(model.requests)
         assert (await agent.ask()).status == 200
@@ -59,13 +62,14 @@ async def test_at_last_the_clients_own_bytes_are_sent_and_that_is_remembered(
     assert len(model.requests) == before + 1
     await proxy.server.settled()
     assert proxy.metric("resent_requests_total", remedy="own") == tries
-    assert [r.fields["after_status"] for r in caplog.records if "sent again" in r.msg][0] == status
+    assert {r.fields["after_status"] for r in caplog.records if "sent again" in r.msg} == {status}
 
 
-async def test_an_outage_that_ends_by_itself_costs_the_conversation_nothing(proxy, model):
+@pytest.mark.parametrize("statuses", [(502, 502), (401,), (403,), (404, 404), (409,)])
+async def test_trouble_that_ends_by_itself_costs_the_conversation_nothing(proxy, model, statuses):
     agent = Agent(proxy)
     await agent.step("fetch", page(), url="a")
-    await agent.ask(refusal(502), refusal(502), calling("bash"))
+    await agent.ask(*map(refusal, statuses), calling("bash"))
     agent.observe("ok")
     assert "ref=" in (await agent.shown())[0]
 
@@ -104,6 +108,26 @@ async def test_a_provider_that_is_down_gets_few_more_requests(proxy, model):
     model.default = lambda *_: refusal(500)
     assert {(await Agent(proxy).ask()).status for _ in range(50)} == {500}
     assert len(model.requests) == 56
+
+
+@pytest.mark.parametrize("status", [401, 403])
+async def test_a_revoked_key_makes_few_more_requests(proxy, model, status):
+    model.default = lambda *_: refusal(status)
+    assert {(await Agent(proxy).ask()).status for _ in range(50)} == {status}
+    assert len(model.requests) == 54
+
+
+async def test_a_refusal_that_opens_a_stream_has_a_way_back_too(proxy, model):
+    client, error = Chat(proxy), sse({"error": {"code": 400, "message": "no such tool"}})
+    client.stream = True
+    assert (
+        await client.ask(streaming(client, b": working\n\n", error), Say("Done."))
+    ).status == 200
+    assert client.text == "Done."
+    assert RECALL.encode() not in model.requests[-1].body
+
+    model.default = lambda *request: streaming(client, error)(*request)
+    assert (await proxy.post(client.path, client.body)).body == error
 
 
 async def test_the_clients_own_mistake_gets_the_answer_that_it_would_get_directly(proxy, model):

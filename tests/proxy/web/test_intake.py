@@ -72,12 +72,12 @@ async def test_a_gateway_s_credential_separates_callers(proxy, name):
     await Agent(proxy, headers={name: "one", "X-Leadrope-Run": "daily"}).ask()
     assert (await proxy.get("/_leadrope/runs/daily", {name: "one"})).status == 200
     assert (await proxy.get("/_leadrope/runs/daily", {name: "other"})).status == 404
-    assert (await proxy.get("/_leadrope/runs/daily")).status == 404
+    assert (await proxy.get("/_leadrope/runs/daily", {})).status == 404
 
 
 async def test_a_key_that_differs_on_every_request_is_no_credential(proxy):
     await Agent(proxy, headers={"Idempotency-Key": "1", "X-Leadrope-Run": "daily"}).ask()
-    assert (await proxy.get("/_leadrope/runs/daily")).status == 200
+    assert (await proxy.get("/_leadrope/runs/daily", {})).status == 200
 
 
 async def test_a_gateway_s_caller_gets_no_rounds_of_a_caller_without_a_key(proxy, model):

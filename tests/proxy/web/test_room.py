@@ -57,6 +57,22 @@ async def test_a_provider_that_hangs_holds_up_no_other_upstream_or_caller(start,
     assert {reply.status for reply in (*await stuck, await other)} == {200}
 
 
+async def test_many_callers_together_stay_within_twice_the_bound(start, model):
+    proxy, release = await start(in_flight_mb=4), asyncio.Event()
+
+    async def think(*_):
+        await release.wait()
+        return Say("Done.")
+
+    model.default, body = think, Agent(proxy, "word " * 200_000, tools=None).body
+    keys = [{"x-api-key": str(number)} for number in range(6)]
+    posts = asyncio.gather(*(proxy.post("/v1/chat/completions", body, key) for key in keys))
+    while proxy.metric("memory_waits_total") < 4 or len(model.requests) < 2:
+        await asyncio.sleep(0.01)
+    release.set()
+    assert {reply.status for reply in await posts} == {200}
+
+
 async def test_waiting_changes_no_history(start, model):
     agent = Agent(await start(in_flight_mb=1))
     await agent.step("fetch", page(), url="a")
