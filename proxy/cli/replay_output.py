@@ -19,13 +19,14 @@ from .terminal import counted, dollars, percent
 
 def as_json(tally: Tally, inputs: Inputs) -> dict[str, Any]:
     totals, results = books.total(tally.rows), tally.results
-    saved, markers, tokens = totals["would_save_dollars"], totals["markers_would_save"], "received"
+    saved, markers = totals["would_save_dollars"], totals["markers_would_save"]
     whole = {
         "before": totals["cost"],
         "after": totals["cost"] - saved,
         "saved_by_shortening": saved - markers,
         "saved_by_markers": markers,
     }
+    tokens = totals["received"]
     of_input = {"before": totals["input_cost"], "after": totals["proxied_input_cost"]}
     return {
         "requests": totals["calls"],
@@ -33,7 +34,7 @@ def as_json(tally: Tally, inputs: Inputs) -> dict[str, Any]:
         "unpriced": totals["unpriced_calls"],
         "unpriced_models": sorted(filter(None, totals.family("unpriced"))),
         "notes": results.notes,
-        "tokens": {"before": totals[tokens], "after": totals[tokens] - totals["would_save"]},
+        "tokens": {"before": tokens, "after": tokens - totals["would_save"]},
         "bill": {name: round(amount / NANO, 6) for name, amount in of_input.items()},
         "whole_bill": {name: round(amount / NANO, 6) for name, amount in whole.items()},
         "split": _bill(tally, totals),
@@ -51,19 +52,22 @@ def show_rows(tally: Tally, key: str, *, as_csv: bool, as_json: bool) -> None:
         figures.print_csv(key, rows)
     elif as_json:
         terminal.print_json(rows)
+    elif rows:
+        figures.show_rows(key, rows, totals.shown())
     else:
-        figures.show_rows(key, rows, totals.shown()) if rows else print("No requests match.")
+        print("No requests match.")
     for line in _basis(tally, totals):
         (terminal.tell if as_csv or as_json else terminal.say)(line)
 
 
 def show(tally: Tally) -> None:
     totals, results = books.total(tally.rows), tally.results
-    if not (cost := totals["cost"]) and not totals["calls"]:
+    if not totals["calls"]:
         print("No requests match.")
         return
     terminal.heading(_headline(tally, totals))
-    saved, markers = totals["would_save_dollars"], totals["markers_would_save"]
+    cost, saved = totals["cost"], totals["would_save_dollars"]
+    markers = totals["markers_would_save"]
     if saved > 0:
         line = f"Leadrope would have saved {dollars(saved / NANO)} ({percent(saved, cost)}), net"
         parts = f": {percent(saved - markers, cost)} by shortening, "

@@ -127,7 +127,7 @@ async def _behind_lasting_proxy(settings: Settings, blank: Plan, agent: Agent | 
             f"the lasting proxy failed, so this one ends with the command: {reason}"
         )
         return await _behind_own_proxy(settings, planning.for_wrap(blank, agent), agent)
-    if plan.has_subscription and home.is_first("subscription"):
+    if plan.has_subscription and home.is_first_time("subscription"):
         notices.append(_SUBSCRIPTION)
     _tell_all(_opening(plan, url, settings), *notices, *plan.warnings)
     watching = asyncio.create_task(visit.watch())
@@ -165,7 +165,8 @@ def _close(tally: Tally | None, settings: Settings, plan: Plan, agent: Agent | N
     has_prompted = bool(tally and tally.runs)
     if plan.resume and has_prompted:
         # With Leadrope's own flags, less any password in a URL.
-        ours = [re.sub("://[^/]*@", "://", word) for word in sys.argv[1 : -plan.command.given]]
+        flags = sys.argv[1 : -plan.command.original_length]
+        ours = [re.sub("://[^/]*@", "://", word) for word in flags]
         tell(f"to resume under Leadrope: {shlex.join(['leadrope', *ours, *plan.resume])}")
     _tell_all(*closing.lines(tally, settings))
     if agent and not has_prompted:

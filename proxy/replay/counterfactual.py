@@ -45,11 +45,12 @@ class Counterfactual:
         room = recorded.input - (min(before.opening, recorded.input) if before else 0)
         rate = min(median(self._rates[model] or [1]), room / max(1, earlier + latest))
 
+        # Where the cache missed a part of the earlier history, that part's saving was not cached.
         missed = recorded.input - recorded.cached - max(grown, rate * latest)
-        served = 1 - min(1, max(0, missed / max(1, rate * earlier)))
+        hit_share = 1 - min(1, max(0, missed / max(1, rate * earlier)))
         saved = parts.saved_earlier + parts.saved_latest - parts.added
         total = max(1, round(recorded.input - rate * saved))
-        cached = recorded.cached - rate * (parts.saved_earlier - parts.added) * served
+        cached = recorded.cached - rate * (parts.saved_earlier - parts.added) * hit_share
         return resized(recorded, total, round(cached) if recorded.cached else 0)
 
 

@@ -29,14 +29,14 @@ async def replay(
         open_pipeline(settings, store=store) as pipeline,
         Upstream(settings.upstream) as upstream,
     ):
-        prompts, reading = PromptReader(settings.all_markers), None
+        prompts, current_file = PromptReader(settings.all_markers), None
         sessions = Sessions(pipeline, prompts, tally)
         simulation = Simulation(pipeline, upstream, prompts, tally)
         with suppress(asyncio.CancelledError):
             for path, recording, is_new in inputs:
-                if path != reading:
+                if path != current_file:
                     sessions.finish()
-                    reading = path
+                    current_file = path
                 is_billed = tally.admits(recording, is_new=is_new)
                 try:
                     if recording.reply.usage.input:

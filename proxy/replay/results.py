@@ -90,16 +90,15 @@ class Carried:
         self._new: list[tuple[Source, str, int]] = []
 
     def add(self, step: Step, *, is_new: bool) -> None:
-        source, size = (
-            self._sources[_name(step, self._directory)],
-            tokens.count(step.observation.text),
-        )
+        source = self._sources[_name(step, self._directory)]
+        size = tokens.count(step.observation.text)
         source.calls += is_new
         source.tokens += is_new * size
-        source.cost -= size * self._paid[step.tool]
+        source.cost -= size * self._paid[step.tool]  # `close` adds back all that has been paid
         self._held[step.tool] += size
         self._results.append((source, step.tool, size))
-        self._new += self._results[-1:] * is_new
+        if is_new:
+            self._new.append(self._results[-1])
 
     def charge(self, split: Split, price: Price, usage: Usage) -> None:
         """A new result costs more than the others, which the cache serves."""

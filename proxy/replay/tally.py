@@ -62,7 +62,9 @@ class Tally:
 
     def enter(self, recording: Recording, bill: Bill, more: Mapping[str, int] = {}) -> None:
         reply, origin, (direct, proxied, split, is_marked) = recording.reply, recording.origin, bill
-        price, lower = (self.price(reply.model, usage, reply.at) for usage in (direct, proxied))
+        price, proxied_price = (
+            self.price(reply.model, usage, reply.at) for usage in (direct, proxied)
+        )
         aside = [(model or reply.model, usage) for model, usage in reply.side_usage]
         side_cost = sum(self.price(model, usage, reply.at).of(usage) for model, usage in aside)
         call = Exchange(
@@ -74,7 +76,7 @@ class Tally:
             received=direct.input,
             forwarded=direct.input,
             would_save=direct.input - proxied.input,
-            would_save_dollars=price.of(direct) - lower.of(proxied),
+            would_save_dollars=price.of(direct) - proxied_price.of(proxied),
             usage=sum((usage for _, usage in aside), direct),
             reported=bool(reply.usage.input),
             cost=price.of(direct) + side_cost,
@@ -83,8 +85,8 @@ class Tally:
         )
         own = {
             "input_cost": nano(price.of_input(direct)),
-            "proxied_input_cost": nano(lower.of_input(proxied)),
-            "markers_would_save": nano(lower.discount(proxied)) if is_marked else 0,
+            "proxied_input_cost": nano(proxied_price.of_input(proxied)),
+            "markers_would_save": nano(proxied_price.discount(proxied)) if is_marked else 0,
             "uncounted_output": reply.uncounted_output,
             "uncounted_cost": nano(reply.uncounted_output * price.output),
             "untimed": int(reply.at is None or not reply.has_own_time),

@@ -34,15 +34,15 @@ def moment(value: Any) -> float | None:
     try:
         readings = [float(value) / unit for unit in _UNITS]
     except (TypeError, ValueError, OverflowError):
-        readings = (
-            _readings(value[:100]) if isinstance(value, str) and _CLOCK.search(value[:100]) else []
-        )
+        readings = _readings(value[:100]) if isinstance(value, str) else []
     plausible = {each for each in readings if _EARLIEST < each < _LATEST}
     return plausible.pop() if len(plausible) == 1 else None
 
 
 def _readings(text: str) -> list[float]:
     """Unless the year comes first, 01/02 is January to some writers and February to others."""
+    if not _CLOCK.search(text):
+        return []
     orders = [False] if text[:4].isdecimal() else [False, True]
     try:
         return [

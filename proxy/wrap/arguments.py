@@ -12,7 +12,7 @@ class Arguments:
     start: int = 1  # of the program's own arguments, which is later after `npx PACKAGE`
 
     def __post_init__(self) -> None:
-        self.given = len(self.words)  # before any were added
+        self.original_length = len(self.words)
 
     @property
     def options(self) -> list[str]:

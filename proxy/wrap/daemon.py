@@ -17,15 +17,15 @@ from filelock import Timeout
 from ..server import ForCommand, serving
 from ..web import login
 from .handover import write_private
-from .home import GLANCE, PATIENCE, Address, Home, this_build
+from .home import PATIENCE, POLL_INTERVAL, Address, Home, this_build
 from .session import Session
 from .sessions import Sessions
 
-# Below the ports that systems hand out, and by chance, so that two users' proxies differ.
+# These lie below the ports that systems hand out. Each user draws one, so that theirs differ.
 _PORTS = range(20_000, 32_768)
 _GRACE = 10  # seconds for the requests that are under way when it is stopped
-_HANDOVER = 300  # seconds to wait for a moment with none, before it makes way for a new version
-_ROUND = 0.25
+_HANDOVER = 300  # seconds to wait for an idle moment, before it makes way for a new version
+_CHECK_INTERVAL = 0.25  # seconds
 
 
 async def serve(first: Session, started: Callable[[], None]) -> None:
@@ -42,9 +42,9 @@ async def serve(first: Session, started: Callable[[], None]) -> None:
     settings = first.settings(**unused, port=address.port, state=state, radio=True)
     os.chdir(os.sep)  # or the first command's folder could not be unmounted
     sessions = Sessions(home, address)
-    nowhere = ForCommand(None, named_upstreams_only=True, routes=sessions.routes())
+    only_sessions = ForCommand(None, named_upstreams_only=True, routes=sessions.routes())
     async with contextlib.AsyncExitStack() as stack:
-        proxy = await stack.enter_async_context(serving(settings, nowhere))
+        proxy = await stack.enter_async_context(serving(settings, only_sessions))
         await stack.enter_async_context(sessions.beside(proxy))
         stack.enter_context(login.published(settings, proxy.url))
         started()
@@ -52,13 +52,13 @@ async def serve(first: Session, started: Callable[[], None]) -> None:
         home.wanted.touch(mode=0o600)
         signal.signal(signal.SIGTERM, lambda *_: home.wanted.unlink(missing_ok=True))
         while home.wanted.exists() and not home.outdated.exists():
-            await asyncio.sleep(_ROUND)
+            await asyncio.sleep(_CHECK_INTERVAL)
             await sessions.close_idle()
             if settings.state_folder and not login.address(settings):  # a `serve` came and went
                 stack.enter_context(login.published(settings, proxy.url))
         deadline = time.monotonic() + _HANDOVER
         while home.wanted.exists() and sessions.are_busy and time.monotonic() < deadline:
-            await asyncio.sleep(GLANCE)
+            await asyncio.sleep(POLL_INTERVAL)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(proxy.drain(), _GRACE)
 
@@ -73,7 +73,7 @@ async def _take_over(home: Home) -> bool:
             home.outdated.touch(mode=0o600)
             last_heard = time.monotonic()
         with contextlib.suppress(Timeout):
-            home.lock.acquire(timeout=GLANCE)
+            home.lock.acquire(timeout=POLL_INTERVAL)
             return True
     return False
 

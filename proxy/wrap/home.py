@@ -18,9 +18,10 @@ from filelock import FileLock, Timeout
 from ..settings import Settings
 from .handover import write_private
 
-PATIENCE = 30  # seconds
-GLANCE = 0.05
-_GREETING, _WORK = aiohttp.ClientTimeout(total=5), aiohttp.ClientTimeout(total=PATIENCE)
+PATIENCE = 30  # seconds to wait for the proxy to start, to answer or to stop
+POLL_INTERVAL = 0.05
+_PROOF_TIMEOUT = aiohttp.ClientTimeout(total=5)
+_TIMEOUT = aiohttp.ClientTimeout(total=PATIENCE)
 
 
 class Unavailable(OSError):
@@ -49,7 +50,9 @@ class Running(NamedTuple):
     async def call(self, method: str, path: str, body: str = "") -> bytes:
         url, key = f"{self.address.url}/wrap{path}", {"X-Key": self.address.key}
         try:
-            async with aiohttp.request(method, url, data=body, headers=key, timeout=_WORK) as reply:
+            async with aiohttp.request(
+                method, url, data=body, headers=key, timeout=_TIMEOUT
+            ) as reply:
                 if not reply.ok:
                     raise Unavailable(await reply.text())
                 return await reply.read()
@@ -78,7 +81,7 @@ class Home:
     def publish(self, address: Address) -> None:
         write_private(self.folder / "address.json", json.dumps(asdict(address)))
 
-    def is_first(self, notice: str) -> bool:
+    def is_first_time(self, notice: str) -> bool:
         """Whether the user has yet to be told this. From now on, they have been."""
         is_new = not (self.folder / notice).exists()
         (self.folder / notice).touch(mode=0o600)
@@ -101,7 +104,7 @@ class Home:
         url = f"{address.url}/wrap?challenge={challenge}"
         try:
             async with aiohttp.request(
-                "GET", url, allow_redirects=False, timeout=_GREETING
+                "GET", url, allow_redirects=False, timeout=_PROOF_TIMEOUT
             ) as reply:
                 answer = await reply.json()
         except (aiohttp.ClientError, TimeoutError, ValueError):

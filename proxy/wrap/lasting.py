@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from .home import GLANCE, PATIENCE, Home, Running, Unavailable, this_build
+from .home import PATIENCE, POLL_INTERVAL, Home, Running, Unavailable, this_build
 from .session import Session, shared_environment
 from .tally import Tally
 
@@ -75,7 +75,7 @@ async def _start(home: Home, session: Session) -> Running:
                 process = process or _spawn(home, session)
                 if process.poll():
                     raise Unavailable(f"it did not start; see {home.log}")
-                await asyncio.sleep(GLANCE)
+                await asyncio.sleep(POLL_INTERVAL)
             return running
     raise Unavailable("it does not answer, or an earlier version is still busy")
 
@@ -107,5 +107,5 @@ async def stop(home: Home) -> bool:
         if time.monotonic() > deadline:
             raise Unavailable(f"end the process that holds {home.lock.lock_file}")
         home.wanted.unlink(missing_ok=True)  # it may only just have started
-        await asyncio.sleep(GLANCE)
+        await asyncio.sleep(POLL_INTERVAL)
     return was_running

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 from ..settings import http_url
 from .arguments import Arguments
 
-# Plans are made before the proxy has a port, and these two stand in for what is not yet known.
+# A plan is made before the proxy's URL and its files' folder are known. These stand for them.
 PROXY = "http://leadrope.invalid"
 FILES = "/leadrope.invalid"
 _WRAPPED = re.compile(r"http://127\.0\.0\.1:\d+/wrap/[0-9a-f]{32}/")

@@ -23,7 +23,7 @@ from ..settings import SettingsError
 from ..support.logs import log
 from ..web.gateway import Gateway
 from .handover import write_private
-from .home import GLANCE, Address, Home, this_build
+from .home import POLL_INTERVAL, Address, Home, this_build
 from .session import Session
 from .tally import Counting, Tally
 
@@ -31,12 +31,15 @@ _IDLE = 600  # seconds after which a session's parts are closed, until its next 
 _KEPT = 30 * 86_400  # seconds for which an unused session is remembered
 _MOST_WARNINGS = 20
 _FILE = "session.json"
+# These belong to the store or to the process, so a session cannot have its own.
 _SHARED = "retention_days ledger_days state_max_mb keep_text in_flight_mb admin_token"
 _current: ContextVar[Tally | None] = ContextVar("tally")
 
 
 @dataclass
-class _Guest:
+class _Served:
+    """A session, with the parts that serve it while it is in use."""
+
     session: Session
     file: Path
     tally: Tally | None = None  # only if this process has served it from its start
@@ -57,7 +60,7 @@ class Sessions:
 
     def __init__(self, home: Home, address: Address) -> None:
         self._home, self._address, self._build = home, address, this_build()
-        self._guests: dict[str, _Guest] = {}
+        self._served: dict[str, _Served] = {}
         self._opening = asyncio.Lock()  # a session borrows the process's variables while it opens
 
     def routes(self) -> list[web.RouteDef]:
@@ -76,17 +79,17 @@ class Sessions:
         try:
             yield
         finally:
-            for guest in list(self._guests.values()):
-                await guest.close()
+            for served in list(self._served.values()):
+                await served.close()
 
     @property
     def are_busy(self) -> bool:
-        return any(guest.under_way for guest in self._guests.values())
+        return any(served.under_way for served in self._served.values())
 
     async def close_idle(self) -> None:
-        for guest in list(self._guests.values()):
-            if guest.gateway and not guest.under_way and time.time() > guest.used + _IDLE:
-                await guest.close()
+        for served in list(self._served.values()):
+            if served.gateway and not served.under_way and time.time() > served.used + _IDLE:
+                await served.close()
 
     async def _prove(self, request: web.Request) -> web.Response:
         proof = self._address.proof(request.query.get("challenge", ""))
@@ -98,42 +101,43 @@ class Sessions:
         if ours.keep_text and not theirs.keep_text:
             raise web.HTTPConflict(text="it was started with keep_text; `leadrope stop` ends it")
         file = self._home.folder / name / _FILE
-        guest = _Guest(session, file, None if file.exists() else Tally())
-        await self._open(guest)
+        served = _Served(session, file, None if file.exists() else Tally())
+        await self._open(served)
         write_private(file, session.without_secrets().json())
-        if earlier := self._guests.get(name):  # it came from the disk, and so lacks its secrets
-            self._guests[f"{name} before"] = earlier
-        self._guests[name] = guest
+        # One that was read from the disk lacks its secrets. It stays only to finish its requests.
+        if earlier := self._served.get(name):
+            self._served[f"{name} before"] = earlier
+        self._served[name] = served
         self._forget_unused()
         return web.json_response(
             [n for n in _SHARED.split() if getattr(ours, n) != getattr(theirs, n)]
         )
 
     async def _end(self, request: web.Request) -> web.Response:
-        guest = self._guests.get(self._authorised(request))
-        if not (guest and guest.tally):
+        served = self._served.get(self._authorised(request))
+        if not (served and served.tally):
             raise web.HTTPNotFound
         deadline = time.monotonic() + 1  # a client may leave just before its last reply has ended
-        while guest.under_way and time.monotonic() < deadline:
-            await asyncio.sleep(GLANCE)
-        if not guest.under_way:
-            await guest.close()  # which also completes its accounts
-        return web.Response(body=msgspec.json.encode(guest.tally))
+        while served.under_way and time.monotonic() < deadline:
+            await asyncio.sleep(POLL_INTERVAL)
+        if not served.under_way:
+            await served.close()  # which also completes its accounts
+        return web.Response(body=msgspec.json.encode(served.tally))
 
     async def _forward(self, request: web.Request) -> web.StreamResponse:
         name = request.match_info["name"]
-        guest = self._guests.get(name) or self._restore(name)
-        _current.set(guest.tally)
-        guest.under_way += 1
+        served = self._served.get(name) or self._restore(name)
+        _current.set(served.tally)
+        served.under_way += 1
         try:
-            gateway = guest.gateway or await self._open(guest)
+            gateway = served.gateway or await self._open(served)
             prefix = f"/wrap/{name}"
             inner = request.clone(rel_url=URL(request.raw_path.removeprefix(prefix), encoded=True))
             inner["prefix"] = prefix
             return await gateway.handle(inner)
         finally:
-            guest.under_way -= 1
-            guest.used = time.time()
+            served.under_way -= 1
+            served.used = time.time()
 
     def _authorised(self, request: web.Request) -> str:
         """The session's name, for the user who can read the key's file."""
@@ -142,33 +146,33 @@ class Sessions:
             raise web.HTTPForbidden(text="only the user who started the proxy may do this")
         return request.match_info["name"]
 
-    def _restore(self, name: str) -> _Guest:
+    def _restore(self, name: str) -> _Served:
         file = self._home.folder / name / _FILE
         try:
-            self._guests[name] = _Guest(Session.read(file), file)
+            self._served[name] = _Served(Session.read(file), file)
         except (OSError, ValueError, TypeError):
             text = "Leadrope no longer knows this session. Resume it under `leadrope wrap`."
             raise web.HTTPBadRequest(text=text) from None
-        return self._guests[name]
+        return self._served[name]
 
-    async def _open(self, guest: _Guest) -> Gateway:
+    async def _open(self, served: _Served) -> Gateway:
         async with self._opening:
-            if not guest.gateway:
-                counting = Counting(guest.tally or Tally())
+            if not served.gateway:
+                counting = Counting(served.tally or Tally())
                 command = ForCommand(lambda _: counting, named_upstreams_only=True)
                 try:
-                    with guest.session.entered():
-                        opened = self._proxy.beside(guest.session.settings(), command)
-                        guest.gateway = await guest.parts.enter_async_context(opened)
+                    with served.session.entered():
+                        opened = self._proxy.beside(served.session.settings(), command)
+                        served.gateway = await served.parts.enter_async_context(opened)
                 except SettingsError as error:
                     raise web.HTTPBadRequest(text=str(error)) from None
-            return guest.gateway
+            return served.gateway
 
     def _forget_unused(self) -> None:
         for file in self._home.folder.glob(f"*/{_FILE}"):
-            guest = self._guests.get(file.parent.name)
-            if file.stat().st_mtime < time.time() - _KEPT and not (guest and guest.gateway):
-                self._guests.pop(file.parent.name, None)
+            served = self._served.get(file.parent.name)
+            if file.stat().st_mtime < time.time() - _KEPT and not (served and served.gateway):
+                self._served.pop(file.parent.name, None)
                 shutil.rmtree(file.parent)
 
 

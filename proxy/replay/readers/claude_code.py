@@ -84,7 +84,7 @@ class _Session:
     def __init__(self) -> None:
         self._fields: Fields = {"cache_control": _marker(long=False)}
         self._projects: dict[str, str] = {}  # where each session began, since its shell moves on
-        # By the id of a row, a reply or a call; and by an agent's name, its latest.
+        # Nodes by the id of a row, a reply or a call. An agent's name leads to its latest node.
         self._nodes: Cache[str, _Node | None] = Cache(_REWINDABLE)
         self._open: deque[_Node] = deque()
 
@@ -168,10 +168,8 @@ class _Session:
         # A row from before its reply's end counts too little output, and often no later one comes.
         output = max(usage.output, 0 if message.get("stop_reason") else _written(node.blocks))
         if output >= reply.usage.output or message.get("stop_reason"):
-            reply.usage, reply.side_usage = (
-                replace(usage, output=output),
-                ANTHROPIC.side_usage(message),
-            )
+            reply.usage = replace(usage, output=output)
+            reply.side_usage = ANTHROPIC.side_usage(message)
             reply.uncounted_output = output - usage.output
         return node if node is new else new.parent
 

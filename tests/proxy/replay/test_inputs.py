@@ -108,3 +108,9 @@ def test_what_is_no_time_or_could_be_two_is_unknown(value):
 @pytest.mark.parametrize("key", ["@timestamp", "ts", "created", "receivedAt", "start_time", "Date"])
 def test_a_time_is_found_under_any_usual_key_and_a_start_beats_an_end(key):
     assert time_in({"end_time": START + 9, "time_taken": 1_200, key: START}) == START
+
+
+def test_the_attributes_that_a_mac_copies_beside_a_file_are_no_damaged_transcript(tmp_path):
+    (attributes := tmp_path / "._session.jsonl").write_bytes(b"\0\5\26\7\0\2\0\0Mac OS X")
+    inputs = Inputs([tmp_path])
+    assert (list(inputs), inputs.problems, inputs.other_files) == ([], [], [attributes])
