@@ -54,9 +54,10 @@ class Proxy:
     @asynccontextmanager
     async def beside(self, settings: Settings, command: ForCommand) -> AsyncIterator[Gateway]:
         """A second way in, with settings and upstreams of its own, and this proxy's store."""
+        shared = self.services
         async with (
             open_routes(settings, named_only=command.named_upstreams_only) as routes,
-            open_pipeline(settings, command, self.services.store) as pipeline,
+            open_pipeline(settings, command, shared.store, shared.metrics) as pipeline,
         ):
             yield self.app.gateway_to(pipeline, routes.route)
 
@@ -87,11 +88,14 @@ async def serving(settings: Settings, command: ForCommand | None = None) -> Asyn
 
 @asynccontextmanager
 async def open_pipeline(
-    settings: Settings, command: ForCommand | None = None, store: CachedStore | None = None
+    settings: Settings,
+    command: ForCommand | None = None,
+    store: CachedStore | None = None,
+    metrics: Metrics | None = None,
 ) -> AsyncIterator[Pipeline]:
     """Everything but the port."""
     async with AsyncExitStack() as stack:
-        metrics = Metrics(dialect.name for dialect in DIALECTS)
+        metrics = metrics or Metrics(dialect.name for dialect in DIALECTS)
         store = store or await stack.enter_async_context(_open_store(settings, metrics))
         rules, prices = _rules(settings, metrics), settings.all_prices()
         services = Services(settings, store, metrics, rules, Handoffs(store), prices)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from leadrope.policies.actions import Decision
-from leadrope.policies.history.trace import Trace
+from leadrope.policies.history.trace import Step, Trace
 
 from ..dialects.prompt import Item, Prompt
 from ..store.bills import Sent
@@ -39,11 +39,16 @@ def contents(prompt: Prompt, trace: Trace, decisions: Mapping[str, Decision]) ->
     for step in trace.steps:
         if step.message >= first and not step.observation.peer:
             part = latest if step.message >= last else earlier
-            tool, size = step.tool[:_LONGEST_NAME] or _UNNAMED, tokens.count(step.observation.text)
+            tool, size = tool_of(step), tokens.count(step.observation.text)
             decision = decisions.get(step.key)
             part[SAID] -= size
             part[tool] = part.get(tool, 0) + max(0, size - (decision.saved if decision else 0))
     return Contents(definitions + sum(sizes[:first]), earlier, latest, definitions)
+
+
+def tool_of(step: Step) -> str:
+    """The name under which a result is billed."""
+    return step.tool[:_LONGEST_NAME] or _UNNAMED
 
 
 def sent(prompt: Prompt, at: float, lifetime: float) -> Sent:

@@ -36,6 +36,9 @@ class Metrics:
     def __init__(self, dialects: Iterable[str]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
+        # By name, since the sessions of `wrap` each have a pipeline and count in the same series.
+        self._counters: dict[str, Counter] = {}
+        self._gauges: dict[str, Gauge] = {}
         ProcessCollector(registry=self.registry)
         counter, gauge = self.counter, self.gauge
         self.in_flight = gauge("requests_in_flight", "Requests being forwarded")
@@ -73,14 +76,18 @@ class Metrics:
             log.warning("%s failure: %s", part, _describe(error))
 
     def counter(self, name: str, meaning: str, **labels: Iterable[str]) -> Counter:
-        counter = Counter(f"leadrope_{name}", meaning, list(labels), registry=self.registry)
+        if (counter := self._counters.get(name)) is None:
+            counter = Counter(f"leadrope_{name}", meaning, list(labels), registry=self.registry)
+            self._counters[name] = counter
         for values in labels.values():
             for value in values:
                 counter.labels(value)
         return counter
 
     def gauge(self, name: str, meaning: str) -> Gauge:
-        return Gauge(f"leadrope_{name}", meaning, registry=self.registry)
+        if name not in self._gauges:
+            self._gauges[name] = Gauge(f"leadrope_{name}", meaning, registry=self.registry)
+        return self._gauges[name]
 
 
 @dataclass(slots=True)

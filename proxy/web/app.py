@@ -44,10 +44,8 @@ class App:
 
     def gateway_to(self, pipeline: Pipeline, route: Callable[[Caller], Upstream]) -> Gateway:
         """One more, which shares this one's memory and drains with it."""
-        settings, metrics = pipeline.services.settings, pipeline.services.metrics
-        return replace(
-            self._gateway, settings=settings, metrics=metrics, pipeline=pipeline, route=route
-        )
+        settings = pipeline.services.settings
+        return replace(self._gateway, settings=settings, pipeline=pipeline, route=route)
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[str]:

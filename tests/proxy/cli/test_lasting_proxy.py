@@ -104,6 +104,13 @@ async def test_other_commands_find_it(session, leadrope, model, state):
     assert report.json["totals"]["calls"] == 1
 
 
+async def test_its_metrics_count_every_session(session):
+    bases = await session(), await session("--mode", "shadow")
+    assert [await ask(base) for base in bases] == [200, 200]
+    async with aiohttp.request("GET", URL(bases[0]).with_path("/metrics")) as reply:
+        assert 'leadrope_requests_total{dialect="chat",status="2xx"} 2.0' in await reply.text()
+
+
 async def test_each_session_uses_its_own_http_proxy(session, model, new_model):
     other = await new_model()
     far = {"OPENAI_BASE_URL": "http://gateway.invalid/v1"}
