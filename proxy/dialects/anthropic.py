@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import takewhile
 from typing import Any
 
 from msgspec import Raw
@@ -47,14 +46,6 @@ def _resent(blocks: list[Json]) -> Iterator[Json]:
         if block.get("type") != "text" or word(block.get("text")).strip():
             cited = [without(each, "file_id") for each in objects(block.get("citations"))]
             yield without(block, "cache_control") | ({"citations": cited} if cited else {})
-
-
-def _has_reminder(request: Fields) -> bool:
-    """Whether the history ends with instructions that the next tool result would clear."""
-    if b'"clear_at"' not in bytes(request["messages"]):
-        return False
-    messages = map(rawjson.decode, reversed(rawjson.elements(request["messages"])))
-    return any(m.get("clear_at") for m in takewhile(lambda m: m.get("role") != "user", messages))
 
 
 def _without_tokens(ending: Json) -> Json:
@@ -106,8 +97,10 @@ class Anthropic(Blocks):
     def write_tool(self, tool: Tool) -> Json:
         return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
-    def allows_hidden_round(self, request: Fields) -> bool:
-        return super().allows_hidden_round(request) and not _has_reminder(request)
+    def is_for_one_reply(self, item: Json) -> bool:
+        """A reminder that the next tool result clears, or the client's own start of the reply."""
+        is_prefill = item.get("role") == "assistant" and isinstance(item.get("content"), str)
+        return is_prefill or bool(item.get("clear_at"))
 
     def continues(self, request: Fields) -> str:
         return word(mapping(option(request, "thread")).get("previous_message_id"))

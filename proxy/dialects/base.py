@@ -162,14 +162,9 @@ class Dialect(ABC):
     @abstractmethod
     def write_tool(self, tool: Tool) -> Json: ...
 
-    def takes_tools(self, request: Fields) -> bool:
-        """Whether the proxy may add tools to a conversation that has none of its own yet."""
-        # A history that keeps its tools upstream may hold thinking that is bound to them.
-        are_fixed = "tools" in self.inherited and self.continues(request)
-        return not are_fixed and self.allows_hidden_round(request)
-
-    def allows_hidden_round(self, request: Fields) -> bool:
-        return safety.allows(self.safe, request)
+    def is_for_one_reply(self, item: Json) -> bool:
+        """Whether an item at the end of a history would lose its effect in a second round."""
+        return False
 
     def fitted(self, tools: Sequence[Tool], own: Collection[Tool]) -> Sequence[Tool]:
         """The tools in a form that can stand beside the client's `own`."""

@@ -120,6 +120,10 @@ class Chat(OpenAI):
         function |= {"parameters": tool.parameters} | ({"strict": True} if tool.strict else {})
         return {"type": "function", "function": function}
 
+    def is_for_one_reply(self, item: Json) -> bool:
+        """The client's own start of the reply, as DeepSeek, Mistral, Kimi and Qwen mark it."""
+        return bool(item.get("prefix") or item.get("partial"))
+
     def gathered(self, reply: Json, hidden: Collection[str]) -> Json:
         """Copilot gives each block of Claude's reply a choice of its own."""
         choices = objects(reply.get("choices"))

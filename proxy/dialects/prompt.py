@@ -8,7 +8,7 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from msgspec import Raw
+from msgspec import Raw, structs
 from propcache import cached_property
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest, xxh3_128_digest
 
@@ -20,8 +20,9 @@ from leadrope.policies.history.reading import Reading, read
 from ..support import tokens
 from ..support.cache import Cache
 from ..support.errors import Unreadable
+from ..support.prices import Prices
 from ..support.usage import Usage
-from . import media, rawjson
+from . import billing, media, rawjson, safety
 from .base import Dialect, Fields, Outgoing
 from .markers import at_top, ttls
 from .rawjson import Json, Path
@@ -140,13 +141,33 @@ class Prompt:
     def tokens(self) -> int:
         return self.toolset.tokens + sum(item.tokens for item in self.items)
 
-    def usage(self, reply: Json, headers: Mapping[str, str]) -> Usage:
-        """What a reply to this prompt has used. Markers for an hour come before any others."""
+    @cached_property
+    def allows_hidden_round(self) -> bool:
+        for item, data in zip(reversed(self.items), reversed(self.data), strict=True):
+            if item.reading.message.role in ("user", "tool"):
+                break
+            if self.dialect.is_for_one_reply(rawjson.decode(data)):
+                return False
+        return safety.allows(self.dialect.safe, self.fields)
+
+    @property
+    def takes_tools(self) -> bool:
+        """Whether the proxy may add tools to a conversation that has none of its own yet."""
+        # A history that keeps its tools upstream may hold thinking that is bound to them.
+        are_fixed = "tools" in self.dialect.inherited and self.dialect.continues(self.fields)
+        return not are_fixed and self.allows_hidden_round
+
+    def usage(self, reply: Json, headers: Mapping[str, str], prices: Prices) -> Usage:
+        """What a reply to this prompt has used."""
         usage = self.dialect.usage(reply, headers)
-        if not usage.cache_write:
+        if usage.cache_write:  # Markers for an hour come before any others, so the last one tells.
+            marked = [*self.toolset.ttls, *(ttl for item in self.items for ttl in item.ttls)]
+            usage = self.dialect.usage(reply, headers, at_top(self.fields) or "".join(marked[-1:]))
+        if usage.billed is None or billing.is_repeated(headers):
             return usage
-        marked = [*self.toolset.ttls, *(ttl for item in self.items for ttl in item.ttls)]
-        return self.dialect.usage(reply, headers, at_top(self.fields) or "".join(marked[-1:]))
+        # The operator's price outranks the reply's: a gateway may know nothing of a discount.
+        is_own = prices.is_own(self.asked_for, self.dialect.answered_by(reply))
+        return structs.replace(usage, billed=None) if is_own else usage
 
 
 class PromptReader:

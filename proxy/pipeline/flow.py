@@ -175,7 +175,8 @@ class Flow:
     def broke_off(self, said: Json, headers: Mapping[str, str]) -> None:
         """A round will have no end. It still costs what it has reported."""
         with self._metrics.contain("pipeline"):
-            self._reply = rounds.with_unfinished(self.reply, said, headers)
+            prices = self._pipeline.services.prices
+            self._reply = rounds.with_unfinished(self.reply, said, headers, prices)
 
     async def headers(self) -> dict[str, str]:
         """What Leadrope adds to the reply's headers."""

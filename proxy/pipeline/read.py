@@ -66,7 +66,7 @@ class Reader:
 
         prompt, history = await off_loop_if(heavy, parse)
         caller = await origins.of_history(store, caller, history, prompt.data)
-        takes_tools = history.tools and dialect.takes_tools(fields)
+        takes_tools = history.tools and prompt.takes_tools
         offer = dialect.fitted(tools, history.tools.values()) if takes_tools else ()
         conversation = await self.conversations.recognise(caller, history, offer, started)
         if conversation.previous:

@@ -22,6 +22,7 @@ from ..state.conversations import Conversations
 from ..store import keys
 from ..store.records import HiddenRounds
 from ..support import tokens
+from ..support.prices import Prices
 from ..values import Reply, Request, Round
 from . import rewrite
 from .hooks import Hooks
@@ -57,7 +58,7 @@ class Rounds:
             if hidden_as(call.name, hidden)
         ]
         continues = 0 < len(answers) == len(calls) and not prompt.dialect.was_stopped(said)
-        latest = Round(said, prompt.usage(said, headers), tuple(answers), continues)
+        latest = Round(said, prompt.usage(said, headers, self._prices), tuple(answers), continues)
         reply = replace(reply, rounds=(*reply.rounds, latest))
         if continues:
             histories.keep_answers(self._store, reply)
@@ -139,8 +140,8 @@ class Rounds:
         return next(iter(after.turns[len(before.turns) :]), None) or before.next_turn(reply)
 
 
-def with_unfinished(reply: Reply, said: Json, headers: Mapping[str, str]) -> Reply:
-    usage = reply.plan.request.prompt.usage(said, headers)
+def with_unfinished(reply: Reply, said: Json, headers: Mapping[str, str], prices: Prices) -> Reply:
+    usage = reply.plan.request.prompt.usage(said, headers, prices)
     return replace(reply, rounds=(*reply.rounds, Round(said, usage, (), continues=False)))
 
 

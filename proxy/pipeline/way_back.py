@@ -111,8 +111,7 @@ def instead_of_a_round(reply: Reply) -> Request | None:
     request, prompt = reply.plan.request, reply.plan.request.prompt
     if len(reply.rounds) > MOST_ROUNDS + 1:  # it was told to stop, so it does need the whole text
         return _in_form(request, Form.OWN)
-    is_safe = prompt.dialect.allows_hidden_round(prompt.fields)
-    return None if is_safe else _in_form(request, Form.TOOLLESS)
+    return None if prompt.allows_hidden_round else _in_form(request, Form.TOOLLESS)
 
 
 def remedy(request: Request) -> str:

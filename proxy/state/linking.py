@@ -27,7 +27,7 @@ _READINGS = 4, 64, _RECENT  # hints that are read from the store, until a known 
 _FRESH = 3_600  # seconds
 _SEARCHED = 100_000  # characters of a prompt
 _QUOTED = 1_000  # characters of an output; enough to tell apart those made from one template
-_MOST_OPENINGS = 64  # of one reply
+_MOST_OPENINGS = 2_000  # of one reply, which may start hundreds of sub-agents
 _SENTENCE = 40  # characters
 
 

@@ -110,6 +110,10 @@ class Prices:
                 return price
         return None
 
+    def is_own(self, *names: str) -> bool:
+        """Whether the operator has given a price to a model that goes by these names."""
+        return any(map(self._given, names))
+
     def _look_up(
         self, model: str, answered_by: str, dialect: str, local: bool, terms: _Terms
     ) -> _ByLength:

@@ -145,9 +145,7 @@ class Relay:
             response = web.StreamResponse(reason=reply.reason, headers=await self._headers(reply))
             await response.prepare(self.forwarding.client)
             self._streaming = (stream := begin(hidden)), response
-            stream.withholds = bool(hidden) and not prompt.dialect.allows_hidden_round(
-                prompt.fields
-            )
+            stream.withholds = bool(hidden) and not prompt.allows_hidden_round
         return self._streaming
 
     async def _streamed(

@@ -8,18 +8,21 @@ from leadrope.policies.recall import TOOL
 from leadrope.proxy.dialects import ANTHROPIC, CHAT, RESPONSES, rawjson
 from leadrope.proxy.dialects.gemini import Gemini
 from leadrope.proxy.dialects.ollama import Ollama
+from leadrope.proxy.dialects.prompt import PromptReader
 from leadrope.proxy.dialects.stream import fold
 from tests.support.clients import events
 from tests.support.upstreams import chunk, sse
 
 TASK = {"role": "user", "content": "Hi."}
 REMINDER = {"role": "system", "content": "Be brief.", "clear_at": "next_user_message"}
+PREFILL = {"role": "assistant", "content": "{"}
 SCHEMA = {"type": "json_schema", "schema": {}}
 
 
 def takes_tools(dialect, fields):
     body = {dialect.history: [TASK]} | fields
-    return dialect.takes_tools(rawjson.fields(json.dumps(body).encode()))
+    fields = rawjson.fields(json.dumps(body).encode())
+    return PromptReader(()).prompt(dialect, "", "", fields, (), {}).takes_tools
 
 
 @pytest.mark.parametrize(
@@ -34,6 +37,10 @@ def takes_tools(dialect, fields):
         (ANTHROPIC, {"output_config": {"effort": "low", "format": SCHEMA}}),
         (ANTHROPIC, {"fallbacks": [{"model": "another"}]}),
         (ANTHROPIC, {"messages": [TASK, REMINDER]}),
+        (ANTHROPIC, {"messages": [TASK, PREFILL]}),
+        (ANTHROPIC, {"safeguards": [{"type": "dangerous_tool_use"}]}),
+        (CHAT, {"messages": [TASK, PREFILL | {"prefix": True}]}),
+        (CHAT, {"messages": [TASK, PREFILL | {"partial": True}]}),
         (Ollama(), {"format": "json"}),
         (Gemini(), {"generation_config": {"response_mime_type": "application/json"}}),
         (Gemini(), {"continuationToken": "t"}),

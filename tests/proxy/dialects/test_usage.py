@@ -3,12 +3,14 @@
 import json
 
 import pytest
+from aiohttp import web
 from genai_prices import extract_usage
 
 from leadrope.proxy.dialects import ANTHROPIC, CHAT, RESPONSES, rawjson
 from leadrope.proxy.dialects.gemini import Gemini
 from leadrope.proxy.dialects.prompt import PromptReader
 from leadrope.proxy.support.prices import Prices
+from tests.support.agent import Agent
 from tests.support.upstreams import chunk, sse
 
 PLAIN = {"prompt_tokens": 1_000, "completion_tokens": 50}
@@ -109,6 +111,25 @@ def test_a_replys_own_cost_is_read(usage, headers, dollars):
 
 
 @pytest.mark.parametrize(
+    ("name", "cost", "headers", "dollars"),
+    [
+        ("agreed", 9, {}, 1.05),
+        ("agreed", 0, {}, 1.05),
+        ("agreed", 9, {"Helicone-Cache": "HIT"}, 0),
+        ("gpt-5", 9, {}, 9),
+    ],
+)
+async def test_the_operators_price_outranks_a_replys_cost(start, name, cost, headers, dollars):
+    proxy = await start(prices={"agreed": {"input": 1_000, "output": 1_000}})
+    choice = {"message": {"role": "assistant", "content": "Done."}}
+    reply = web.json_response(
+        {"choices": [choice], "usage": PLAIN | {"cost": cost}}, headers=headers
+    )
+    await Agent(proxy, model=name, headers={"X-Leadrope-Run": "r"}).ask(reply)
+    assert (await proxy.get("/_leadrope/runs/r")).json["totals"]["cost"] == pytest.approx(dollars)
+
+
+@pytest.mark.parametrize(
     ("split", "for_an_hour"), [({}, 900), ({"ephemeral_5m_input_tokens": 900}, 0)]
 )
 def test_a_write_lasts_as_long_as_was_asked_unless_the_reply_says(split, for_an_hour):
@@ -116,7 +137,7 @@ def test_a_write_lasts_as_long_as_was_asked_unless_the_reply_says(split, for_an_
     fields = {"messages": rawjson.raw([{"role": "user", "content": [marked]}])}
     prompt = PromptReader(()).prompt(ANTHROPIC, "", "/v1/messages", fields, (), {})
     usage = {"input_tokens": 1, "cache_creation_input_tokens": 900, "cache_creation": split}
-    assert prompt.usage({"usage": usage}, {}).cache_write_1h == for_an_hour
+    assert prompt.usage({"usage": usage}, {}, Prices()).cache_write_1h == for_an_hour
 
 
 def test_only_a_declined_attempt_that_wrote_something_is_billed_beside_the_answer():

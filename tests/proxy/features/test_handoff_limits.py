@@ -77,7 +77,7 @@ async def test_a_hundred_calls_of_one_turn_and_their_reports_are_told_apart(prox
 
 
 async def test_a_cut_report_is_not_mistaken_for_a_neighbour_with_the_same_template(proxy, new_team):
-    team, shards = new_team(proxy), range(100, 112)
+    team, shards = new_team(proxy), range(100, 200)
     tasks = [f"Work out how to mend shard {n}." for n in shards]
     said = [f"Shard {n} has {n * 37} rows. {PLAN}" for n in shards]
     lead = team.agent("lead")
@@ -86,7 +86,7 @@ async def test_a_cut_report_is_not_mistaken_for_a_neighbour_with_the_same_templa
         await team.stage("worker", task, plan)
     lead.observe(*(plan[:100] if n % 2 else plan for n, plan in enumerate(said)))
     await lead.ask()
-    assert [verdict for *_, verdict in await found(team, "report")] == ["whole", "cut"] * 6
+    assert [verdict for *_, verdict in await found(team, "report")] == ["whole", "cut"] * 50
 
 
 @pytest.mark.parametrize("repeated", [PLAN[:55], PLAN[56:97]])
