@@ -39,7 +39,7 @@ async def start(services: Services) -> AsyncIterator[Factory | None]:
         yield None
         return
     mcp = McpTools(services.settings.mcp_servers, services.metrics)
-    endpoint = Endpoint(services.settings, services.store)
+    endpoint = Endpoint(services)
     async with contextlib.aclosing(mcp), endpoint.own or contextlib.nullcontext():
         yield partial(Supervisor, services, endpoint, mcp)
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
+from msgspec.structs import replace
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -17,9 +18,7 @@ from leadrope.policies.history.messages import parse_json
 from ...dialects import CHAT, rawjson
 from ...dialects.rawjson import Json
 from ...ledger import runs
-from ...seam import Meter
-from ...settings import Settings
-from ...store.cached import CachedStore
+from ...seam import Meter, Services
 from ...support import tokens
 from ...support.errors import Explained, Refusal
 from ...support.usage import Usage
@@ -38,8 +37,9 @@ class NotAsked(Exception):
 
 
 class Endpoint:
-    def __init__(self, settings: Settings, store: CachedStore) -> None:
-        self.settings, self.store = settings, store
+    def __init__(self, services: Services) -> None:
+        settings = self.settings = services.settings
+        self.store, self.prices = services.store, services.prices
         self.own = Upstream(settings.supervisor_url) if settings.supervisor_url else None
         self.variant = 0  # the first of `_variants` that this server has been seen to accept
         self.resting_until: dict[Upstream, float] = {}
@@ -104,6 +104,8 @@ class Session:
             async with asyncio.timeout(settings.supervisor_timeout):
                 reply = await self._post(question, _ANSWER + min(_THINKING, left))
             usage = CHAT.usage(reply)
+            if self.endpoint.prices.is_own(model):
+                usage = replace(usage, billed=None)
             if not usage.input:
                 usage = Usage(size, tokens.count(rawjson.text(CHAT.reply_items(reply))))
         except TimeoutError:
