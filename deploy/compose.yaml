@@ -10,7 +10,7 @@ services:
 
   leadrope:
     build: ..
-    image: leadrope:0.2.0
+    image: leadrope:0.3.0
     pull_policy: build
     restart: unless-stopped
     depends_on: [ollama]

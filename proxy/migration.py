@@ -7,6 +7,7 @@ killed, or that two replicas run at the same time, therefore adds nothing twice.
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -31,6 +32,7 @@ _LARGEST_BATCH = 1 << 20  # bytes
 # Format 2 has no use for these. The log of all exchanges repeated those of the runs.
 _DROPPED = ("exchanges", "task", "total", "writer", "seal", "debt", "activity", "trail", "habit")
 _LOGS_OF_TEXT = ("answers", "requests", "last_calls", "originals", "radio")
+_MAY_BE_KEY = re.compile(r"[\w-]{12,}")
 _NAMES = ("type", "id", "ids", "thread", "parent", "run", "task", "took", "attempt")  # never masked
 
 
@@ -58,6 +60,7 @@ class _Survey:
 
     def __init__(self) -> None:
         self.runs: dict[str, tuple[str, str]] = {}  # a run's name and scope, by thread
+        self.scopes: set[str] = set()
         self.threads: dict[str, str] = {}  # by conversation
         self.delivered: dict[str, list[str]] = {}  # radio messages, by the step that carried them
         # What a run's budget had counted, beyond the calls that its log still holds.
@@ -77,6 +80,7 @@ class _Survey:
             self.delivered[row.name] = value["delivered"]
         elif kind == "run" and (call := _exchange(value)):
             self.runs[call.thread] = call.run, call.owner
+            self.scopes.add(call.owner)
             if value.get("totalled"):
                 self.expired[rest]["tokens"] -= call.usage.input + call.usage.output
                 self.expired[rest]["nanodollars"] -= round((call.cost or 0) * 10**9)
@@ -120,7 +124,7 @@ class _Migration:
     def _add_event(self, old_log: str, value: dict[str, Any]) -> None:
         run, latest = _run(old_log), self._latest_calls.get(old_log)
         if not (call := _exchange(value)):
-            handoff = replace(msgspec.convert(_masked(value), Handoff), step="")
+            handoff = replace(msgspec.convert(self._masked(value), Handoff), step="")
             self._append("handoffs", run, handoff if self._keep_text else handoff.without_text())
             if latest:
                 books.enter_handoff(self.writes.add, latest, handoff)
@@ -135,12 +139,17 @@ class _Migration:
             owner=keys.owner(scope),
             unpriced=call.unpriced or ((call.model,) if is_unpriced else ()),
             changes=tuple(
-                replace(c, reason=masked(c.reason), call=masked(c.call), diff=_diff_name(c.diff))
+                replace(
+                    c,
+                    reason=self._masked(c.reason),
+                    call=self._masked(c.call),
+                    diff=_diff_name(c.diff),
+                )
                 for c in call.changes
             ),
-            task=masked(call.task),
-            latest=masked(call.latest),
-            reply=masked(call.reply),
+            task=self._masked(call.task),
+            latest=self._masked(call.latest),
+            reply=self._masked(call.reply),
         )
         self._append("calls", run, call if self._keep_text else call.without_text())
         books.enter(self.writes.add, call)
@@ -155,18 +164,18 @@ class _Migration:
             run = keys.run(hint["run"], keys.owner(scope))
             # Those of one word are ids of calls, which now help to encrypt records.
             hint["openings"] = [each for each in hint.get("openings", ()) if " " in each]
-            entry = tag(run) + msgspec.json.encode(_masked(hint))
+            entry = tag(run) + msgspec.json.encode(self._masked(hint))
             self.writes.appends.append((keys.run_hints(keys.owner(scope)), entry))
 
     def _add_text(self, kind: str, old_log: str, value: Any) -> None:
         if kind == "radio" and (step := value.pop("record", "")):
             value["ids"] = self._survey.delivered.get(step, [])
         if self._keep_text:
-            self._append(kind, _run(old_log), _masked(value))
+            self._append(kind, _run(old_log), self._masked(value))
 
     def _add_diff(self, step: str, diff: Diff) -> None:
         if self._keep_text:
-            new = diffs.kept(diff.before, diff.after, masked)
+            new = diffs.kept(diff.before, diff.after, self._masked)
             new = replace(new, lines=diff.lines or new.lines, abridged=diff.abridged)
             run = self._run_of(step.split(":")[1])
             self._put(_diff_name(f"diff:{step}"), msgspec.json.encode(new), run)
@@ -192,6 +201,17 @@ class _Migration:
     def _append(self, kind: str, run: str, entry: object) -> None:
         self.writes.appends.append((keys.run_log(kind, run), tag(run) + msgspec.json.encode(entry)))
 
+    def _masked(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: v if key in _NAMES else self._masked(v) for key, v in value.items()}
+        if isinstance(value, list):
+            return [*map(self._masked, value)]
+        if not isinstance(value, str):
+            return value
+        # No key was stored, but a caller's scope is the hash of its key.
+        words = set(_MAY_BE_KEY.findall(value))
+        return masked(value, (word for word in words if digest(word) in self._survey.scopes))
+
 
 def _decoded(data: bytes) -> Any:
     try:
@@ -215,11 +235,3 @@ def _run(old_log: str) -> str:
 def _diff_name(old: str) -> str:
     """The old name held that of the step's record, which is now a secret."""
     return old and keys.diff(digest(old), "")
-
-
-def _masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: each if key in _NAMES else _masked(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [*map(_masked, value)]
-    return masked(value) if isinstance(value, str) else value

@@ -261,7 +261,7 @@ class Reply(Struct, frozen=True, dict=True):
 
     @cached_property
     def usage(self) -> Usage:
-        """Of the first round: the provider's count if it is `reported`, or else filled in by estimate."""
+        """Of the first round: the provider's counts, with estimates unless they are `reported`."""
         usage, turn = self.rounds[0].usage if self.rounds else Usage(), self.turn
         if self.reported:
             return usage

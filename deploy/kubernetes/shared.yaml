@@ -28,7 +28,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: leadrope}
       containers:
         - name: leadrope
-          image: registry.example.com/leadrope:0.2.0
+          image: registry.example.com/leadrope:0.3.0
           env:
             - {name: LEADROPE_UPSTREAM, value: "http://ollama:11434"}
             - name: VALKEY_PASSWORD

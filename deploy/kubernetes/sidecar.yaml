@@ -21,7 +21,7 @@ spec:
         fsGroup: 10001
       initContainers:
         - name: leadrope
-          image: registry.example.com/leadrope:0.2.0
+          image: registry.example.com/leadrope:0.3.0
           restartPolicy: Always
           env:
             - {name: LEADROPE_UPSTREAM, value: "http://ollama:11434"}

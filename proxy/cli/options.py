@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from ..settings import Settings, load, misspelt_variables
+from ..settings import Settings
+from ..settings.loading import load, misspelt_variables
 from ..support import logs
 
 Command = Callable[..., None]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from leadrope.policies.history.messages import clip
 
+from ..ledger import Grouping
 from ..settings import Settings
 from . import figures
 from .bill import show_bill
@@ -23,8 +24,6 @@ from .sources import Json, Served, Stored, source
 from .terminal import CommandError, counted, dollars, heading, print_json, say, table
 
 _ESTIMATES = "Savings are net and estimated. Cost is as billed, or else at list prices."
-
-Grouping = Literal["day", "model", "upstream", "team", "agent", "run"]
 
 
 @with_settings("state")

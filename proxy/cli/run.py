@@ -19,7 +19,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from yarl import URL
 
-from ..settings import Settings, revised
+from ..settings import Settings
+from ..settings.loading import revised
 from ..support import logs
 from ..web import login
 from ..wrap import agents, child, handover, planning

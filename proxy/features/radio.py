@@ -17,7 +17,7 @@ from leadrope.policies.history.messages import Call, Tool, clip, digest
 
 from ..seam import Draft, Factory, Feature, Note, Services
 from ..settings import Settings
-from ..state import runs
+from ..state import calls
 from ..state.board import Board, NewMessage, NewThread, Radio, RadioError, Wait, among, complaint
 from ..store.cached import CachedStore
 from ..store.records import Handed, Posted
@@ -118,7 +118,7 @@ class RadioTools(Feature):
 
     async def _create(self, request: Request, given: dict[str, Any]) -> str:
         agent, thread = request.record.agent, NewThread.model_validate(given)
-        seen = {each.agent for each in await runs.exchanges(self.store, request)} | {agent}
+        seen = {each.agent for each in await calls.latest(self.store, request)} | {agent}
         thread.participants.append(agent)
         people = await self._radio(request).create(thread)
         answer = f"Thread {thread.name!r} is open for {', '.join(people)}. You are {agent}."

@@ -5,3 +5,8 @@
 shows a figure reads it from there: `bill` and `advice` for where the money went, `runs` for one
 run, and `periods` for all of them.
 """
+
+from typing import Literal, get_args
+
+Grouping = Literal["day", "model", "upstream", "team", "agent", "run"]
+GROUPINGS = get_args(Grouping)

@@ -25,7 +25,6 @@ BOOKS = {
     "agents": ("day", "team", "mode", "agent"),
     "runs": ("run", "owner", "day", "team", "mode", "model", "upstream", "agent"),
 }
-
 _DAY = 86_400_000  # milliseconds
 _MANY = 2_000  # rows
 _EPOCH = date(1970, 1, 1)

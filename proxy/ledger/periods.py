@@ -10,14 +10,12 @@ from . import bill, books, proof, runs, stuck
 from .books import Period
 from .totals import Totals
 
-GROUPINGS = ("day", "model", "upstream", "team", "agent", "run")
-
 _LISTED = 100  # runs
 _SEARCHED = 2_000  # of the latest rows, for the runs to list
 
 
 async def report(store: CachedStore, period: Period, team: str | None, by: str) -> dict[str, Any]:
-    """A summary or, `by` one of `GROUPINGS`, the rows of a table. May raise `StoreError`."""
+    """A summary or, `by` a `Grouping`, the rows of a table. May raise `StoreError`."""
     where = {} if team is None else {"team": team}
     if not by:
         return await summary(store, period, where)

@@ -1,4 +1,10 @@
-"""Gather writes into batches, and keep requests from waiting for a store that is slow or down."""
+"""Gather writes into batches, and keep requests from waiting for a store that is slow or down.
+
+A write waits in the queue until the batch before it is stored. A batch that fails is sent again
+under the same serial number, so the store applies it once. A store that is down fails at once,
+and so costs a request nothing. One that is stalled would, so requests stop waiting for its writes
+until it has caught up, and stop reading from it for a short rest.
+"""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from aiohttp import web
 from pydantic import BaseModel, StrictBool, ValidationError
 
 from ..dialects import CHAT, rawjson
-from ..ledger import books, periods, runs
+from ..ledger import GROUPINGS, books, periods, runs
 from ..ledger.runs import RunSums
 from ..settings import Settings
 from ..state.board import Name, NewMessage, NewThread, Radio, RadioError, Wait, complaint
@@ -101,8 +101,8 @@ class Api:
     async def _report(self, request: web.Request) -> Any:
         self.access.check_figures(request)
         query = request.query
-        if (by := query.get("by", "")) not in ("", *periods.GROUPINGS):
-            raise Refusal(400, "bad_request", f"by takes one of {', '.join(periods.GROUPINGS)}")
+        if (by := query.get("by", "")) not in ("", *GROUPINGS):
+            raise Refusal(400, "bad_request", f"by takes one of {', '.join(GROUPINGS)}")
         await self.settled()
         return await periods.report(self.store, period_in(query), query.get("team"), by)
 

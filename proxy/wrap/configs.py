@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from ..settings import decode
+from ..settings.loading import decode
 from .plan import Unsupervised
 
 Config = dict[str, Any]

@@ -13,7 +13,8 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from ..settings import Settings, revised
+from ..settings import Settings
+from ..settings.loading import revised
 
 # The variables that choose the way to an upstream, and that hold no key.
 _NETWORK = re.compile(r"(?i:\w+_proxy)|SSL_CERT_\w+|AWS_(\w*PROFILE|\w*REGION|\w+_FILE)")

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 from redis import Redis
 
+from leadrope.policies.history.messages import digest
 from leadrope.proxy import migration
 from leadrope.proxy.settings import Settings
 from leadrope.proxy.support.errors import StoreError
@@ -112,6 +113,18 @@ async def test_the_old_text_is_gone_from_the_disk(start, tmp_path, keep_text):
     on_disk = b"".join(file.read_bytes() for file in folder.iterdir())
     assert b"hunter22" not in on_disk
     assert (b"kumquat" in on_disk) == keep_text
+
+
+async def test_a_caller_s_own_key_is_masked_though_it_looks_like_words(start, tmp_path):
+    folder, key = state.restore(tmp_path / "state", state.FORMATS / f"{NAME}.sql"), "my-own-gateway"
+    for old, new in ((digest("saved"), digest(key)), ("Revenue was", f"Use {key}.")):
+        state.query(
+            folder, f"UPDATE entries SET value = CAST(replace(value, '{old}', '{new}') AS BLOB)"
+        )
+    await (await start(**INERT)).stop()
+    on_disk = b"".join(file.read_bytes() for file in folder.iterdir())
+    assert b"Use [masked]." in on_disk
+    assert key.encode() not in on_disk
 
 
 async def test_a_budget_keeps_what_its_expired_calls_had_spent(start, tmp_path):

@@ -19,7 +19,7 @@ from leadrope.policies.supervision.quoting import plain_note
 from leadrope.policies.supervision.selection import Rates, Selection
 
 from ...seam import Draft, Factory, Feature, Meter, Note, Services
-from ...state import runs
+from ...state import calls
 from ...store.records import Original
 from ...support import tokens
 from ...support.errors import Explained
@@ -132,10 +132,10 @@ class Supervisor(Feature):
         return Note(note, why).added_to(_without_notes(decision))
 
     async def _team(self, request: Request) -> Team:
-        latest = await runs.exchanges(self._store, request, _TEAM_EVENTS)
+        latest = await calls.latest(self._store, request, _TEAM_EVENTS)
         is_alone = all(each.thread == request.record.thread for each in latest)
         steps = [] if is_alone else [f"{e.agent}: {e.latest}" for e in latest if e.latest]
-        return Team(request.record.agent, await runs.task(self._store, request), steps)
+        return Team(request.record.agent, await calls.task(self._store, request), steps)
 
     async def _verify(self, session: Session, question: str) -> str:
         with contextlib.suppress(TimeoutError):  # a server that is slow to start joins later

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from leadrope.proxy import plugins
-from leadrope.proxy.settings import Settings, SettingsError, load, misspelt_variables
+from leadrope.proxy.settings import Settings, SettingsError
+from leadrope.proxy.settings.loading import load, misspelt_variables
 
 CONFIG = 'mode = "shadow"\nexempt-tools = ["café"]\n'
 

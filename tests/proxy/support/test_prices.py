@@ -3,7 +3,8 @@ from genai_prices import Usage as TheirUsage
 from genai_prices import calc_price
 from genai_prices.data_snapshot import get_snapshot
 
-from leadrope.proxy.settings import SettingsError, load
+from leadrope.proxy.settings import SettingsError
+from leadrope.proxy.settings.loading import load
 from leadrope.proxy.support.prices import Prices, price_of
 from leadrope.proxy.support.usage import Usage
 

@@ -9,8 +9,8 @@ from ..values import Request
 _MOST = 20_000
 
 
-async def exchanges(store: CachedStore, request: Request, most: int = _MOST) -> list[Exchange]:
-    """The latest. May raise `StoreError`."""
+async def latest(store: CachedStore, request: Request, most: int = _MOST) -> list[Exchange]:
+    """May raise `StoreError`."""
     return await store.tail(request.log("calls"), most, Exchange)
 
 
