@@ -27,8 +27,6 @@ spec:
             - {name: LEADROPE_UPSTREAM, value: "http://ollama:11434"}
             # Whose spend this is, unless a request names another team.
             - {name: LEADROPE_TEAM, value: your-team}
-            # The pod is one caller, and a rotated token must not split its run.
-            - {name: LEADROPE_SCOPE, value: shared}
             - {name: LEADROPE_STATE_MAX_MB, value: "512"}
           ports:
             - {name: leadrope, containerPort: 8484}
@@ -62,8 +60,8 @@ spec:
         - name: leadrope-state
           emptyDir: {sizeLimit: 1Gi}
 ---
-# Probes and scrapes need the pod's address, and with a shared scope anyone who reaches the port
-# shares the pod's state. This admits only Prometheus; add a rule for any port the agent serves.
+# Probes and scrapes need the pod's address, but no other pod should call the model through this
+# one. This admits only Prometheus; add a rule for any port the agent serves.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
