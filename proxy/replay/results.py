@@ -15,6 +15,7 @@ from leadrope.policies.history import calls
 from leadrope.policies.history.messages import clip
 from leadrope.policies.history.trace import Step
 
+from ..ledger.contents import tool_of
 from ..store.bills import Split
 from ..support import tokens
 from ..support.prices import Price
@@ -91,12 +92,12 @@ class Carried:
 
     def add(self, step: Step, *, is_new: bool) -> None:
         source = self._sources[_name(step, self._directory)]
-        size = tokens.count(step.observation.text)
+        tool, size = tool_of(step), tokens.count(step.observation.text)
         source.calls += is_new
         source.tokens += is_new * size
-        source.cost -= size * self._paid[step.tool]  # `close` adds back all that has been paid
-        self._held[step.tool] += size
-        self._results.append((source, step.tool, size))
+        source.cost -= size * self._paid[tool]  # `close` adds back all that has been paid
+        self._held[tool] += size
+        self._results.append((source, tool, size))
         if is_new:
             self._new.append(self._results[-1])
 

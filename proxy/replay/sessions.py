@@ -146,7 +146,7 @@ class Sessions:
                 decision = standing[step.key] = self._rules.decide(case)[0]
                 size = tokens.count(step.observation.text)
                 is_latest = turn is not None and step.message >= turn.first
-                results[tool := step.tool[:80] or "(unnamed)"] += size
+                results[tool := contents.tool_of(step)] += size
                 saved += decision.saved
                 carried.add(step, is_new=is_latest and request.is_billed)
                 if is_latest:
