@@ -79,7 +79,7 @@ def test_every_flag_is_a_setting_or_is_described():
         if parameter.opts[0].startswith("--") and parameter.name not in Settings.model_fields
     }
     assert "--fail-on-loss" in flags
-    assert flags <= spelled("commands.md", "replay.md", "settings.md")
+    assert flags <= spelled("commands.md", "radio.md", "replay.md", "settings.md")
 
 
 async def test_every_metric_is_described(proxy):
