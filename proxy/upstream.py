@@ -73,7 +73,8 @@ def _proxy_for(url: URL) -> URL | None:
     """Looked up once: aiohttp's `trust_env` would do it in a thread for every request."""
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or is_loopback(url.host) or proxy_bypass(url.host_port_subcomponent or ""):
+    is_here = url.host in ("localhost", "127.0.0.1", "::1")
+    if not proxy or is_here or proxy_bypass(url.host_port_subcomponent or ""):
         return None
     return URL(proxy if "://" in proxy else f"http://{proxy}")
 
