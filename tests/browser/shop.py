@@ -88,7 +88,7 @@ def orders(seed, rows=30):
 
 def fetch(topic):
     links = "".join(f'<li class="nav"><a href="/{each}">{each}</a></li>\n' for each in NOUNS)
-    script = "".join(f"track('{topic}', {{slot: {n}, consent: false}});\n" for n in range(80))
+    script = "".join(f"var slot{n} = track('{topic}', {n}, consent);\n" for n in range(80))
     page = (
         f"<!DOCTYPE html>\n<html><head><title>{topic}</title>\n<script>\n{script}</script></head>\n"
         f"<body><nav><ul>{links}</ul></nav>\n<main><h1>Report on {topic}</h1>\n"
