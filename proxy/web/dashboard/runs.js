@@ -51,7 +51,7 @@ export function runLink(run, note, scope) {
 /** The model or upstream that the list is narrowed to, as a link that widens it again. */
 function only(query) {
   return ["model", "upstream"].map((key) => {
-    const { [key]: name, page, ...rest } = query;
+    const { [key]: name, page: _page, ...rest } = query;
     const attributes = { href: link(rest), "aria-current": "true", title: `Show every ${key}` };
     return key in query && h("a.chip", attributes, `Only ${key} `, h("bdi", name), " ×");
   });

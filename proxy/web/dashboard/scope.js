@@ -81,7 +81,7 @@ export function controls(query, teams) {
 }
 
 /** The query after one of the controls has changed. */
-export function changed({ page, ...query }, { name, value }) {
+export function changed({ page: _page, ...query }, { name, value }) {
   const next = { ...query, ...(name === "period" ? periods()[value] : { [name]: value }) };
   if (next.team === ALL_TEAMS) delete next.team;
   return next;
