@@ -6,6 +6,7 @@ from ..history.calls import reads_json_file
 from .base import Context, Purified, marker
 from .json.tree import quoted
 
+_START = 100  # characters, by which most earlier results are ruled out at once
 _LONGEST_CALL = 300  # characters; a longer call is too hard to find again by its arguments
 
 
@@ -17,7 +18,8 @@ def purify(text: str, context: Context) -> Purified | None:
     # The sentence names the previous result of a call, so an older one that differed hides it.
     changed: set[str] = set()
     for key, call, result, shown in reversed(context.earlier):
-        payload = frameworks.unwrap(result)[1] if output in result else ""
+        may_hold_it = output[:_START] in result[: max(0, len(result) - len(output) + _START)]
+        payload = frameworks.unwrap(result)[1] if may_hold_it else ""
         if (split_record(payload)[1] if before else payload) != output:
             changed.add(call.intent)
         elif shown and call.intent not in changed:

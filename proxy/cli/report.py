@@ -23,7 +23,7 @@ from .remote import Refused
 from .sources import Json, Served, Stored, source
 from .terminal import CommandError, counted, dollars, heading, print_json, say, table
 
-_ESTIMATES = "Savings are net and estimated. Cost is as billed, or else at list prices."
+_ESTIMATES = "Savings are net and estimated, by Leadrope's own count of tokens."
 
 
 @with_settings("state")
@@ -83,7 +83,9 @@ def _report_run(ledger: Stored | Served, run: str, *, as_json: bool, fail_on_los
         message = f"there is no run {run!r} {ledger.place}."
         with suppress(Refused):  # only the operator may list runs
             recent = run_loop(ledger.report(figures.period_of("", "")))["runs"][:10]
-            message += f" Recent runs: {', '.join(each['run'] for each in recent) or 'none'}"
+            names = [each["run"] for each in recent]
+            hint = f"Recent runs: {', '.join(names) or 'none'}"
+            message += f" {'Another key has one.' if run in names else hint}"
         raise CommandError(message)
     for each in found:
         (print_json if as_json else _show_run)(each)
@@ -115,17 +117,16 @@ def _show_footing(found: Json) -> None:
         say(f"Paid {dollars(totals['cost'])}.")
     for line in (*figures.savings(found["modes"]), *figures.caveats(totals)):
         say(line)
-    counts = "the provider's" if totals["usage_reported"] else "partly estimated"
-    print(f"{_ESTIMATES} Input and output counts are {counts}.")
+    usage = "the provider's" if totals["usage_reported"] else "partly estimated"
+    say(f"{_ESTIMATES} Cost is as billed, or else {usage} usage at list prices.")
 
 
 def _show_proof(proof: Json | None) -> None:
     if not proof:
         say("None of these runs was held out. Start Leadrope with --holdout 0.2 to compare.")
         return
-    heading("Hold-out: {active:,} active and {holdout:,} held-out runs".format_map(proof["runs"]))
     table(
-        "What Leadrope changed",
+        "Hold-out: {active:,} active and {holdout:,} held-out runs".format_map(proof["runs"]),
         ["Measure", ">Active", ">Held out", ">Change", ">95% interval"],
         ([measure["label"], *measure["shown"].values()] for measure in proof["measures"]),
     )

@@ -144,6 +144,8 @@ def _savings(reply: Reply, price: Price, meter: Meter) -> _Savings:
     scale, markers = 1.0, 0.0
     if is_claude(reply.model):
         scale = min(max(usage.input / (plan.forwarded or 1), 1), _MOST_CLAUDE_TOKENS)
+    if not plan.request.active:  # the provider has counted the very text that would have been cut
+        scale = min(scale, usage.input / (plan.forwarded or 1))
     if meter.marked_for:  # so the client would have paid in full for all that it had not marked
         own = _within(usage, usage.input * meter.client_marked / (plan.forwarded or 1))
         markers = price.discount(usage) - price.discount(own)

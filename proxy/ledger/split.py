@@ -61,7 +61,7 @@ def of_reply(
         )
     contents = measure.contents(prompt, trace, decisions)
     found, sent = split(usage, price, contents, replace(now, model=reply.model), before, changes)
-    if prompt.toolset.specs and is_cacheable and reply.turn:
+    if prompt.toolset.specs and reply.turn:
         turns = [reply.turn] if before else [*trace.turns, reply.turn]
         found = with_tools(found, prompt.toolset, turns)
     size = prompt.dialect.prompt_size(reply.rounds[0].reply)

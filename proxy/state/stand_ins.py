@@ -14,11 +14,14 @@ from leadrope.policies.history.trace import Trace, Turn
 from ..store import keys
 from ..store.cached import CachedStore
 
+_ANY = "any"  # Most conversations have no hidden rounds, and one look under this name shows that.
+
 
 def leave(
     store: CachedStore, conversation: str, trace: Trace, index: int, turn: Turn, key: str
 ) -> None:
     """Point from the turn's place to `key`. A reference hides a call, so point without them too."""
+    store.put(keys.place(conversation, _ANY), key)
     for calls in (turn.calls, ()):
         store.put(_place(conversation, trace, index, turn, calls), key)
 
@@ -30,12 +33,15 @@ async def find(
 
     A turn of other words is left out, since the client may have edited it on purpose.
     """
+    unknown = [(index, turn) for index, turn in enumerate(trace.turns) if turn.key not in known]
+    if not (unknown and await store.one(keys.place(conversation, _ANY), str)):
+        return {}
     places = {
         turn.key: _place(conversation, trace, index, turn, turn.calls)
-        for index, turn in enumerate(trace.turns)
-        if turn.key not in known and (turn.calls or not turn.output)
+        for index, turn in unknown
+        if turn.calls or not turn.output
     }
-    found = await store.get(places.values(), str) if places else {}
+    found = await store.get(places.values(), str)
     return {turn: found[place] for turn, place in places.items() if place in found}
 
 

@@ -7,6 +7,7 @@ read it, and there is no key to keep.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from hashlib import blake2b
 
 from cryptography.exceptions import InvalidTag
@@ -18,6 +19,7 @@ from .base import FOR_DISPLAY, TAG
 _NONCE = bytes(12)
 
 
+@lru_cache(4096)
 def address(name: str) -> str:
     """The key under which the store holds the record."""
     kind = FOR_DISPLAY if name.startswith(FOR_DISPLAY) else ""

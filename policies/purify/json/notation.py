@@ -9,7 +9,7 @@ A string goes without quotes only where it cannot be taken for anything else.
 
 import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from itertools import chain, islice
 
 from ..base import marker
@@ -103,7 +103,7 @@ def _table(records: list[Tree]) -> tuple[str, list[str]] | None:
     fit = (2 if is_mixed else 1) <= len(columns) <= _WIDEST and len(alike) > 1
     if not (fit and all(map(_fits_in_a_row, chain(*columns.values())))):
         return f"{head} and" if common else "", [_fields(each, common) for each in records]
-    rows = map(",".join, zip(*(map(_cell, column) for column in columns.values()), strict=True))
+    rows = map(",".join, zip(*map(_cells, columns.values()), strict=True))
     head += "," * bool(common) + f" as rows of {','.join(columns)}"
     head += f", except {len(records) - len(alike)} with other keys, in braces" * is_mixed
     return head, [
@@ -163,8 +163,10 @@ def _key(key: str) -> str:
     return key if _KEY.fullmatch(key) else quoted(key)
 
 
-def _cell(value: Tree) -> str:
-    return value if type(value) is str and _PHRASE.fullmatch(value) else _inline(value)
+def _cells(column: list[Tree]) -> Iterable[str]:
+    if set(map(type, column)) == {bytes}:  # numbers, the commonest kind
+        return map(bytes.decode, column)
+    return [v if type(v) is str and _PHRASE.fullmatch(v) else _inline(v) for v in column]
 
 
 def _string(text: str) -> str:

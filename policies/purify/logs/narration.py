@@ -28,8 +28,9 @@ _EVENT = re.compile(r'"(?:level|severity|msg|Action)":')  # JSON Lines without t
 # Lines that a diff, an assertion or a compiler quotes, code, a table's rows and a tree's branches.
 _VERBATIM = re.compile(
     r"[+E] |\s*- |[ >]{0,8}\d{1,7} ?(?:[|│→\t]|:(?!\d\d\b|[A-Z] \d))"
-    r"|\s*[|│]|(?:[^,\[{]*+,(?! )){2}|.{0,60}(?:[+\\]- |[├└]─)"
+    r"|\s*[|│]|(?:[^,\[{]*+,(?! )){2}"
 )
+_BRANCH = re.compile(r".{0,60}(?:[+\\]- |[├└]─)")
 _ENDS_OF_CODE = (";", ",", "{", '")', "')")
 _THREE_BYTES = 0xE0  # in UTF-8, this and above opens the letters of Chinese, Japanese and Thai
 _HEADING = re.compile(r"[^\d:=/]{3,400}")
@@ -42,7 +43,8 @@ def without_verbatim(lines: list[str]) -> Iterator[str]:
     for at, line in enumerate(lines):
         in_table = bool(line) and (in_table or _heads(line, lines[at + 2 : at + 3]))
         stays = in_table or line.rstrip().endswith(_ENDS_OF_CODE) or _VERBATIM.match(line)
-        yield "" if stays else line
+        is_branch = ("- " in line or "─" in line) and _BRANCH.match(line)
+        yield "" if stays or is_branch else line
 
 
 def _heads(line: str, rows: list[str]) -> bool:

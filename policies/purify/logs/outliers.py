@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
-from operator import eq, gt, lt
+from operator import eq, gt, lt, sub
 
 Column = tuple[bytes, ...]
 
@@ -32,8 +32,9 @@ def odd_numbers(columns: list[Column]) -> Iterator[int]:
         ranked = sorted(values)
         low, high = ranked[len(ranked) // 4], ranked[-1 - len(ranked) // 4]
         reach = _FAR * (high - low)
-        yield from (at for at, n in enumerate(values) if not low - reach <= n <= high + reach)
-        is_curve = 2 * sum(abs(a - b) for a, b in pairwise(values)) < len(values) * (high - low)
+        if ranked[0] < low - reach or ranked[-1] > high + reach:
+            yield from (at for at, n in enumerate(values) if not low - reach <= n <= high + reach)
+        is_curve = 2 * sum(map(abs, map(sub, values, values[1:]))) < len(values) * (high - low)
         if is_curve or not all(map(float.is_integer, values)):
             yield from (values.index(ranked[0]), values.index(ranked[-1]))
         if ranked[0] == 0 < ranked[1]:
@@ -49,7 +50,10 @@ def odd_numbers(columns: list[Column]) -> Iterator[int]:
 def _series(columns: list[Column]) -> Iterator[list[float]]:
     """Each number that every line has in one place. The digits of an id come in no such order."""
     for column in columns:
-        numbers = [_NUMBER.findall(word) for word in column]
+        if all(map(_NUMBER.fullmatch, column)):
+            yield list(map(float, column))
+            continue
+        numbers = list(map(_NUMBER.findall, column))
         if len(set(map(len, numbers))) == 1:
             yield from (list(map(float, each)) for each in zip(*numbers, strict=True))
 

@@ -22,7 +22,7 @@ _MARK_LAST = re.compile(
     r"|UP-TO-DATE|FROM-CACHE|NO-SOURCE"
     rf"|(?:(?<=\.\.)|(?<=\.\. )|(?<=   ))(?:ok|OK|[Pp]assed)){_TOOK}"
 )
-_ANY_MARK = re.compile(r"[✓✔√✅]|PASS|[Pp]ass|ok|OK|s = \.|-(?:DATE|CACHE|SOURCE)")
+_ANY_MARK = (*"✓✔√✅", "PASS", "Pass", "pass", "ok", "OK", "s = .", "-DATE", "-CACHE", "-SOURCE")
 _DURATION = re.compile(rf"(?<!\s){_TOOK}\Z")
 # Beside a mark, these say that the line is a total, a quotation, or more than a plain pass.
 _BEFORE = re.compile(r"(?:\s(?:[A-Z]{2,}|not|\d+)\s*$|^(?:FAIL|ERROR|E\s|not ok|[-+✗✕✖] ))")
@@ -39,7 +39,9 @@ _STARTS, _TIMINGS = "start lines of passed tests", "timing lines of passed tests
 
 def passes(lines: list[str]) -> dict[int, str]:
     """What each line that may be counted is, in a marker's words."""
-    found = {at: match for at, line in enumerate(lines) if (match := _as_pass(line))}
+    marks = list(filter("\n".join(lines).__contains__, _ANY_MARK))  # far faster than a pattern
+    marked = sorted({at for mark in marks for at, line in enumerate(lines) if mark in line})
+    found = {at: match for at in marked if (match := _as_pass(lines[at]))}
     counts = Counter(match["mark"] for match in found.values())
     # A much rarer mark is that of a whole file or package, as Go's `ok` is.
     fewest = max(COMMON, max(counts.values(), default=0) / 10)
@@ -74,7 +76,7 @@ def with_headings(lines: list[str], going: Container[int]) -> Iterator[int]:
 
 
 def _as_pass(line: str) -> re.Match[str] | None:
-    if len(line) > _LONGEST or not _ANY_MARK.search(line) or _AFTER.search(line):
+    if len(line) > _LONGEST or _AFTER.search(line):
         return None
     if first := _MARK_FIRST.fullmatch(line):
         return first

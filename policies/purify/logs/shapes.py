@@ -95,13 +95,12 @@ def _shapes(lines: list[int], columns: list[Column]) -> Iterator[Shape]:
 
 def _usual_parts(group: list[int], column: Column, totals: Counter[bytes]) -> list[list[int]]:
     """The group by its status in this column, without the lines of a rarer status."""
-    parts = _grouped(group, itemgetter(*group)(column))
-    counts = sorted(map(len, parts))
+    counts = sorted(Counter(values := itemgetter(*group)(column)).values())
     # A status has few values, which recur, or else a few common ones that fill most lines.
     are_few = len(counts) <= min(_MOST_STATUSES, 0.75 * len(group))
     if not are_few and 2 * sum(n for n in counts[-_MOST_STATUSES:] if n >= COMMON) <= len(group):
         return [group]
-    sizes = usual(counts)
+    sizes, parts = usual(counts), _grouped(group, values)
     return [part for part in parts if len(part) in sizes and totals[column[part[0]]] >= COMMON]
 
 

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from leadrope.proxy.support.prices import price_of
-from tests.support.agent import TOOLS, Agent, tool
+from tests.support.agent import TOOLS, Agent, passing_log, tool
 from tests.support.model import Say, calling
 
 RULES = "".join(f"Rule {n}: answer with care.\n" for n in range(100))
@@ -137,6 +137,24 @@ async def test_tools_that_are_paid_for_and_never_called_are_named(proxy):
     assert "book_flight, search" in advice["unused_tools"]["text"]
     both = advice["unused_tools"]["cost"] + advice["opening"]["cost"]
     assert both == pytest.approx(bill["parts"]["opening"])
+
+
+async def test_a_tool_that_was_called_while_the_prompt_was_short_is_not_named(proxy):
+    agent = Agent(proxy, headers={"X-Leadrope-Run": "r"})
+    await step(agent, "bash", 100, 0, "ok")
+    await step(agent, "bash", 120, 0, RULES)
+    await agent.ask(Say("Done.", input_tokens=900))
+    await agent.ask(Say("Really.", input_tokens=910))
+    unused = [each["tool"] for each in (await run_of(proxy))["bill"]["unused_tools"]]
+    assert sorted(unused) == ["fetch", "search"]
+
+
+async def test_shadow_mode_promises_less_than_was_paid_whatever_the_provider_s_count(start):
+    agent = agent_of(proxy := await start(mode="shadow"))
+    await step(agent, "bash", 100, 0, passing_log())
+    await agent.ask(Say("Done.", input_tokens=5_000))
+    totals = (await run_of(proxy))["totals"]
+    assert 0.8 * totals["cost"] < totals["would_save_dollars"] < totals["cost"]
 
 
 async def test_a_hidden_round_is_leadropes_own_part(proxy):
