@@ -34,7 +34,7 @@ async def find(
     A turn of other words is left out, since the client may have edited it on purpose.
     """
     unknown = [(index, turn) for index, turn in enumerate(trace.turns) if turn.key not in known]
-    if not (unknown and await store.one(keys.place(conversation, _ANY), str)):
+    if not unknown or await store.one(keys.place(conversation, _ANY), str) is None:
         return {}
     places = {
         turn.key: _place(conversation, trace, index, turn, turn.calls)

@@ -24,18 +24,22 @@ def purify(text: str, context: Context) -> Purified | None:
     lines = text.split("\n")
     if context.report or is_search(context.call) or len(lines) > MOST_LINES:
         return None
-    # Each search sees only the lines that may still go. The others are blank in `rest`.
-    rest = list(without_verbatim(lines))
-    markers: dict[range, str] = {}
-    for search in (stack_traces, _passing_tests, _alike_lines, cycles):
-        for gap, what in list(search(rest, lines)):
-            note = context.omitted(gap, what)
-            if len(gap) >= _FEWEST_LINES and sum(len(lines[at]) for at in gap) > len(note):
-                markers[gap], rest[gap.start : gap.stop] = note, [""] * len(gap)
+    markers = dict(_markers(lines, context)) if len(lines) > _FEWEST_LINES else {}
     for gap in sorted(markers, key=lambda gap: -gap.start):
         lines[gap.start : gap.stop] = [markers[gap]]
     short = "\n".join(_without_long_lists(line, context) for line in lines)
     return Purified(short, "log", lossy=True) if len(short) < _MOST_LEFT * len(text) else None
+
+
+def _markers(lines: list[str], context: Context) -> Iterator[tuple[range, str]]:
+    # Each search sees only the lines that may still go. The others are blank in `rest`.
+    rest = list(without_verbatim(lines))
+    for search in (stack_traces, _passing_tests, _alike_lines, cycles):
+        for gap, what in list(search(rest, lines)):
+            note = context.omitted(gap, what)
+            if len(gap) >= _FEWEST_LINES and sum(len(lines[at]) for at in gap) > len(note):
+                rest[gap.start : gap.stop] = [""] * len(gap)
+                yield gap, note
 
 
 def _passing_tests(rest: list[str], lines: list[str]) -> Iterator[Gap]:

@@ -33,7 +33,7 @@ _VERBATIM = re.compile(
 _BRANCH = re.compile(r".{0,60}(?:[+\\]- |[├└]─)")
 _ENDS_OF_CODE = (";", ",", "{", '")', "')")
 _THREE_BYTES = 0xE0  # in UTF-8, this and above opens the letters of Chinese, Japanese and Thai
-_HEADING = re.compile(r"[^\d:=/]{3,400}")
+_HEADING = re.compile(r"[^\d:=/]{3,400}+")
 _SEPARATORS = [re.compile(each) for each in (r",(?! )", r"\t", r"[|│]", r"(?<=\S)  +(?=\S)")]
 
 
