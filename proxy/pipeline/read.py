@@ -59,8 +59,8 @@ class Reader:
         def parse() -> tuple[Prompt, trace.Trace]:
             scope, path, kept = caller.scope, caller.path, stored.fields if stored else {}
             prompt = self.prompts.prompt(dialect, scope, path, fields, items, kept, model or "")
-            if heavy:
-                _ = prompt.tokens  # counted here, while off the event loop
+            if heavy:  # these are cached, so work them out while off the event loop
+                _ = prompt.tokens, [item.secrets for item in prompt.items]
             readings = [item.reading for item in prompt.items]
             return prompt, trace.build(readings, prompt.toolset.tools)
 
