@@ -54,7 +54,7 @@ class Handoffs:
         self._store = store
         self._received: WeakKeyDictionary[Prompt, list[Handoff]] = WeakKeyDictionary()
         self._lone: Cache[str, Reply] = Cache(16 << 20)  # by the log that it would be written to
-        self._logs: Cache[str, list[Statement]] = Cache(512 << 20)  # as far as they were read
+        self._logs: Cache[str, list[Statement]] = Cache(128 << 20)  # as far as they were read
         self._writing: dict[asyncio.Task[None], str] = {}  # with its run
 
     def keep(self, reply: Reply) -> None:
@@ -182,7 +182,8 @@ class Handoffs:
         )
         said = known + [_statement(each, kind, prompts) for each in entries]
         size = sum(len(each.output.text) for each in said)
-        self._logs.put(log, said, _SWELLING * size + 1_000 * len(said))
+        if said:
+            self._logs.put(log, said, _SWELLING * size + 1_000 * len(said))
         if len(said) > MOST_ENTRIES or size > MOST_CHARACTERS:
             raise _Unchecked("the run has more text than the audit's limit")
         return said
