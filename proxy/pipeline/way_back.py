@@ -61,9 +61,9 @@ class Outages:
             self._turned_away.put(_lane(request), status)
 
     def explains(self, request: Request, status: int) -> bool:
-        return self._turned_away.get(_lane(request)) == status and not self.is_worth_probing(
-            request
-        )
+        """Whether the refusal is the one that the caller keeps getting, and no probe is due."""
+        is_familiar = self._turned_away.get(_lane(request)) == status
+        return is_familiar and not self.is_worth_probing(request)
 
     def ended(self, request: Request) -> None:
         self._errors.drop(_lane(request))
@@ -123,7 +123,7 @@ def remedy(request: Request) -> str:
 
 def _is_too_long(heard: Heard) -> bool:
     """A quota, a key's expiry and the limit on output are worded with tokens and numbers too."""
-    words = heard.refusal or "" if heard.status in _MAY_BE_TOO_LONG else ""
+    words = (heard.refusal or "") if heard.status in _MAY_BE_TOO_LONG else ""
     is_about_output = _ABOUT_OUTPUT.search(words) and not _ABOUT_INPUT.search(words)
     return heard.status == 413 or bool(_TOO_LONG.search(words) and not is_about_output)
 

@@ -212,13 +212,18 @@ def outline(pieces):
     return [p for p in pieces if p.kind in ("user", "call") and not p.content.startswith(RECALL)]
 
 
-@pytest.mark.parametrize("setting", SETTINGS)
-async def test_nothing_is_refused_and_the_prefix_holds(proxy, setting):
+async def run_each(kind, proxy, setting):
+    """One conversation for each seed. A failure comes with its story."""
     for seed in range(CONVERSATIONS):
-        conversation = Conversation(proxy, setting, seed)
+        conversation = kind(proxy, setting, seed)
         try:
             await conversation.run()
         except Exception as error:
             error.add_note("\n".join(conversation.story))
             raise
-    assert proxy.metric("failures_total", part="pipeline") == 0
+        assert proxy.metric("failures_total", part="pipeline") == 0
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+async def test_nothing_is_refused_and_the_prefix_holds(proxy, setting):
+    await run_each(Conversation, proxy, setting)

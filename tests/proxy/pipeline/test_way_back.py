@@ -9,10 +9,10 @@ import pytest
 from aiohttp import web
 
 from tests.proxy.pipeline.test_random_conversations import (
-    CONVERSATIONS,
     SETTINGS,
     Conversation,
     StoredResponses,
+    run_each,
 )
 from tests.support.agent import Agent, page
 from tests.support.clients import Chat, recalling
@@ -214,11 +214,4 @@ class Ordeal(Conversation):
 
 @pytest.mark.parametrize("setting", SETTINGS)
 async def test_every_conversation_that_would_finish_directly_finishes(proxy, setting):
-    for seed in range(CONVERSATIONS):
-        conversation = Ordeal(proxy, setting, seed)
-        try:
-            await conversation.run()
-        except Exception as error:
-            error.add_note("\n".join(conversation.story))
-            raise
-        assert proxy.metric("failures_total", part="pipeline") == 0
+    await run_each(Ordeal, proxy, setting)
