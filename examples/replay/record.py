@@ -1,19 +1,23 @@
 """Record a session to try `leadrope replay` on: python -m examples.replay.record
 
-The steps are scripted, but each result is what its tool really returned in this repository.
+Steps and times are scripted, but each result is what its tool really returned in this repository.
 """
 
 import gzip
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = Path(__file__).with_name("session.jsonl.gz")
 TASK = "When does Leadrope compact a history, and do the tests cover it?"
+START = datetime(2026, 12, 1, 9, tzinfo=UTC)
+PACE = timedelta(seconds=8)  # from one message to the next
+WAIT = timedelta(minutes=10)  # for a person to allow a test run
 STEPS = [
     ("Bash", "git ls-files proxy policies"),
     ("Bash", "git grep -n -i compact -- proxy policies docs"),
@@ -50,6 +54,14 @@ def messages() -> Iterator[dict[str, Any]]:
     yield {"role": "assistant", "content": "Only when it pays, or to fit. The tests pass."}
 
 
+def with_times(session: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    at = START
+    for message in session:
+        yield {"timestamp": at.isoformat()} | message
+        runs_tests = message["role"] == "assistant" and "-m pytest" in json.dumps(message)
+        at += WAIT if runs_tests else PACE
+
+
 if __name__ == "__main__":
-    text = "".join(json.dumps(message) + "\n" for message in messages())
+    text = "".join(json.dumps(message) + "\n" for message in with_times(messages()))
     SAMPLE.write_bytes(gzip.compress(text.encode(), mtime=0))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import heapq
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from . import sequence
 from .readers import READERS, Reader, logs
 from .recording import Recording
 from .source import FileError, Problem, Row, Source
@@ -27,53 +29,48 @@ class Inputs:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         """Raises `OSError` for a path that is not there."""
-        self.problems: list[str] = []
+        self._bad_files: list[str] = []
         self.remarks: list[str] = []  # on what is odd, but no fault
         self._named = {path for path in paths if not path.is_dir()}
         found = [file for path in paths for file in self._within(path)]
         # By name, a sub-agent's own file comes before the extracts in its parent's.
         self.files = sorted({file.resolve(): file for file in found}.values())
-        if len(self.files) > 1:
-            self.files.sort(key=_start_of_log)
-        self._sizes = [file.stat().st_size for file in self.files]
-        self.size, self.position = sum(self._sizes), 0  # bytes
+        self.size = sum(file.stat().st_size for file in self.files)  # bytes
+        self.position = 0
         self.finished = False
         self.unreadable = 0  # files
         self.other_files: list[Path] = []  # in folders, with no request in them
         self._seen: set[int] = set()
-        self._bad_lines: set[Problem] = set()
+        self._bad_lines: defaultdict[Path, set[Problem]] = defaultdict(set)
 
-    def __iter__(self) -> Iterator[tuple[Path, Recording, bool]]:
-        """Each recording with its file, and whether it is new."""
-        start = 0
-        for path, size in zip(self.files, self._sizes, strict=True):
-            source, self._bad_lines = Source(path), set()
-            plain = path.with_suffix("") if path.suffix in _COMPRESSED else path
-            folder = str(plain.absolute().parent)
-            try:
-                for each in self._read(source):
-                    self.position, known = start + source.position, each.origin
-                    origin = known._replace(
-                        project=known.directory or folder, session=known.session or plain.stem
-                    )
-                    yield path, replace(each, origin=origin), self._is_new(each, plain)
-            except FileError as error:
-                self.problems.append(str(error))
-                self.unreadable += 1
-            lines = [f"line {number} {cause}" for number, cause, _ in sorted(self._bad_lines)]
-            if (more := len(lines) - _MOST_PROBLEMS) > 1:
-                lines[_MOST_PROBLEMS:] = [f"{more:,} more lines cannot be used"]
-            self.problems += [f"{path}: {line}" for line in lines]
-            self.position = start = start + size
+    def __iter__(self) -> Iterator[Recording]:
+        """Transcripts come one after another. Logs are merged, since they may overlap in time."""
+        merged = heapq.merge(*map(self._timed, self.files), key=itemgetter(0))
+        found = ((at, self._compared(each)) for at, each in merged if each)
+        for is_logged, some in groupby(found, lambda entry: entry[1].link is not None):
+            if is_logged:
+                yield from sequence.with_replies(sequence.in_order(some, self.leave_out))
+            else:
+                yield from map(itemgetter(1), some)
         self.finished = True
 
-    def report(self, problem: Problem) -> None:
-        """Of the file that is being read."""
-        self._bad_lines.add(problem)
+    @property
+    def problems(self) -> list[str]:
+        """What could not be read."""
+        found = list(self._bad_files)
+        for path, bad in self._bad_lines.items():
+            lines = [f"line {number} {cause}" for number, cause, _ in sorted(bad)]
+            if (more := len(lines) - _MOST_PROBLEMS) > 1:
+                lines[_MOST_PROBLEMS:] = [f"{more:,} more lines cannot be used"]
+            found += [f"{path}: {line}" for line in lines]
+        return found
+
+    def leave_out(self, recording: Recording, cause: str) -> None:
+        self._bad_lines[recording.origin.file].add(Problem(recording.reply.line, cause))
 
     def _within(self, path: Path) -> Iterator[Path]:
         def failed(error: OSError) -> None:
-            self.problems.append(f"cannot read {error.filename}: {error.strerror}")
+            self._bad_files.append(f"cannot read {error.filename}: {error.strerror}")
 
         if path in self._named:
             yield path
@@ -88,19 +85,38 @@ class Inputs:
                 if file.is_file():
                     yield file
                 elif not file.exists():
-                    self.problems.append(f"{file} is a link to nothing")
+                    self._bad_files.append(f"{file} is a link to nothing")
 
-    def _is_new(self, recording: Recording, file: Path) -> bool:
+    def _timed(self, path: Path) -> Iterator[tuple[float, Recording | None]]:
+        """Each recording with its time in a log. One that has none keeps its place."""
+        # Until the merge has reached the start of this file, it need not be open.
+        yield (at := _start_of_log(path) if len(self.files) > 1 else 0), None
+        source, counted = Source(path), 0
+        folder, name = str(path.absolute().parent), _uncompressed(path).stem
+        try:
+            for each in self._read(source):
+                self.position += source.position - counted
+                counted, known = source.position, each.origin
+                each.origin = known._replace(
+                    project=known.directory or folder, session=known.session or name, file=path
+                )
+                yield (at := (each.link and each.link.at) or at), each
+        except FileError as error:
+            self._bad_files.append(str(error))
+            self.unreadable += 1
+
+    def _compared(self, recording: Recording) -> Recording:
         """Copies, and resumed or forked sessions, repeat requests that were billed only once."""
         reply, origin = recording.reply, recording.origin
         # With neither usage nor a time, equal requests may well be from two runs of one task.
-        name: Hashable = reply.id if reply.usage.input or reply.at else (reply.id, file)
+        file = None if reply.usage.input or reply.at else _uncompressed(origin.file)
+        name = reply.id or repr((reply.usage, reply.items)), file
         # A fork may keep only a part of each reply, but it keeps the counts.
         counts = reply.usage.input, reply.usage.cached, reply.usage.output
         names = [name, *((thread, counts) for thread in origin.forked_from)]
-        is_new = self._seen.isdisjoint(map(hash, names))
+        recording.is_new = self._seen.isdisjoint(map(hash, names))
         self._seen.update((hash(name), hash((origin.thread, counts))))
-        return is_new
+        return recording
 
     def _read(self, source: Source) -> Iterator[Recording]:
         entries, head = source.rows(), list[Row | Problem]()
@@ -111,7 +127,7 @@ class Inputs:
         for reader, own in groupby(rows, itemgetter(0)):
             for each in reader.read(row for _, row in own):
                 if isinstance(each, Problem):
-                    self.report(each)
+                    self._bad_lines[source.path].add(each)
                 else:
                     yield each
 
@@ -126,7 +142,7 @@ class Inputs:
             elif entry.is_last and reader is not logs:
                 self.remarks.append(f"{path}: line {entry.line} is unfinished, and was left out")
             else:
-                self.report(entry)
+                self._bad_lines[path].add(entry)
 
     def _first_reader(
         self, path: Path, entries: Iterator[Row | Problem], head: list[Row | Problem]
@@ -150,8 +166,11 @@ class Inputs:
         return logs if is_named else None
 
 
+def _uncompressed(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix in _COMPRESSED else path
+
+
 def _start_of_log(path: Path) -> float:
-    """A log that was rotated, or has a file for each request, must be read in the order of time."""
     with suppress(FileError):
         # A pipe can be read only once.
         first = next(Source(path).rows(), None) if path.is_file() else None

@@ -16,7 +16,6 @@ from .inputs import Inputs
 from .memory import MemoryStore
 from .sessions import Sessions
 from .simulation import Simulation
-from .source import Problem
 from .tally import Tally
 
 
@@ -29,23 +28,20 @@ async def replay(
         open_pipeline(settings, store=store) as pipeline,
         Upstream(settings.upstream) as upstream,
     ):
-        prompts, current_file = PromptReader(settings.all_markers), None
+        prompts = PromptReader(settings.all_markers)
         sessions = Sessions(pipeline, prompts, tally)
         simulation = Simulation(pipeline, upstream, prompts, tally)
         with suppress(asyncio.CancelledError):
-            for path, recording, is_new in inputs:
-                if path != current_file:
-                    sessions.finish()
-                    current_file = path
-                is_billed = tally.admits(recording, is_new=is_new)
+            for recording in inputs:
+                is_billed = tally.admits(recording)
                 try:
                     if recording.reply.usage.input:
-                        sessions.add(recording, path.name, is_billed=is_billed)
-                    elif is_new:
-                        await simulation.add(recording, path.name, is_billed=is_billed)
+                        sessions.add(recording, is_billed=is_billed)
+                    elif recording.is_new:
+                        await simulation.add(recording, is_billed=is_billed)
                 except Unreadable:
                     cause = f"is not a well-formed {recording.dialect.name} request"
-                    inputs.report(Problem(recording.reply.line, cause))
+                    inputs.leave_out(recording, cause)
                 on_progress()
                 await asyncio.sleep(0)
         sessions.finish()

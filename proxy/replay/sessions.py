@@ -12,6 +12,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -50,7 +51,7 @@ class _Request(NamedTuple):
 class _Chain:
     """Requests of which each extends the history of the one before."""
 
-    file: str
+    file: Path
     history: list[Raw] = field(default_factory=list)
     requests: list[_Request] = field(default_factory=list)
 
@@ -73,9 +74,11 @@ class Sessions:
         self._answered: Cache[int, _Answered] = Cache(16 << 20)
         self._counterfactual = Counterfactual()
 
-    def add(self, recording: Recording, file: str, *, is_billed: bool) -> None:
+    def add(self, recording: Recording, *, is_billed: bool) -> None:
         """A request that is not billed still shows what the next one is compared with."""
-        history = recording.history or []
+        history, file = recording.history or [], recording.origin.file
+        if self._chains and self._chains[0].file != file:
+            self.finish()
         chain = next((old for old in self._chains if _extends(history, old.history)), None)
         if not chain:
             self.finish(leaving=_OPEN_CHAINS)
@@ -153,8 +156,7 @@ class Sessions:
                     latest[tool] += size
                     saved_latest += decision.saved
                 if is_latest and request.is_billed:
-                    place = f"{chain.file}:{request.recording.reply.line}"
-                    self._tally.results.count(step, decision, place)
+                    self._tally.results.count(step, decision, request.recording.file_and_line)
             first, last = (history.turns[0].first, turn.first) if turn else (end, end)
             earlier = results - latest
             earlier[SAID] = max(0, sums[last] - sums[first] - earlier.total())

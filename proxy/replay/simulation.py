@@ -31,7 +31,7 @@ class Simulation:
         self._carried: dict[str, Carried] = {}  # by conversation
         self._sent: Cache[tuple[str, str], Sent] = Cache(16 << 20)  # by conversation and turn
 
-    async def add(self, recording: Recording, file: str, *, is_billed: bool) -> None:
+    async def add(self, recording: Recording, *, is_billed: bool) -> None:
         """Raises `Unreadable` for a request that the proxy would pass on untouched."""
         dialect, fields, reply = recording.dialect, recording.body, recording.reply
         if not self._tally.is_priced(reply.model):  # then its cache must be the stand-in's too
@@ -57,7 +57,7 @@ class Simulation:
         for step, decision, _ in plan.decisions.fresh:
             carried.add(step, is_new=is_billed)
             if is_billed:
-                results.count(step, decision, f"{file}:{reply.line}")
+                results.count(step, decision, recording.file_and_line)
         price = self._tally.price(reply.model, direct, reply.at)
         found = self._split(flow.reply, price, direct)
         if is_billed:

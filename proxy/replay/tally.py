@@ -40,9 +40,10 @@ class Tally:
     def rows(self) -> list[Row]:
         return [Row(dict(zip(_KEYS, keys, strict=True)), own) for keys, own in self._rows.items()]
 
-    def admits(self, recording: Recording, *, is_new: bool) -> bool:
+    def admits(self, recording: Recording) -> bool:
         """Whether a request is to be billed. If not, the reason is counted."""
-        at, (start, end) = recording.reply.at, self._period.milliseconds
+        at, is_new = recording.reply.at, recording.is_new
+        start, end = self._period.milliseconds
         if at is None and self._period != ALL_TIME:
             self.undated += is_new
         elif at is not None and not start <= at * 1000 < end:

@@ -21,7 +21,7 @@ def save(path, rows):
 
 def recordings(*paths):
     inputs = Inputs(paths)
-    found = [recording for _, recording, is_new in inputs if is_new]
+    found = [recording for recording in inputs if recording.is_new]
     assert not inputs.problems
     return found
 

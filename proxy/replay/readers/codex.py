@@ -8,8 +8,6 @@ from typing import Any
 from msgspec import Raw
 from msgspec.structs import replace
 
-from leadrope.policies.history.messages import digest
-
 from ...dialects import RESPONSES
 from ...dialects.base import Fields, word
 from ...dialects.rawjson import Json, mapping, objects
@@ -84,8 +82,7 @@ class _Thread:
         """The latest reply, if its usage is known. One that was broken off has none."""
         self._is_replying = False
         if (reply := self._reply) and (usage := self._usage):
-            reply.usage, reply.id = usage, digest(repr(usage), repr(reply.items))
-            reply.thinking = self._thinking
+            reply.usage, reply.thinking = usage, self._thinking
             self._reply = self._usage = None
             history = self._history[: self._asked]
             yield Recording(RESPONSES, self._fields, history, reply, self._origin)

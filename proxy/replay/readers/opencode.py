@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
-from leadrope.policies.history.messages import digest
-
 from ...dialects import ANTHROPIC
 from ...dialects.base import word
 from ...dialects.rawjson import Json, mapping, objects
@@ -51,7 +49,6 @@ def _session(line: int, origin: Origin, messages: list[Json]) -> Iterator[Record
             turn = {"role": "assistant", "content": list(_blocks(step))}
             usage = _usage(mapping(ending.get("tokens")))
             reply = Reply(line, word(info.get("modelID")), at, usage, [turn])
-            reply.id = digest(repr(usage), repr(turn))
             sent = [i.cleared if i.cleared_at <= (at or 0) else i.whole for i in history]
             yield Recording(ANTHROPIC, {}, sent, reply, origin)
             history += [_Item(raw(turn)), *(_result(p) for p in step if p.get("type") == "tool")]

@@ -7,8 +7,6 @@ from typing import Any
 
 from msgspec import Raw
 
-from leadrope.policies.history.messages import digest
-
 from ...dialects.base import word
 from ...dialects.gemini import Gemini
 from ...dialects.rawjson import Json, mapping, objects
@@ -36,7 +34,7 @@ def read(rows: Iterator[Row]) -> Iterator[Recording]:
         said = [message] if (message := mapping(row.get("message"))) else []
         if (usage := _usage(mapping(row.get("usageMetadata")))).input:
             model, at = word(row.get("model")), moment(row.get("timestamp"))
-            reply = Reply(line, model, at, usage, said, digest(repr(usage), repr(said)))
+            reply = Reply(line, model, at, usage, said)
             origin = Origin("Qwen Code", word(row.get("cwd")), word(row.get("sessionId")))
             yield Recording(_DIALECT, {}, history[:], reply, origin)
         history += map(raw, said)

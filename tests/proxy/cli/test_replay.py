@@ -45,6 +45,7 @@ async def test_the_sample_gives_the_figures_in_the_manual(leadrope):
     done = await leadrope("replay", sample, "--price-as", "claude-sonnet-4-5")
     assert "Cache misses for want of a cache marker" in done.out
     assert "no visible cause" not in done.out
+    assert done.err == "", "the sample has times, so nothing is assumed"
     manual = (root / "docs" / "tutorial.md").read_text()
     for cause in ("shortening", "added cache markers"):
         shares = (float(re.search(rf"(\S+)% by {cause}", text)[1]) for text in (done.out, manual))

@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
+from leadrope.proxy.replay import sequence
 from leadrope.proxy.replay.inputs import Inputs
-from leadrope.proxy.replay.readers import logs
 from leadrope.proxy.replay.times import moment, time_in
 from tests.support.transcripts import START, ClaudeCode, recordings, save, stamp
 
@@ -26,7 +26,7 @@ def claude():
 
 def read(*paths):
     inputs = Inputs(paths)
-    return sum(is_new for *_, is_new in inputs), inputs.problems + inputs.remarks
+    return sum(each.is_new for each in inputs), inputs.problems + inputs.remarks
 
 
 def test_files_of_several_formats_can_be_joined(tmp_path):
@@ -72,7 +72,7 @@ def test_equal_requests_without_times_in_two_logs_both_count(tmp_path):
 
 
 def test_a_log_too_far_out_of_order_to_sort_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "_LOOK_AHEAD", 1)
+    monkeypatch.setattr(sequence, "_LOOK_AHEAD", 1)
     _, (problem,) = read(save(tmp_path / "log", [REQUEST | {"ts": stamp(at)} for at in (9, 0)]))
     assert "line 2" in problem
     assert "sort the log" in problem

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from leadrope.proxy.replay import sequence
 from leadrope.proxy.replay.inputs import Inputs
-from leadrope.proxy.replay.readers import logs as reader
 from tests.support.transcripts import START, body, recordings, save, stamp
 
 TASK = {"role": "user", "content": "Find the café's revenue."}
@@ -78,10 +78,37 @@ def test_one_message_a_line_is_one_conversation(read):
 def test_a_reply_is_learnt_from_its_conversations_next_request(
     read, monkeypatch, look_ahead, reply
 ):
-    monkeypatch.setattr(reader, "_LOOK_AHEAD", look_ahead)
+    monkeypatch.setattr(sequence, "_LOOK_AHEAD", look_ahead)
     other = {"role": "user", "content": "Something else."}
     found = read(BODY | {"messages": [TASK]}, BODY | {"messages": [other]}, BODY)
     assert [each.reply.items for each in found] == [reply, (), ()]
+
+
+def test_runs_of_one_task_that_overlap_each_get_their_own_replies(tmp_path):
+    for offset, run in enumerate("ab"):
+        history, rows = [TASK], []
+        for step in range(3):
+            rows.append({"ts": stamp(10 * step + offset), "body": BODY | {"messages": history}})
+            turn = json.dumps(chat("ok")[1:]).replace('"1"', f'"{run}{step}"')
+            history = history + json.loads(turn)
+        save(tmp_path / run, rows)
+    found = recordings(tmp_path)
+    assert [each.origin.session for each in found] == list("ababab")
+    calls = [[item["tool_calls"][0]["id"] for item in each.reply.items] for each in found]
+    assert (sorted(calls[:2]), calls[2:]) == ([["a0"], ["b0"]], [["a1"], ["b1"], [], []])
+
+
+def test_a_log_with_a_file_for_each_request_opens_few_at_once(tmp_path):
+    resource = pytest.importorskip("resource")
+    for second in range(300):
+        save(tmp_path / f"{second}.json", [{"ts": stamp(second), "body": BODY}])
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (200, limits[1]))
+    try:
+        times = [each.reply.at - START for each in recordings(tmp_path)]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert times == list(range(300))
 
 
 def test_a_request_to_another_route_is_named(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from leadrope.proxy.cli import replay_output
 from leadrope.proxy.ledger.books import ALL_TIME
-from leadrope.proxy.replay import replayer
+from leadrope.proxy.replay import replayer, sequence
 from leadrope.proxy.replay.inputs import Inputs
 from leadrope.proxy.replay.tally import Tally
 from leadrope.proxy.settings import Settings
@@ -21,9 +21,9 @@ SYSTEM = "Follow the rules. " * 1_000
 
 @pytest.fixture
 def replay(tmp_path):
-    async def run(rows=(), files=(), **given):
+    async def run(rows=(), files=(), price_as="gpt-5", **given):
         settings, inputs = Settings(**given), Inputs(files or [save(tmp_path / "file", rows)])
-        tally = Tally(settings.all_prices(), "gpt-5", ALL_TIME)
+        tally = Tally(settings.all_prices(), price_as, ALL_TIME)
         await replayer.replay(settings, inputs, tally, lambda: None)
         return replay_output.as_json(tally, inputs)
 
@@ -204,10 +204,10 @@ async def test_a_log_is_replayed_in_the_order_of_its_times_or_warns_that_it_has_
     ]
 
 
-def conversation(pause):
-    """The time and the body of each of four requests."""
+def conversation(pause, steps=4):
+    """The time and the body of each request."""
     history = [{"role": "user", "content": SYSTEM}]
-    for step in range(4):
+    for step in range(steps):
         yield stamp(pause * step), {"model": MODEL, "messages": history, "tools": TOOLS}
         history = [*history, {"role": "assistant", "content": f"{step}"}, history[0]]
 
@@ -229,6 +229,32 @@ async def test_the_files_of_a_log_are_replayed_in_the_order_of_their_times(repla
         found.append(await replay(files=files))
     assert found[0]["whole_bill"]["saved_by_markers"] > 0
     assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("look_ahead", [100_000, 1 << 25], ids=["large logs", "small logs"])
+async def test_logs_that_overlap_in_time_are_replayed_as_one(
+    replay, tmp_path, monkeypatch, look_ahead
+):
+    monkeypatch.setattr(sequence, "_LOOK_AHEAD", look_ahead)
+    rows = [{"ts": at, "body": body} for at, body in conversation(200, 12)]
+    replicas = [save(tmp_path / "a", rows[1::2]), save(tmp_path / "b", rows[::2])]
+    found = await replay(files=replicas)
+    assert found["whole_bill"]["saved_by_markers"] > 0
+    assert found == await replay(rows)
+
+
+async def test_messages_with_their_own_times_are_replayed_as_the_requests_would_be(replay):
+    requests = list(conversation(7_200))
+    messages = [
+        message | {"timestamp": stamp(7_200 * (index // 2))}
+        for index, message in enumerate(requests[-1][1]["messages"])
+    ]
+    found = await replay(messages, price_as=MODEL)
+    logged = await replay(
+        {"ts": at, "model": MODEL, "messages": b["messages"]} for at, b in requests
+    )
+    assert found["whole_bill"] == logged["whole_bill"]
+    assert not any("no time" in each for each in found["caveats"])
 
 
 async def test_the_advice_on_effort_is_worth_at_most_what_thinking_cost(replay):
