@@ -227,7 +227,7 @@ class AnthropicStream(Stream):
                 self.complete = self.ended = True
                 self.hold()
             case "error":
-                self.failed = True
+                self.fail(event)
         self.send(frame)
 
     def reply(self) -> Json:

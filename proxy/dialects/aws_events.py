@@ -26,8 +26,9 @@ def _sealed(data: bytes) -> bytes:
     return data + _CHECKSUM.pack(crc32(data))
 
 
-def _is_intact(data: bytes) -> bool:
-    return len(data) >= _PRELUDE and data == _sealed(data[: -_CHECKSUM.size])
+def _is_intact(data: bytes | bytearray) -> bool:
+    checked, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
+    return len(data) >= _PRELUDE and crc32(checked) == int.from_bytes(checksum)
 
 
 def _frame(kind: str, name: str, payload: Json) -> bytes:
@@ -49,7 +50,7 @@ class AwsEvents(Framing):
 
     def ends(self, buffer: bytearray, new: int) -> list[int]:
         ends, start = list[int](), 0
-        while len(prelude := bytes(buffer[start : start + _PRELUDE])) == _PRELUDE:
+        while len(prelude := buffer[start : start + _PRELUDE]) == _PRELUDE:
             length, _ = _LENGTHS.unpack_from(prelude)
             if length < _PRELUDE or not _is_intact(prelude):
                 return [*ends, len(buffer)]  # This is no frame, so there is no end to wait for.

@@ -96,9 +96,11 @@ def _dollars(usage: Json, headers: Mapping[str, str]) -> float | None:
 
 def _read_as(format_: Format, usage: Json) -> Counts:
     found: Counts = {}
-    for unit, place in _places(format_):
-        if place[0] in usage and (count := _at(usage, place)) is not None:
-            found[unit] = found.get(unit, 0) + int(count)
+    places = _places(format_)
+    for name, value in usage.items():
+        for unit, inside in places.get(name, ()):
+            if (count := _at(value, inside)) is not None:
+                found[unit] = found.get(unit, 0) + int(count)
     return found
 
 
@@ -125,17 +127,18 @@ def _unit_named(name: str) -> str | None:
 
 
 @cache
-def _places(of: Format) -> list[tuple[str, Place]]:
-    """The library's own reader gives up at one odd value, and cannot tell missing from zero."""
+def _places(of: Format) -> dict[str | ArrayMatch, list[tuple[str, Place]]]:
+    """For each field of a usage, the units that it counts and where they stand inside it.
+
+    The library's own reader gives up at one odd value, and cannot tell missing from zero.
+    """
     provider = next(each for each in get_snapshot().providers if each.id == of[0])
     extractor = next(each for each in provider.extractors or () if each.api_flavor == of[1])
-    return [
-        (
-            each.dest.removesuffix("_tokens"),
-            [each.path] if isinstance(each.path, str) else each.path,
-        )
-        for each in extractor.mappings
-    ]
+    places: dict[str | ArrayMatch, list[tuple[str, Place]]] = {}
+    for each in extractor.mappings:
+        name, *inside = [each.path] if isinstance(each.path, str) else each.path
+        places.setdefault(name, []).append((each.dest.removesuffix("_tokens"), inside))
+    return places
 
 
 def _at(value: Any, place: Place) -> float | None:

@@ -12,6 +12,8 @@ from .base import without, word
 from .rawjson import Json, mapping, objects
 from .stream import Stream, fold, hidden_as
 
+_BILLED_BY = ("model", "service_tier")
+
 
 def function_of(call: Json) -> Json:
     return mapping(call.get("function") or call.get("custom"))
@@ -73,20 +75,22 @@ class ChatStream(Stream):
         self._is_rewritten = bool(self.round)  # If so, no chunk goes out as it came.
 
     def take(self, event: Json, frame: bytes) -> None:
-        for key in ("model", "service_tier"):
-            if event.get(key):
-                self._billing[key] = event[key]
-        if usage := billing.usage_in(event):
-            self._billing["usage"] = usage
-        self.failed |= bool(event.get("error"))
+        choices = event.get("choices")
+        choice = choices[0] if choices else {}
+        is_midway = self.begun and choice.get("delta") and not choice.get("finish_reason")
+        if event.get("usage") or not is_midway:
+            self._billing |= {key: event[key] for key in _BILLED_BY if event.get(key)}
+            self._billing["usage"] = billing.usage_in(event) or self._billing["usage"]
+        if event.get("error"):
+            self.fail(event)
         self._id = self._id or event.get("id")
         if self.round and event.get("id"):
             event["id"] = self._id
-        choices = event.get("choices")
-        if choices and self._is_of_the_reply(choices[0]):
-            self._take_choice(event, choices[0], frame)
+        # A later choice is another reply, unless a gateway has spread one over several.
+        if choices and (not choice.get("index") or self._joins_a_hidden_call(choice)):
+            self._take_choice(event, choice, frame)
             return
-        if self.only_hidden and usage:
+        if self.only_hidden and billing.usage_in(event):
             self.hold()
         self.send(self.encode(event) if self.round else frame)
 
@@ -102,10 +106,7 @@ class ChatStream(Stream):
         choice = {"message": message | calls, "finish_reason": self._finish}
         return {"choices": [choice]} | self._billing
 
-    def _is_of_the_reply(self, choice: Json) -> bool:
-        """A later choice is another reply, unless a gateway has spread one over several."""
-        if not choice.get("index"):
-            return True
+    def _joins_a_hidden_call(self, choice: Json) -> bool:
         return bool(self.hid) or has_hidden_call(mapping(choice.get("delta")), self.hidden)
 
     def _take_choice(self, event: Json, choice: Json, frame: bytes) -> None:
@@ -113,14 +114,14 @@ class ChatStream(Stream):
         pieces = delta.pop("tool_calls", None) or ()
         if self.complete and (pieces or delta.get("content")):
             self.retract()  # some gateways give a finish reason after each block
-        shown = [*filter(None, map(self._track, pieces))]
-        if finish:
-            shown += filter(None, [self._shown(call) for call in self._calls if not call.is_named])
+        shown = [*filter(None, map(self._track, pieces))] if pieces else []
         self._deltas.append(delta)
         self.begun = True
         if finish:
+            shown += filter(None, [self._shown(call) for call in self._calls if not call.is_named])
             self.complete, self._finish = True, finish
-            self.failed |= finish == "error"
+        if finish == "error":
+            self.fail(event)
         may_go_on = not self.showed and (self.hid or (self.hidden and finish == "tool_calls"))
         if not (self._is_rewritten or may_go_on):
             self.send(frame)
@@ -144,11 +145,12 @@ class ChatStream(Stream):
             self._open[piece.get("index")] = self._open[None] = call  # no index means the latest
             self._calls.append(call)
         call.add(piece)
-        name = call_name(call.pieces[0])
-        may_grow = not (name and _arguments(piece))
-        if not call.is_named and may_grow and any(_is_start_of(name, each) for each in self.hidden):
-            self._is_rewritten = True
-            return None
+        if not call.is_named:
+            name = call_name(call.pieces[0])
+            may_grow = not (name and _arguments(piece))
+            if may_grow and any(each != name and each.startswith(name) for each in self.hidden):
+                self._is_rewritten = True
+                return None
         return self._shown(call)
 
     def _shown(self, call: _StreamedCall) -> Json | None:
@@ -160,7 +162,3 @@ class ChatStream(Stream):
             else:
                 call.shown_as, self.showed = self.showed, self.showed + 1
         return None if call.shown_as is None else call.pieces[-1] | {"index": call.shown_as}
-
-
-def _is_start_of(start: str, name: str) -> bool:
-    return start != name and name.startswith(start)

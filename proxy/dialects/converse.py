@@ -157,7 +157,7 @@ class ConverseStream(Stream):
     def take(self, event: Json, frame: bytes) -> None:
         kind, said = next(iter(event.items()))
         if event.get("type") == "error":
-            self.failed = True
+            self.fail(event)
         elif kind == "messageStart":
             self.begun = True
             if self.round:
@@ -184,9 +184,10 @@ class ConverseStream(Stream):
         """File an event under its block; return the block's index for the client, if it has one."""
         index, piece = said["contentBlockIndex"], mapping(said.get("start") or said.get("delta"))
         if index not in self._blocks:  # Text and thinking have no start event.
+            self._blocks[index] = []
             is_call = bool(_call_in(piece))
             self.admit(index, is_hidden=_is_hidden(piece, self.hidden), is_call=is_call)
-        self._blocks.setdefault(index, []).append(piece)
+        self._blocks[index].append(piece)
         return self.indexes[index]
 
 

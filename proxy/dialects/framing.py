@@ -10,17 +10,16 @@ from .rawjson import Json
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _NEWLINE = re.compile(rb"\n")
-_DATA = re.compile(rb"^data: ?(.*)", re.M)
+_DATA = re.compile(rb"\ndata: ?(.*)")
 _STRUCTURE = re.compile(rb'[{}"\]]')
 _IN_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+', re.S)
-_SEPARATOR = re.compile(rb"\s*([\[,])")
+_SEPARATOR = re.compile(rb"\A(\s*)[\[,]")
 
 
 class Framing(ABC):
     """One instance serves one stream, so it may keep state."""
 
     keep_alive: bytes  # what a client skips, but counts as a sign of life
-    is_json = False  # its content type is that of a whole reply
 
     @abstractmethod
     def ends(self, buffer: bytearray, new: int) -> list[int]:
@@ -37,22 +36,19 @@ class Framing(ABC):
         """The bytes that end a stream with an error."""
         return self.frame(error)
 
-    def placed(self, frame: bytes, is_first: bool) -> bytes:
-        """A frame, fit for its place among those that the client gets."""
-        return frame
+    def joined(self, frames: list[bytes]) -> bytes:
+        """The client's next bytes."""
+        return b"".join(frames)
 
 
 class ServerSentEvents(Framing):
     keep_alive = b": keep-alive\n\n"
 
     def ends(self, buffer: bytearray, new: int) -> list[int]:
-        resume = max(0, len(buffer) - new - 2)
-        return [match.end() for match in _BLANK_LINE.finditer(buffer, resume)]
+        return [match.end() for match in _BLANK_LINE.finditer(buffer, len(buffer) - new - 2)]
 
     def payload(self, frame: bytes) -> bytes:
-        if frame.startswith(b"data:") and frame.count(b"\n") == 2:
-            return frame[5:]
-        return b"\n".join(_DATA.findall(frame))
+        return b"\n".join(_DATA.findall(b"\n" + frame))
 
     def frame(self, event: Json) -> bytes:
         return b"data: %b\n\n" % rawjson.encode(event)
@@ -85,7 +81,7 @@ class JsonArray(Framing):
     """A frame is an element with the bracket or comma before it, or else the closing bracket."""
 
     keep_alive = b"\n"
-    is_json = True
+    _is_open = False  # the client has had the opening bracket
     _depth = 0
     _in_string = False
     _unread = 0  # a backslash at the end of the buffer waits for its character
@@ -116,7 +112,10 @@ class JsonArray(Framing):
     def failure(self, error: Json) -> bytes:
         return self.frame(error) + b"]"
 
-    def placed(self, frame: bytes, is_first: bool) -> bytes:
-        if not (found := _SEPARATOR.match(frame)):
-            return frame
-        return frame[: found.start(1)] + (b"[" if is_first else b",") + frame[found.end() :]
+    def joined(self, frames: list[bytes]) -> bytes:
+        """Each round has an opening bracket, but only the first element that is shown needs one."""
+        return b"".join(_SEPARATOR.sub(self._separator, frame) for frame in frames)
+
+    def _separator(self, found: re.Match[bytes]) -> bytes:
+        was_open, self._is_open = self._is_open, True
+        return found[1] + (b"," if was_open else b"[")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from leadrope.policies.history import status
@@ -22,10 +23,12 @@ _DEEPEST = 6
 
 def spelled(holder: Mapping[str, Any], name: str) -> str:
     """A camelCase name as the holder spells it. The API reads snake_case too."""
-    if name in holder:
-        return name
-    snake = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
-    return snake if snake in holder else name
+    return snake if name not in holder and (snake := _snake_case(name)) in holder else name
+
+
+@cache
+def _snake_case(name: str) -> str:
+    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
 
 
 def get(holder: Any, name: str) -> Any:
@@ -37,7 +40,10 @@ def parts_of(content: Any) -> list[Json]:
 
 
 def candidate_of(reply: Json) -> Json:
-    return next((each for each in objects(reply.get("candidates")) if not each.get("index")), {})
+    for each in objects(reply.get("candidates")):
+        if not each.get("index"):
+            return each
+    return {}
 
 
 def with_parts(reply: Json, parts: Sequence[Json]) -> Json:

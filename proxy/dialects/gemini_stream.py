@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import groupby
 
 from .framing import ServerSentEvents
-from .gemini_parts import Hider, call_name, candidate_of, get, parts_of, with_parts
+from .gemini_parts import SILENCE, Hider, call_name, candidate_of, get, parts_of, with_parts
 from .rawjson import Json
 from .stream import Stream
 
@@ -15,8 +15,10 @@ class GeminiEvents(ServerSentEvents):
 
     def payload(self, frame: bytes) -> bytes:
         """An error may also come as bare JSON, alone or in a list of one."""
+        if data := super().payload(frame):
+            return data
         bare = frame.strip().removeprefix(b"[").removesuffix(b"]").strip()
-        return bare if bare.startswith(b"{") else super().payload(frame)
+        return bare if bare.startswith(b"{") else b""
 
 
 class GeminiStream(Stream):
@@ -24,25 +26,28 @@ class GeminiStream(Stream):
         super().next_round()
         self._hider = Hider(self.hidden)
         self._parts: list[Json] = []
+        # What is billed, such as a search, may be reported in any chunk.
         self._reply: Json = {}
+        self._candidate: Json = {}
 
     def take(self, event: Json, frame: bytes) -> None:
-        self.failed |= "error" in event
+        if "error" in event:
+            self.fail(event)
         candidate = candidate_of(event)
-        parts = parts_of(candidate.get("content"))
-        shown = list(self._hider.shown(parts))
-        if parts:  # some servers give a finish reason with every chunk
+        shown = parts = parts_of(candidate.get("content"))
+        if parts:  # Some servers give a finish reason with every chunk.
             self.release()
         self._parts += parts
-        # What is billed, such as a search, may be reported in any chunk.
-        candidates = [candidate_of(self._reply) | candidate]
-        self._reply |= event | ({"candidates": candidates} if candidate else {})
-        self.hid += len(parts) - len(shown)
-        self.showed += sum(bool(call_name(part)) for part in shown)
+        self._reply |= event
+        self._candidate |= candidate
+        if any(map(call_name, parts)):
+            shown = list(self._hider.shown(parts))
+            self.hid += len(parts) - len(shown)
+            self.showed += sum(bool(call_name(part)) for part in shown)
         finishes = candidate.get("finishReason") or get(event.get("promptFeedback"), "blockReason")
         self.begun |= bool(candidate or finishes)
         if finishes and self.only_hidden:  # the last words go out now, and the ending waits
-            if any(part != {"text": ""} for part in shown):
+            if any(part != SILENCE for part in shown):
                 self.send(self.encode(with_parts({}, shown)))
             shown = []
         if finishes:
@@ -60,7 +65,8 @@ class GeminiStream(Stream):
             if kind:
                 pieces = [pieces[0] | {"text": "".join(piece["text"] for piece in pieces)}]
             parts += pieces
-        return with_parts(self._reply, parts) if parts else self._reply
+        reply = self._reply | ({"candidates": [self._candidate]} if self._candidate else {})
+        return with_parts(reply, parts) if parts else reply
 
     def other(self, payload: bytes, frame: bytes) -> None:
         if payload == b"]" and self.complete:  # without `alt=sse`, the events form one array

@@ -9,10 +9,9 @@ from leadrope.policies.history.messages import Result, digest
 from . import billing, rawjson, safety
 from .base import Answer, Fields, Located, located, option, texts, word
 from .chat import Chat, joined_message, read_call
-from .chat_stream import call_name
 from .framing import JsonLines
 from .rawjson import Json, mapping, objects
-from .stream import Stream, fold, hidden_as
+from .stream import Stream, fold
 
 _SILENCE = {"role": "assistant", "content": ""}
 
@@ -61,20 +60,23 @@ class Ollama(Chat):
 class OllamaStream(Stream):
     def next_round(self) -> None:
         super().next_round()
-        self._events: list[Json] = []
+        self._messages: list[Json] = []
+        self._latest: Json = {}
 
     def take(self, event: Json, frame: bytes) -> None:
-        self.failed |= "error" in event
+        if "error" in event:
+            self.fail(event)
         message = event.get("message") or {}
         calls = objects(message.get("tool_calls"))
-        shown = [call for call in calls if not hidden_as(call_name(call), self.hidden)]
-        self._events.append(event)
+        self._messages.append(message)
+        self._latest = event
         self.begun |= "message" in event
-        self.showed += len(shown)
-        self.hid += len(calls) - len(shown)
-        if len(shown) < len(calls):
-            event = event | {"message": joined_message([message], self.hidden)}
-            frame = self.encode(event)
+        if calls:
+            shown = joined_message([message], self.hidden)
+            showed = len(shown.get("tool_calls", ()))
+            self.hid, self.showed = self.hid + len(calls) - showed, self.showed + showed
+            if showed < len(calls):
+                frame = self.encode(event := event | {"message": shown})
         if event.get("done"):
             if self.only_hidden:  # the last words go out now, and the ending waits
                 words = {
@@ -87,5 +89,4 @@ class OllamaStream(Stream):
         self.send(frame)
 
     def reply(self) -> Json:
-        message = fold(mapping(event.get("message")) for event in self._events)
-        return self._events[-1] | {"message": message} if self._events else {}
+        return self._latest | {"message": fold(self._messages)} if self._latest else {}

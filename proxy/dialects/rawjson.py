@@ -32,7 +32,7 @@ _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u(d[89a-f][0-9a-f]{2}
 _STOOD_IN = re.compile(_STAND_IN + rb"(d[89a-f][0-9a-f]{2})", re.I)
 
 
-def _decode(decoder: msgspec.json.Decoder[Any], data: bytes | Raw) -> Any:
+def decode(data: bytes | Raw, decoder: msgspec.json.Decoder[Any] = _VALUE) -> Any:
     try:
         try:
             return decoder.decode(data)
@@ -42,16 +42,12 @@ def _decode(decoder: msgspec.json.Decoder[Any], data: bytes | Raw) -> Any:
         raise Unreadable("not JSON of the right shape, or nested too deeply") from error
 
 
-def decode(data: bytes | Raw) -> Any:
-    return _decode(_VALUE, data)
-
-
 def fields(data: bytes | Raw) -> dict[str, Raw]:
-    return dict(_decode(_FIELDS, data))
+    return dict(decode(data, _FIELDS))
 
 
 def elements(data: Raw) -> list[Raw]:
-    return list(_decode(_ELEMENTS, data))
+    return list(decode(data, _ELEMENTS))
 
 
 def raw(value: Any) -> Raw:

@@ -44,9 +44,14 @@ class ResponsesStream(Stream):
 
     def take(self, event: Json, frame: bytes) -> None:
         kind = event["type"]
-        changes: Json = {}
         self.begun |= kind.startswith("response.")
-        self.failed |= kind in ("error", "response.failed")
+        if kind.endswith(".delta") and not (self.hid or self.round):
+            self._sequence = event.get("sequence_number", self._sequence) + 1
+            self.send(frame)  # Each item is repeated whole when it is done.
+            return
+        if kind in ("error", "response.failed"):
+            self.fail(event)
+        changes: Json = {}
         item = event.get("item")
         place = _place(event)
         if item and place not in self.indexes:

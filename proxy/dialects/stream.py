@@ -39,8 +39,6 @@ class Stream(ABC):
     def __init__(self, hidden: Collection[str], framing: Framing) -> None:
         self.hidden = hidden
         self.framing = framing
-        self.keep_alive, self.is_json = framing.keep_alive, framing.is_json
-        self._has_sent = False  # the client has had a frame
         self.withholds = False  # all frames wait, since this round may have to be thrown away
         self.round = -1
         self._blocks_shown = 0  # in all rounds
@@ -52,11 +50,10 @@ class Stream(ABC):
         self.begun = False  # the round has shown itself to be in this dialect
         self.complete = False  # the model has said all that it will
         self.ended = False  # the terminator has arrived
-        self.failed = False  # the upstream has reported an error in the stream
-        self.error: Json = {}  # the event that did so
+        self.error: Json = {}  # the event in which the upstream has reported one
         self.hid = self.showed = 0  # the calls that were hidden from the client, and shown to it
         self.indexes: dict[object, int | None] = {}  # the client's, for each block that it sees
-        self._partial = bytearray()
+        self._partial = bytearray()  # of a frame whose end has not come
         self._held: list[bytes] | None = None
         self._ready: list[bytes] = []
 
@@ -70,24 +67,18 @@ class Stream(ABC):
 
     def feed(self, data: bytes) -> bytes:
         """Take the upstream's next bytes; return those that the client can have now."""
-        buffer, start = self._partial, 0
-        buffer += data
-        if ends := self.framing.ends(buffer, len(data)):
-            whole, self._partial = bytes(buffer[: ends[-1]]), buffer[ends[-1] :]
-            for end in ends:
-                self._frame(whole[start:end])
-                start = end
-        if self.withholds:
+        self._partial += data
+        if ends := self.framing.ends(self._partial, len(data)):
+            self._read(ends)
+        if self.withholds or not self._ready:
             return b""
         ready, self._ready = self._ready, []
-        self._has_sent |= bool(ready)
-        return b"".join(ready)
+        return self.framing.joined(ready)
 
     def close(self) -> bytes:
         """The upstream has no more to send: take a last frame that lacks its boundary."""
         if self._partial:
-            rest, self._partial = bytes(self._partial), bytearray()
-            self._frame(rest)
+            self._read([len(self._partial)])
         return self.feed(b"")
 
     def ending(self) -> bytes:
@@ -97,13 +88,13 @@ class Stream(ABC):
         return self.close()
 
     def failure(self, error: Json) -> bytes:
-        return self.framing.placed(self.framing.failure(error), is_first=not self._has_sent)
+        return self.framing.joined([self.framing.failure(error)])
 
     @property
     def cut_short(self) -> bool:
         """Whether the round lacks its end. A stream in some other format is not ours to judge."""
         foreign = self._has_events and not (self.begun or self.round)
-        return not (self.failed or foreign or (self.begun and self.complete))
+        return not (self.error or foreign or (self.begun and self.complete))
 
     @property
     def only_hidden(self) -> bool:
@@ -117,7 +108,6 @@ class Stream(ABC):
         self.showed += is_call and not is_hidden
 
     def send(self, frame: bytes) -> None:
-        frame = self.framing.placed(frame, not (self._has_sent or self._ready or self._held))
         (self._ready if self._held is None else self._held).append(frame)
 
     def hold(self) -> None:
@@ -136,22 +126,27 @@ class Stream(ABC):
     def encode(self, event: Json) -> bytes:
         return self.framing.frame(event)
 
+    def fail(self, event: Json) -> None:
+        """An error that opens a stream is a refusal, which a plainer request may get past."""
+        self.error = self.error or event
+        self.withholds |= not self._has_events
+
     def other(self, payload: bytes, frame: bytes) -> None:
         """Pass on a frame that holds no event, such as a comment."""
         self.send(frame)
 
-    def _frame(self, frame: bytes) -> None:
-        payload = self.framing.payload(frame)
-        is_first = not self._has_events
-        self._has_events = self._has_events or bool(payload.strip())
-        try:
-            event = rawjson.decode(payload)
-            self.take(event, frame)
-            if self.failed and not self.error:
-                self.error = event
-                self.withholds |= is_first  # a refusal, which a plainer request may get past
-        except (ValueError, TypeError, LookupError, AttributeError):
-            self.other(payload, frame)  # what is not understood is still the client's
+    def _read(self, ends: list[int]) -> None:
+        """Take the frames that end at these places out of the buffer."""
+        data, start = bytes(self._partial), 0
+        del self._partial[: ends[-1]]
+        for end in ends:
+            frame, start = data[start:end], end
+            payload = self.framing.payload(frame)
+            try:
+                self.take(rawjson.decode(payload), frame)
+            except (ValueError, TypeError, LookupError, AttributeError):
+                self.other(payload, frame)  # What is not understood is still the client's.
+            self._has_events = self._has_events or bool(payload.strip())
 
 
 def fold(pieces: Iterable[Json]) -> Json:

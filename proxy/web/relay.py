@@ -75,7 +75,7 @@ class Relay:
         task = asyncio.ensure_future(work)
         try:
             while not (await asyncio.wait([task], timeout=_KEEP_ALIVE))[0]:
-                await response.write(stream.keep_alive)
+                await response.write(stream.framing.keep_alive)
             return task.result()
         finally:
             task.cancel()
@@ -153,7 +153,7 @@ class Relay:
     ) -> Heard:
         """Relay one round up to its ending, which is held back in case another follows."""
         patience = time.monotonic() + _WITHHELD
-        while not (stream.ended or (stream.failed and stream.withholds)):
+        while not (stream.ended or (stream.error and stream.withholds)):
             self.unread -= len(data := await next_bytes(reply))
             if self.unread < 0:
                 await copy(stream.ending() + data, reply, response)
@@ -165,7 +165,7 @@ class Relay:
                 break
         if stream.cut_short:
             raise Aborted  # SDKs take a clean end for a whole reply
-        if stream.failed:
+        if stream.error:
             self.flow.broke_off(stream.reply(), reply.headers)
             status = self._request.prompt.dialect.error_in(stream.error) or 500
             unseen = rawjson.text(stream.error)[:_QUOTED] if stream.withholds else None

@@ -34,7 +34,7 @@ def test_a_stream_that_stops_early_is_cut_short_and_another_format_is_not_held(d
     assert stream.feed(start + start[:20]) == start
     assert stream.close() == start[:20] and stream.cut_short
     assert dialect.stream(()).feed(text := b"data: {}\n\ndata: {}\n\n") == text
-    assert unframed(stream.keep_alive) == [("keepAlive", {})]
+    assert unframed(stream.framing.keep_alive) == [("keepAlive", {})]
 
 
 def test_cited_text_is_the_same_turn_streamed_or_not():
