@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from msgspec.structs import replace
 
@@ -94,7 +94,7 @@ class Filter:
             recallable=case.recallable,
             oversized=len(text) > self.cut_above,
             off=self.off,
-            earlier=list(_earlier(case)) if refer and _may_refer(case) else (),
+            earlier=partial(_earlier, case) if refer else tuple,
         )
         clean = purify(text, context, [partial(self._guarded, each) for each in self.purifiers])
         if clean.text == text or (saved := self.saving(text, clean.text)) <= 0:
@@ -124,25 +124,29 @@ def _may_refer(case: Case) -> bool:
 
 def _follows_failed_edit(case: Case) -> bool:
     """An agent whose exact match failed needs to see the file itself, not a pointer to it."""
+    recent = list(takewhile(lambda step: step.turn >= case.step.turn - 6, reversed(case.earlier)))
+    if not any(step.observation.failed for step in recent):
+        return False
     edits = [
         step
-        for step in case.earlier
-        if step.turn >= case.step.turn - 6
-        and (call := step.call)
-        and (_EDIT.search(call.name) or _SHELL_EDIT.search(call.arguments))
+        for step in recent
+        if step.call and (_EDIT.search(step.call.name) or _SHELL_EDIT.search(step.call.arguments))
     ]
     return any(
         step.observation.failed and may_share_a_file(step.call, case.step.call)
         for step in edits
-        if step.turn == edits[-1].turn
+        if step.turn == edits[0].turn
     )
 
 
 def _earlier(case: Case) -> Iterator[Earlier]:
-    """Of a result that came in several blocks, the longest stands for the whole."""
-    for result, blocks in groupby(case.earlier, _result_of):
-        step = max(blocks, key=lambda block: len(block.observation.text))
-        if step.call and result != _result_of(case.step):
+    """Latest first. Of a result that came in several blocks, the longest stands for the whole."""
+    own = _result_of(case.step)
+    for result, group in groupby(reversed(case.earlier) if _may_refer(case) else (), _result_of):
+        step, *others = group
+        if others:
+            step = max(reversed([step, *others]), key=lambda block: len(block.observation.text))
+        if step.call and result != own:
             decision, text = case.decision(step), step.observation.text
             in_view = not decision.needs and decision.kind != COMPACTED
             yield Earlier(step.key, step.call, text, (decision.text or text) if in_view else "")

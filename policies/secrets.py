@@ -42,7 +42,7 @@ _ASSIGNED = re.compile(
 _ANNOUNCES = re.compile(r"(?:passw(?:or)?d|pwd|secret|token(?!s|iz)|key(?<=api.key)|cookie)", re.I)
 _TWO_LINES = re.compile(r"[^\n]{0,200}(?:\n[^\n]{0,200})?")
 _VALUE = re.compile(r"""(?<![^\s"'<>=:,;()])[^\s"'<>=:,;()\\]{8,}+""")
-_IN_URL = re.compile(r"://(?:[^\s/:@]{0,200}+:)?([^\s/]{1,200})@")
+_IN_URL = re.compile(r"://(?=[^\s/@]{0,400}+@)(?:[^\s/:@]{0,200}+:)?([^\s/]{1,200})@")
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY-----(.+?)(?:-----END|\Z)", re.S)
 # A line of a .env file or of `env`, whose name may be anything.
 _VARIABLE = re.compile(r"=(?<=[A-Z0-9_]{2}=)(?!=)((?:(?!\\n)[^\n])+)")

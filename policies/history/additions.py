@@ -21,7 +21,7 @@ WRAPPERS = tuple(
     (re.compile(opening), re.compile(rf"\n{closing}\s*\Z"))
     for opening, closing in (
         (
-            rf"<(?!\w{0, 40}error){_NAME}(?: [^<>\n]{{0,200}})?>\n",
+            rf"<(?!\w{{0,40}}error){_NAME}(?: [^<>\n]{{0,200}})?>\n",
             rf"</{_NAME}(?: [^<>\n]{{0,200}})?>",
         ),
         (r"(?:.{0,500}+\n){0,20}?<<<\w.{0,200}>>>\n", r"<<<.{1,200}>>>"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .frameworks import CODE_TOOL
-from .messages import Call
+from .messages import LONGEST_COMMAND, Call
 
 _READER = re.compile(
     r"(?:^|[_.-])(?:read|view|cat|editor|edit|multiedit|diff|patch|blame)(?:$|[_.-])"
@@ -16,7 +16,6 @@ _NOT_ON_DISK = re.compile(
     r"page|url|web|browse|mail|message|graph|channel|console|issue|ticket|request|logs?(?:$|_)"
 )
 _RUNS = re.compile(r"run|test|exec|build|lint|search|grep|query|snapshot|logs?(?:$|_)")
-_COMMAND_KEYS = ("command", "cmd", "commands", "script", "code", "input")
 _PATH_KEY = re.compile(r"(?i:path|file(?:_?name)?)$")
 # A program that prints a file, whatever runs it. After a pipe it only pages other output.
 _PRINTER = re.compile(
@@ -53,24 +52,18 @@ _SCRIPT = re.compile(
     r"(?:(?<![\w.-])(?:python[\d.]{0,5}|node|deno|bun|tsx|ruby|perl|php|Rscript|(?:go|cargo) run)"
     r"(?![\w./-])(?! -m json\.tool)|(?<![\w.])\./[\w-])"
 )
-_LONGEST_COMMAND = 20_000
 _OPENING = 4000  # characters by which a result's looks are judged
 _LONGEST_SCRIPT = 2000
 
 
-def command_of(call: Call) -> str:
-    """The shell command or the code that a call runs, if any."""
-    value = next((call.values[key] for key in _COMMAND_KEYS if key in call.values), "")
-    command = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
-    half = _LONGEST_COMMAND // 2
-    return command if len(command) <= _LONGEST_COMMAND else f"{command[:half]}\n{command[-half:]}"
-
-
 def files_named(call: Call | None) -> list[str]:
     """The local files in a call's arguments, or in its command."""
-    values = call.values.items() if call else ()
+    if not call:
+        return []
+    values = call.values.items()
     paths = [v for k, v in values if isinstance(v, str) and _PATH_KEY.search(k) and "://" not in v]
-    return [*filter(None, paths), *_FILE.findall(command_of(call))] if call else []
+    dotted = " ".join([word for word in call.command.split() if "." in word])
+    return [*filter(None, paths), *_FILE.findall(dotted)]
 
 
 def may_share_a_file(*calls: Call | None) -> bool:
@@ -79,21 +72,19 @@ def may_share_a_file(*calls: Call | None) -> bool:
 
 
 def reads_file(call: Call) -> bool:
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", call.name[:200]).lower().rpartition("__")[2]
+    name = call.snake_name.rpartition("__")[2]
     if _READER.search(name) and not _NOT_ON_DISK.search(name):
         return True
     # Any other tool that is given one file, and does not run or search it.
-    given = not command_of(call) and any(map(_FILE.fullmatch, files_named(call)))
+    given = not call.command and any(map(_FILE.fullmatch, files_named(call)))
     if given and not (_RUNS.search(name) or _LOG.search(call.arguments)):
         return True
-    return any(
-        _shows_source(each["operands"] or "") for each in _PRINTER.finditer(command_of(call))
-    )
+    return any(_shows_source(each["operands"] or "") for each in _PRINTER.finditer(call.command))
 
 
 def asked_for_file(call: Call | None, result: str) -> bool:
     """Whether the call reads or downloads a file, or names one that its result looks like."""
-    if call and (reads_file(call) or _FILE_ADDRESS.search(call.arguments, 0, _LONGEST_COMMAND)):
+    if call and (reads_file(call) or _FILE_ADDRESS.search(call.arguments, 0, LONGEST_COMMAND)):
         return True
     named, opening = files_named(call), result[:_OPENING]
     return any(any(map(name.search, named)) and looks.search(opening) for name, looks in _FORMATS)
@@ -101,7 +92,7 @@ def asked_for_file(call: Call | None, result: str) -> bool:
 
 def reads_json_file(call: Call | None) -> bool:
     """Such a file can look like a tool's wrapping, which must then be left on."""
-    if call and (address := _FILE_ADDRESS.search(call.arguments, 0, _LONGEST_COMMAND)):
+    if call and (address := _FILE_ADDRESS.search(call.arguments, 0, LONGEST_COMMAND)):
         return ".json" in call.arguments[address.start() :]
     return any(map(_JSON_NAME.search, files_named(call))) and bool(call and reads_file(call))
 
@@ -114,7 +105,7 @@ def _shows_source(operands: str) -> bool:
 
 def is_search(call: Call | None) -> bool:
     """Whether the agent picked out these lines itself, and so wants each as it is."""
-    return bool(call and _SEARCH.search(f"{call.name} {command_of(call)}"))
+    return bool(call and _SEARCH.search(f"{call.name} {call.command}"))
 
 
 def by_own_code(call: Call | None) -> bool:
@@ -123,4 +114,4 @@ def by_own_code(call: Call | None) -> bool:
         return False
     if call.name == CODE_TOOL or _CODE_TOOL.search(call.name[:200]):
         return True
-    return bool(_SCRIPT.search(command_of(call)[:_LONGEST_SCRIPT]))
+    return bool(_SCRIPT.search(call.command[:_LONGEST_SCRIPT]))

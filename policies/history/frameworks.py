@@ -163,7 +163,8 @@ def parts(text: str) -> Parts:
     if head:
         return Parts(before, head, payload, tail, after)
     opening, own, closing = additions.split(own, additions.WRAPPERS)
-    return Parts(before + opening, *additions.split(own, ENVELOPES), closing + after)
+    inside = additions.split(own, ENVELOPES) if opening else ("", own, "")
+    return Parts(before + opening, *inside, closing + after)
 
 
 def unwrap(text: str) -> tuple[str, str, str]:

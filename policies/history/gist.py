@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from propcache import cached_property
 
+from .messages import ends
+
 _END = 20_000  # characters at each end of a result that are read closely
 _OPENING = 240  # characters in which a tool says how it went
 _FEW_STAMPS = 3
@@ -101,7 +103,3 @@ class Gist:
     def _without_possible_ids(self) -> int:
         steady = _MAYBE_ID.sub(_MASK, _STAMP.sub(_MASK, self._ends))
         return hash((steady, self.text[_END:-_END]))
-
-
-def ends(text: str, size: int) -> str:
-    return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"

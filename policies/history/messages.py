@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,6 +16,9 @@ _REMARKS = frozenset(
     ("explanation", "justification", "rationale", "reasoning", "task_progress", "thought")
 )
 _COMMANDS = frozenset(("command", "cmd", "code", "script", "pattern", "query"))
+_RUN_KEYS = ("command", "cmd", "commands", "script", "code", "input")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+LONGEST_COMMAND = 20_000
 
 
 def digest(*parts: str) -> str:
@@ -49,6 +53,10 @@ def clip(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def ends(text: str, size: int) -> str:
+    return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"
+
+
 class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     description: str = ""
@@ -68,6 +76,18 @@ class Call:
         """The arguments by name. Free text goes under `input`."""
         parsed = parse_json(self.arguments or "{}")
         return parsed if isinstance(parsed, dict) else {"input": self.arguments}
+
+    @cached_property
+    def command(self) -> str:
+        """The shell command or the code that it runs, if any."""
+        value = next((self.values[key] for key in _RUN_KEYS if key in self.values), "")
+        lines = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+        return ends(lines, LONGEST_COMMAND // 2)
+
+    @cached_property
+    def snake_name(self) -> str:
+        """The tool's name as `read_file`, though it be spelled `ReadFile`."""
+        return _HUMP.sub("_", self.name[:200]).lower()
 
     @cached_property
     def signature(self) -> str:

@@ -64,12 +64,15 @@ def _shortened(text: str, context: Context, purifiers: Sequence[Purifier]) -> Pu
         clean, context = opened, replace(context, first_line=None)
     if clean.kind == "file" or asked_for_file(context.call, clean.text):
         return _then(_unpad, replace(clean, kind="file"), context)
-    if files.is_file_view(clean.text, context):
+    if files.looks_like_a_file(clean.text):
         return _beside_a_file(clean, context)
     clean = _then(_base64, _then(_terminal, clean, context), context)
-    # Equal length will do, since a space in place of a line break saves a token.
-    plain, tried = clean.text, (_then(purifier, clean, context) for purifier in purifiers)
-    return next((t for t in tried if t.text != plain and len(t.text) <= len(plain)), clean)
+    for purifier in purifiers:
+        short = _then(purifier, clean, context)
+        # Equal length will do, since a space in place of a line break saves a token.
+        if short.text != clean.text and len(short.text) <= len(clean.text):
+            return short
+    return clean
 
 
 def _beside_a_file(clean: Purified, context: Context) -> Purified:
@@ -83,4 +86,4 @@ def _beside_a_file(clean: Purified, context: Context) -> Purified:
 
 def _then(purifier: Purifier, before: Purified, context: Context) -> Purified:
     after = purifier(before.text, context)
-    return replace(after, lossy=before.lossy or after.lossy) if after else before
+    return replace(after, lossy=True) if after and before.lossy else after or before

@@ -1,7 +1,7 @@
 """What a purifier is given, and what it returns."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ SIGNATURE = "[leadrope"  # opens every marker, so that one which an agent copies
 MOST_LINES = 50_000  # a longer text is not worked on line by line
 # The terminal's codes for colours, erasing and modes. A cursor move may be all that parts two
 # words, and a hyperlink holds an address, so those are not among them.
-ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,40}[mKJhl]|\(B)")
+CODE = r"(?:\[[0-?]{0,40}[mKJhl]|\(B)"
+ESCAPE = re.compile(rf"\x1b{CODE}")
 
 
 class Earlier(NamedTuple):
@@ -32,7 +33,7 @@ class Context:
     recallable: bool = False
     oversized: bool = True  # only then may a built-in purifier leave anything out
     off: Sequence[str] = ()  # the names of the behaviours that are switched off
-    earlier: Sequence[Earlier] = ()  # oldest first
+    earlier: Callable[[], Iterable[Earlier]] = tuple  # latest first; few purifiers ask for them
     # The original's number for the text's first line; None once decoding has moved the lines.
     first_line: int | None = 1
 

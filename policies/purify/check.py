@@ -11,7 +11,8 @@ from .base import ESCAPE, SIGNATURE, Context, Purified
 _SPACED = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 _WORD = re.compile(r"[^\W_]+")
 _LINES = re.compile(r": lines (\d+)-(\d+) ")
-_SPELLED = re.compile(r"(?:\\(?:[bfnrt]|x(?ai:[\da-f]{2})|(?:u|U000[\da-f])(?ai:[\da-f]{4})))++")
+_ESCAPED = r"\\(?:[bfnrt]|x(?ai:[\da-f]{2})|(?:u|U000[\da-f])(?ai:[\da-f]{4}))"
+_SPELLED = re.compile(f"{_ESCAPED}(?:{_ESCAPED})*+")
 # A format's own words, which say nothing once it is written in another way.
 _SYNTAX = {
     "wrapped": r"\b(?:[A-Z]\w++\(|(?:type|(?:(?:in|out)put_)?text|resource|annotations|_?meta"
@@ -32,12 +33,16 @@ def check(original: str, clean: Purified, context: Context) -> Purified:
         raise Untrue(f"a rewrite of {clean.kind} cut a result that is not oversized")
     if clean.needs or not (owed := _uncut(original, clean, context)):
         return clean
-    syntax = re.compile(_SYNTAX.get("wrapped" if clean.kind == "file" else clean.kind, "^"))
     in_view = f"{clean.text}\n{context.call.arguments if context.call else ''}"
-    if not _rough_words(syntax.sub(" ", owed)) <= _rough_words(in_view):
-        lost = set(_WORD.findall(syntax.sub(" ", _spelled_out(owed)).lower()))
-        if lost := lost - set(_WORD.findall(_spelled_out(in_view).lower())):
-            raise Untrue(f"a rewrite of {clean.kind} lost {len(lost)} words")
+    if set(_rough_words(in_view)).issuperset(_rough_words(owed)):
+        return clean
+    owed, in_view = _spelled_out(owed), _spelled_out(in_view).lower()
+    if syntax := _SYNTAX.get("wrapped" if clean.kind == "file" else clean.kind):
+        owed = re.sub(syntax, " ", owed)
+    doubtful = set(_rough_words(owed.lower())).difference(_rough_words(in_view))
+    lost = set(_WORD.findall(b" ".join(doubtful).decode()))
+    if lost and (lost := lost.difference(_WORD.findall(in_view))):
+        raise Untrue(f"a rewrite of {clean.kind} lost {len(lost)} words")
     return clean
 
 
@@ -55,14 +60,14 @@ def _uncut(original: str, clean: Purified, context: Context) -> str:
     return "\n".join(lines)
 
 
-def _rough_words(text: str) -> set[bytes]:
+def _rough_words(text: str) -> list[bytes]:
     """Several times as fast as `_WORD`, and enough to pass most rewrites."""
-    return set(text.replace("→", " ").encode(errors="replace").translate(_SPACED).split())
+    return text.replace("→", " ").encode(errors="replace").translate(_SPACED).split()
 
 
 def _spelled_out(text: str) -> str:
     """Neither escapes nor colours make another word."""
-    text = re.sub(r"\\+", r"\\", text)
+    text = re.sub(r"\\\\+", r"\\", text)
     text = _SPELLED.sub(lambda run: run[0].encode().decode("unicode_escape"), text)
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins pairs
     return ESCAPE.sub("", text)

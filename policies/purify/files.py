@@ -2,7 +2,7 @@
 
 import re
 
-from ..history.calls import asked_for_file, command_of
+from ..history.calls import asked_for_file
 from .base import ESCAPE, Context, Purified
 
 _DIFF = re.compile(
@@ -20,7 +20,11 @@ _EXCERPT = 50  # lines; agents paste back short excerpts that they numbered, gut
 
 def is_file_view(text: str, context: Context) -> bool:
     """Whether any of the text is a file's content or a diff, by the call or by its looks."""
-    return asked_for_file(context.call, text) or bool(split_at_diff(text)[1]) or _has_gutter(text)
+    return asked_for_file(context.call, text) or looks_like_a_file(text)
+
+
+def looks_like_a_file(text: str) -> bool:
+    return _has_gutter(text) or bool(split_at_diff(text)[1])
 
 
 def split_at_diff(text: str) -> tuple[str, str]:
@@ -29,7 +33,7 @@ def split_at_diff(text: str) -> tuple[str, str]:
 
 
 def unpad(text: str, context: Context) -> Purified | None:
-    command = command_of(context.call) if context.call else ""
+    command = context.call.command if context.call else ""
     if _ADDS_NUMBERS.search(command):
         stays = text.count("\n") <= _EXCERPT
     else:

@@ -3,7 +3,7 @@
 import re
 from itertools import accumulate
 
-from ..history.calls import by_own_code, command_of
+from ..history.calls import by_own_code
 from .base import MOST_LINES, Context, Purified
 
 _UPPER_LEVELS = 2000  # characters; an oversized `ls -R` is opened to the depth that shows this much
@@ -11,17 +11,17 @@ _RECURSIVE = re.compile(r"\bls(?: -\w{1,8}){0,3} -\w{0,8}R")
 _NAME = r"[^\s/:<]{1,200}+/?(?=\n|\Z)"
 # A section of `ls -R` in which no name has a space.
 _SECTION = re.compile(rf"\n\n([^\s:]{{1,400}}+):((?:\n{_NAME})*+)(?=\n\n|\n?\Z)")
-_LONG_ROW = re.compile(r"^[-dl][-rwxsStT]{9}[@+.]?(?: {1,20}+\S{1,40}+){5}", re.M)  # of `ls -l`
+_LONG_ROW = re.compile(r"\n[-dl][-rwxsStT]{9}[@+.]?(?: {1,20}+\S{1,40}+){5}")  # of `ls -l`
 
 
 def purify(text: str, context: Context) -> Purified | None:
     if not 2 < text.count("\n") <= MOST_LINES:
         return None
     short = whole = text
-    if context.call and _RECURSIVE.search(command_of(context.call)):
+    if context.call and _RECURSIVE.search(context.call.command):
         whole = _pruned(text, context) if context.oversized else text
         short = _SECTION.sub(lambda it: f"\n\n{it[1]}:" + it[2].replace("\n", " "), whole)
-    short = _LONG_ROW.sub(lambda columns: " ".join(columns[0].split()), short)
+    short = _LONG_ROW.sub(lambda columns: "\n" + " ".join(columns[0].split()), "\n" + short)[1:]
     if short == text or by_own_code(context.call):
         return None
     return Purified(short, "listing", lossy=whole != text)

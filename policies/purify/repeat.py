@@ -17,7 +17,7 @@ def purify(text: str, context: Context) -> Purified | None:
     before, output, after = ("", text, "") if reads_json_file(context.call) else split_record(text)
     # The sentence names the previous result of a call, so an older one that differed hides it.
     changed: set[str] = set()
-    for key, call, result, shown in reversed(context.earlier):
+    for key, call, result, shown in context.earlier():
         may_hold_it = output[:_START] in result[: max(0, len(result) - len(output) + _START)]
         payload = frameworks.unwrap(result)[1] if may_hold_it else ""
         if (split_record(payload)[1] if before else payload) != output:

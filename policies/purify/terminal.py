@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 from ..history.calls import is_search
-from .base import ESCAPE, SIGNATURE, Context, Purified
+from .base import CODE, ESCAPE, SIGNATURE, Context, Purified
 from .logs.narration import VERDICT
 from .logs.shapes import COMMON
 
@@ -14,7 +14,8 @@ _MARKED = re.compile(
     r"(\x1b\[(?:\d{1,3};){0,4}0?(?:7|9|[39][123]|38|4[1-8])(?:;\d{1,3}){0,6}m"
     r"(?:[^\x1b]++|\x1b\[(?!0{0,2}m|39)){0,6}+(?:\x1b\[[\d;]{0,12}m)?)"
 )
-_FUSED = re.compile(rf"\d(?:{ESCAPE.pattern}){{2,4}}\d")  # two numbers that only colour sets apart
+# Two numbers that only colour sets apart.
+_FUSED = re.compile(rf"\x1b(?<=\d\x1b){CODE}(?:\x1b{CODE}){{1,3}}\d")
 _PROGRESS = re.compile(r"(?<![\d/,.])(\d{1,9})(?:\.\d{1,2})?(?:%|/\d++(?!/))|B/s\b|[⠀-⣿█━]")
 _WORD = re.compile(r"[^\W\d]{2,}")
 _SMALLEST_CUT = 200  # characters
@@ -46,6 +47,8 @@ def _words_say_as_much(coloured: Counter[str], bare: str) -> bool:
 
 def _last_frames(line: str, context: Context) -> str:
     """Drop each frame of a progress bar that is drawn over with the same words."""
+    if len(line) < _SMALLEST_CUT:
+        return line
     frames = [frame for frame in line.split("\r") if frame.strip()]
     kept = [
         frame

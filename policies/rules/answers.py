@@ -6,9 +6,8 @@ import re
 from itertools import islice
 
 from ..history import status
-from ..history.calls import command_of, reads_file
-from ..history.gist import ends
-from ..history.messages import Call, clip, parse_json, strings
+from ..history.calls import reads_file
+from ..history.messages import Call, clip, ends, parse_json, strings
 from ..history.trace import Step
 
 _OPENING = 240  # characters in which a tool says how it went
@@ -34,7 +33,6 @@ _CLEARED = re.compile("cleared|removed|omitted|pruned|elided|masked|compacted|tr
 _PLACEHOLDER = re.compile(r"[\[<(].*[\]>)]|.*\b(?:result|output|observation).*")
 _WORD = re.compile(r"""[^\s"'`;,(){}]+""")  # a command may stand in quotes, inside a script
 _PATH = re.compile(r"\w[./]\w")
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def failed(step: Step) -> bool:
@@ -45,7 +43,7 @@ def failed(step: Step) -> bool:
     if not call:
         return True
     code, text = seen.gist.exit_code, seen.gist.text.strip()
-    if code and _ASKS.search(command_of(call)[-2_000:].strip()):
+    if code and _ASKS.search(call.command[-2_000:].strip()):
         return code > 1 and _names_its_subject(call, text)
     if seen.result.failed or seen.status.is_clients or not _fetches(call):
         return True
@@ -55,8 +53,7 @@ def failed(step: Step) -> bool:
 
 
 def _fetches(call: Call) -> bool:
-    command = command_of(call)
-    found = _PRINTS.search(command) if command else _FETCHES.search(_name(call))
+    found = _PRINTS.search(call.command) if call.command else _FETCHES.search(call.snake_name)
     return bool(found) or reads_file(call)
 
 
@@ -65,10 +62,6 @@ def _names_its_subject(call: Call, answer: str) -> bool:
     words = _WORD.findall(" ".join(value[:500] for value in islice(strings(call.values), 20)))
     opening = answer[:_OPENING].partition("\n")[0]
     return any(word in opening for word in words if _PATH.search(word))
-
-
-def _name(call: Call) -> str:
-    return _HUMP.sub("_", call.name[:200]).lower()
 
 
 def complains(step: Step) -> bool:
@@ -103,7 +96,7 @@ def says_nothing(step: Step) -> bool:
 
 def _is_move(call: Call, answer: str) -> bool:
     """A key press or a scroll does something each time, and is only echoed."""
-    name = _name(call)
+    name = call.snake_name
     verb = answer.lower().lstrip().partition(" ")[0].rstrip(".")
     echoed = verb.endswith("ed") and len(verb) > 4 and verb[:-3] in name
     action = str(call.values.get("action", ""))[:40].lower()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..history.calls import command_of, reads_file
-from ..history.gist import ends
+from ..history.calls import reads_file
+from ..history.messages import ends
 from ..history.trace import Step
 from . import answers
 
@@ -47,9 +47,7 @@ _LIVE_COMMAND = re.compile(
 
 def is_waiting(step: Step) -> bool:
     call, text = step.call, ends(step.observation.text, _END)
-    if call and (
-        _PAUSING_TOOL.search(call.name[:200]) or _PAUSING_COMMAND.search(command_of(call))
-    ):
+    if call and (_PAUSING_TOOL.search(call.name[:200]) or _PAUSING_COMMAND.search(call.command)):
         return True
     if _STATED.search(text):  # a job that goes on may have logged an error
         return not answers.failed(step)
@@ -60,7 +58,7 @@ def is_waiting(step: Step) -> bool:
 def may_be_waiting(step: Step, words: str) -> bool:
     """Whether its answer could change by itself. `words` are the model's, beside the call."""
     call, text = step.call, ends(step.observation.text, _END)
-    command = command_of(call) if call else ""
+    command = call.command if call else ""
     remark = str(call.values.get("description", "")) if call and command else ""
     said = ends(f"{words}\n{remark}", _END)
     if is_waiting(step) or _MEANS_TO_WAIT.search(said) or _COME_BACK.search(text):

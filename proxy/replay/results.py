@@ -122,7 +122,7 @@ def _name(step: Step, directory: str) -> str:
     """The file that a call reads, in whatever parts, or else its command."""
     if not (call := step.call):
         return step.label
-    command = calls.command_of(call)
+    command = call.command
     command = "; ".join(_SCRIPTED.findall(command)) or command
     files = set(calls.files_named(call))
     if len(files) == 1 and calls.reads_file(call) and not _SECOND_COMMAND.search(command):

@@ -4,7 +4,7 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
-from ...history.calls import by_own_code, command_of
+from ...history.calls import by_own_code
 from ..base import Context, Purified
 from .bounds import INLINE, Bounded, TooCostly, names
 from .links import ADDRESSED, Links
@@ -83,7 +83,7 @@ def _markup(text: str, context: Context) -> tuple[int, int] | None:
     if "<" not in head:
         return None
     call = context.call
-    command = command_of(call) if call and call.values.keys() & {"command", "cmd"} else ""
+    command = call.command if call and call.values.keys() & {"command", "cmd"} else ""
     if document := _DOCUMENT.search(head):
         start, closing = document.start(), text.rfind("</html>")
         # An agent that checks a page which it built wants the markup.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ...history.calls import by_own_code
@@ -45,7 +46,7 @@ def purify(text: str, context: Context) -> Purified | None:
             pieces += before, cut
             lossy = True
         else:
-            pieces += before, _shortest(part.values, source, context)
+            pieces += before, _shortest(part.values, context)
         position = part.end
     short = "".join(pieces) + text[position:]
     # Where JSON is a small part of a page or a log, their own purifiers have more to gain.
@@ -100,8 +101,6 @@ def _with_cuts(values: list[Tree], source: str, context: Context) -> str | None:
     return notation(values, cut=f"{what}; {context.way_back}")
 
 
-def _shortest(values: list[Tree], source: str, context: Context) -> str:
-    introduced = any(SHORT_FORM in each.shown[:40] for each in context.earlier[-_LATELY:])
-    short = notation(values, introduced=introduced)
-    is_far_shorter = 2 * len(short) < len("".join(source.split()))
-    return short if is_far_shorter else min(_as_json(values), short, key=len)
+def _shortest(values: list[Tree], context: Context) -> str:
+    introduced = any(SHORT_FORM in each.shown[:40] for each in islice(context.earlier(), _LATELY))
+    return min(_as_json(values), notation(values, introduced=introduced), key=len)

@@ -101,20 +101,23 @@ def _table(records: list[Tree]) -> tuple[str, list[str]] | None:
     # A record with other keys, such as a total, is no row and must not look like one.
     is_mixed = len(alike) < len(records)
     fit = (2 if is_mixed else 1) <= len(columns) <= _WIDEST and len(alike) > 1
-    if not (fit and all(map(_fits_in_a_row, chain(*columns.values())))):
+    if not (fit and all(map(_fits_in_rows, columns.values()))):
         return f"{head} and" if common else "", [_fields(each, common) for each in records]
     rows = map(",".join, zip(*map(_cells, columns.values()), strict=True))
     head += "," * bool(common) + f" as rows of {','.join(columns)}"
-    head += f", except {len(records) - len(alike)} with other keys, in braces" * is_mixed
-    return head, [
-        next(rows) if r.keys() == alike[0].keys() else _fields(r, common) for r in records
-    ]
+    if not is_mixed:
+        return head, list(rows)
+    head += f", except {len(records) - len(alike)} with other keys, in braces"
+    keys = alike[0].keys()
+    return head, [next(rows) if r.keys() == keys else _fields(r, common) for r in records]
 
 
 def _usual(records: list[Tree]) -> list[Record]:
     """Those with the commonest set of keys; none if any value is not a record."""
     if set(map(type, records)) != {dict} or not all(records):
         return []
+    if set(map(len, records)) == {len(set().union(*records))}:
+        return records  # each has every key
     keys = Counter(map(frozenset, records)).most_common(1)[0][0]
     return [record for record in records if record.keys() == keys]
 
@@ -123,7 +126,8 @@ def _common_fields(records: list[Record]) -> Record:
     """The fields that are equal everywhere, if stating them once is shorter."""
     fields = records[0].items()
     common = {k: v for k, v in fields if all(k in other and other[k] == v for other in records)}
-    saved = sum(len(str(value)) + 1 for value in common.values()) * (len(records) - 1)
+    sizes = (len(value if type(value) is str else minified(value)) for value in common.values())
+    saved = (sum(sizes) + len(common)) * (len(records) - 1)
     return common if saved > _LEAST_SAVED and all(len(r) > len(common) for r in records) else {}
 
 
@@ -145,14 +149,14 @@ def _merged(columns: Columns) -> Columns:
     twins: dict[str, list[str]] = {}
     for name, column in columns.items():
         is_long = type(column[0]) is str and len(column[0]) > _LEAST_SAVED
-        twins.setdefault(repr(column) if is_long else name, []).append(name)
+        twins.setdefault(minified(column) if is_long else name, []).append(name)
     return {"=".join(names): columns[names[0]] for names in twins.values()}
 
 
-def _fits_in_a_row(value: Tree) -> bool:
-    if type(value) in CONTAINERS:
-        return len(minified(value)) < _LONGEST_CELL
-    return type(value) is bytes or not _is_text(value)
+def _fits_in_rows(column: list[Tree]) -> bool:
+    if any(len(minified(value)) >= _LONGEST_CELL for value in column if type(value) in CONTAINERS):
+        return False
+    return not any(_is_text(value) for value in column if type(value) is str and "\n" in value)
 
 
 def _is_text(value: Tree) -> bool:
@@ -164,9 +168,16 @@ def _key(key: str) -> str:
 
 
 def _cells(column: list[Tree]) -> Iterable[str]:
-    if set(map(type, column)) == {bytes}:  # numbers, the commonest kind
-        return map(bytes.decode, column)
-    return [v if type(v) is str and _PHRASE.fullmatch(v) else _inline(v) for v in column]
+    kinds = set(map(type, column))
+    if kinds.isdisjoint((str, *CONTAINERS)):  # then no value has a comma in it
+        return minified(column)[1:-1].split(",")
+    if kinds == {str}:
+        return map({text: _cell(text) for text in set(column)}.__getitem__, column)
+    return map(_cell, column)
+
+
+def _cell(value: Tree) -> str:
+    return value if type(value) is str and _PHRASE.fullmatch(value) else _inline(value)
 
 
 def _string(text: str) -> str:

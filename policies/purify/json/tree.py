@@ -5,31 +5,20 @@ import re
 from itertools import chain
 from typing import Any
 
-# A tree is made of dict, list, str, bool, None, and bytes for the digits of a number.
+import msgspec
+
+# A tree is made of dict, list, str, bool, None, and `Number`.
 Tree = Any
 Record = dict[str, Tree]
+Number = msgspec.Raw
 
-_MOST_NODES = 100_000  # the parser holds the GIL throughout
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_DEEPEST = 40
 CONTAINERS = frozenset((dict, list))
+_MOST_NODES = 100_000  # the parser holds the GIL throughout
+_DEEPEST = 40
+_DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number)
+_ESCAPED_COLON = re.compile(r"\\u003[aA]")
 
 quoted = json.encoder.encode_basestring
-
-
-def _record(pairs: list[tuple[str, Tree]]) -> Record:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        raise ValueError("a repeated key would lose one of its values")
-    return record
-
-
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_record,
-    parse_int=str.encode,
-    parse_float=str.encode,
-    parse_constant=str.encode,
-)
 
 
 def affordable(text: str) -> bool:
@@ -41,13 +30,12 @@ def read(text: str, start: int = 0) -> tuple[Tree, int] | None:
     """The value that begins at `start` and where it ends, if it can be written back faithfully."""
     try:
         tree, end = _DECODER.raw_decode(text, start)
-        if _too_deep(tree):
-            return None
-        if _SURROGATE.search(text, start, end):
-            minified(tree).encode()  # half a pair cannot be sent unescaped
+        written = minified(tree)  # which fails on half a surrogate pair
     except (ValueError, RecursionError):
         return None
-    return tree, end
+    # A repeated key loses one of its values, and a colon with it.
+    colons = text.count(":", start, end) + len(_ESCAPED_COLON.findall(text, start, end))
+    return None if written.count(":") < colons or _too_deep(tree) else (tree, end)
 
 
 def whole(text: str) -> Tree:
@@ -63,18 +51,10 @@ def _too_deep(tree: Tree) -> bool:
         if CONTAINERS.isdisjoint(map(type, level)):
             return False
         inside = [n.values() if type(n) is dict else n for n in level if type(n) in CONTAINERS]
-        level = list(chain(*inside))
+        level = list(chain.from_iterable(inside))
     return True
 
 
 def minified(tree: Tree) -> str:
     """Valid JSON with no spaces and no needless escapes."""
-    if type(tree) is str:
-        return quoted(tree)
-    if type(tree) is bytes:
-        return tree.decode()
-    if type(tree) is dict:
-        return "{" + ",".join([f"{quoted(k)}:{minified(v)}" for k, v in tree.items()]) + "}"
-    if type(tree) is list:
-        return "[" + ",".join(map(minified, tree)) + "]"
-    return "null" if tree is None else "true" if tree else "false"
+    return msgspec.json.encode(tree).decode()

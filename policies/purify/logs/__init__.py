@@ -1,16 +1,17 @@
 """Fold a log or a test run: lines that are like a shown one are counted, and the rest stay."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, groupby
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, filterfalse, pairwise
 
 from ...history.calls import is_search
 from ..base import MOST_LINES, Context, Purified
 from .copies import Gap, cycles, stack_traces
 from .narration import narrates, without_verbatim
 from .passes import passes, with_headings
-from .shapes import CLOCK, Shape, common_shapes, usual
+from .shapes import Shape, common_shapes, usual
+from .times import CLOCK
 
 _ITEMS = re.compile(r"(?:, [^\s,]{1,400}+(?=,))++")
 _QUOTABLE = re.compile(r"[\w./-]{0,20}\w\w[\w./-]{0,20}")
@@ -24,28 +25,30 @@ def purify(text: str, context: Context) -> Purified | None:
     lines = text.split("\n")
     if context.report or is_search(context.call) or len(lines) > MOST_LINES:
         return None
-    markers = dict(_markers(lines, context)) if len(lines) > _FEWEST_LINES else {}
+    markers = (
+        dict(_markers(lines, without_verbatim(text), context)) if len(lines) > _FEWEST_LINES else {}
+    )
     for gap in sorted(markers, key=lambda gap: -gap.start):
         lines[gap.start : gap.stop] = [markers[gap]]
-    short = "\n".join(_without_long_lists(line, context) for line in lines)
+    lines = [_without_lists(each, context) if len(each) > _MOST_ITEMS else each for each in lines]
+    short = "\n".join(lines)
     return Purified(short, "log", lossy=True) if len(short) < _MOST_LEFT * len(text) else None
 
 
-def _markers(lines: list[str], context: Context) -> Iterator[tuple[range, str]]:
-    # Each search sees only the lines that may still go. The others are blank in `rest`.
-    rest = list(without_verbatim(lines))
+def _markers(lines: list[str], rest: list[str], context: Context) -> Iterator[tuple[range, str]]:
+    """Each search sees only the lines that may still go. The others are blank in `rest`."""
     for search in (stack_traces, _passing_tests, _alike_lines, cycles):
         for gap, what in list(search(rest, lines)):
             note = context.omitted(gap, what)
-            if len(gap) >= _FEWEST_LINES and sum(len(lines[at]) for at in gap) > len(note):
+            if len(gap) >= _FEWEST_LINES and sum(map(len, lines[gap.start : gap.stop])) > len(note):
                 rest[gap.start : gap.stop] = [""] * len(gap)
                 yield gap, note
 
 
 def _passing_tests(rest: list[str], lines: list[str]) -> Iterator[Gap]:
     if kinds := passes(rest):
-        for gap in _runs(kinds.keys() - {*with_headings(lines, kinds)}, lines):
-            counts = Counter(kinds[at] for at in gap if at in kinds)
+        for run in _runs(kinds.keys() - {*with_headings(lines, kinds)}, lines):
+            gap, counts = range(run[0], run[-1] + 1), Counter(map(kinds.__getitem__, run))
             yield gap, ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items()))
 
 
@@ -55,23 +58,26 @@ def _alike_lines(rest: list[str], lines: list[str]) -> Iterator[Gap]:
     common = usual(sizes)
     found = chain(*(each for each, size in zip(families, sizes, strict=True) if size in common))
     shapes = [shape for shape in found if narrates(shape, rest[shape.lines[0]][:2000])]
-    kinds = {at: n for n, shape in enumerate(shapes) for at in sorted({*shape.lines} - shape.odd)}
-    examples = {kind: at for at, kind in reversed(kinds.items())}.values()
+    members = [shape.ordinary_lines() for shape in shapes]
+    kinds = {at: kind for kind, own in enumerate(members) for at in own}
+    examples = {own[0] for own in members if own}
     # A run keeps its ends, so that the marker can point at a line and news has its neighbours.
-    ends = {at for run in _runs({*kinds}, lines) for at in (run[0], run[-1])}
-    for gap in _runs(kinds.keys() - ends - {*examples}, lines):
-        omitted: dict[int, list[str]] = {}
-        for at in filter(kinds.__contains__, gap):
-            omitted.setdefault(kinds[at], []).append(lines[at])
-        like = "the line above" if [*omitted] == [kinds.get(gap.start - 1)] else "earlier lines"
-        yield gap, _described([shapes[kind] for kind in omitted], [*omitted.values()], like)
+    inner = chain(*(run[1:-1] for run in _runs(kinds, lines)))
+    for run in _runs(filterfalse(examples.__contains__, inner), lines):
+        omitted: defaultdict[int, list[str]] = defaultdict(list)
+        for at in run:
+            omitted[kinds[at]].append(lines[at])
+        like = "the line above" if [*omitted] == [kinds.get(run[0] - 1)] else "earlier lines"
+        what = _described([shapes[kind] for kind in omitted], [*omitted.values()], like)
+        yield range(run[0], run[-1] + 1), what
 
 
-def _runs(chosen: set[int], lines: list[str]) -> list[range]:
-    """Stretches of chosen lines, which may have empty lines between them."""
-    groups = groupby((at for at, line in enumerate(lines) if line.strip()), chosen.__contains__)
-    runs = (list(group) for is_chosen, group in groups if is_chosen)
-    return [range(run[0], run[-1] + 1) for run in runs]
+def _runs(chosen: Iterable[int], lines: list[str]) -> list[list[int]]:
+    """The chosen lines, in stretches that only empty lines interrupt."""
+    order = sorted(chosen)
+    steps = enumerate(pairwise(order), 1)
+    breaks = [n for n, (a, b) in steps if b > a + 1 and any(map(str.strip, lines[a + 1 : b]))]
+    return [order[start:stop] for start, stop in pairwise([0, *breaks, len(order)]) if order]
 
 
 def _described(shapes: list[Shape], groups: list[list[str]], like: str) -> str:
@@ -98,8 +104,8 @@ def _quotable(words: list[str], lines: list[str], others: str = "") -> Iterator[
     return (f'"{word}"' for word in plain if all(word in line for line in lines))
 
 
-def _without_long_lists(line: str, context: Context) -> str:
-    """Only in a timed line, and only names: one word each, and no two alike."""
+def _without_lists(line: str, context: Context) -> str:
+    """Only in a timed line, and only long lists of names: one word each, and no two alike."""
 
     def counted(items: re.Match[str]) -> str:
         names = items[0].split(", ")[1:]
@@ -107,5 +113,5 @@ def _without_long_lists(line: str, context: Context) -> str:
         note = context.cut(f"{len(names)} items of this list omitted")
         return f", {note}" if is_long else items[0]
 
-    is_list = line.count(", ") > _MOST_ITEMS and line.lstrip()[0] not in '{["'  # and no JSON
+    is_list = line.lstrip()[:1] not in '{["' and line.count(", ") > _MOST_ITEMS  # and no JSON
     return _ITEMS.sub(counted, line) if is_list and CLOCK.search(line, 0, 150) else line

@@ -7,7 +7,8 @@ level. A missed sign costs only some saving.
 import re
 from collections.abc import Iterator
 
-from .shapes import CLOCK, Shape
+from .shapes import Shape
+from .times import CLOCK
 
 # A line of a file, as compilers, linters and stack traces name one.
 PLACE = re.compile(r'\w\.[A-Za-z]{1,6}(?::\[?|\(|"?,? line )\d{1,7}|^ {1,8}\d{1,7}:\d{1,4}\s')
@@ -27,32 +28,44 @@ _WORK = re.compile(
 _EVENT = re.compile(r'"(?:level|severity|msg|Action)":')  # JSON Lines without these are records
 # Lines that a diff, an assertion or a compiler quotes, code, a table's rows and a tree's branches.
 _VERBATIM = re.compile(
-    r"[+E] |\s*- |[ >]{0,8}\d{1,7} ?(?:[|│→\t]|:(?!\d\d\b|[A-Z] \d))"
-    r"|\s*[|│]|(?:[^,\[{]*+,(?! )){2}"
+    r"\n(?:[+E] |[^\S\n]*+(?:- |[|│])|[ >]{0,8}+\d{1,7}+ ?(?:[|│→\t]|:(?!\d\d\b|[A-Z] \d))).*"
 )
+_CSV = re.compile(r"(?:[^,\[{]*+,(?! )){2}")
 _BRANCH = re.compile(r".{0,60}(?:[+\\]- |[├└]─)")
 _ENDS_OF_CODE = (";", ",", "{", '")', "')")
 _THREE_BYTES = 0xE0  # in UTF-8, this and above opens the letters of Chinese, Japanese and Thai
-_HEADING = re.compile(r"[^\d:=/]{3,400}+")
-_SEPARATORS = [re.compile(each) for each in (r",(?! )", r"\t", r"[|│]", r"(?<=\S)  +(?=\S)")]
+_HEADING = re.compile(r"\n([^\d:=/\n]{3,400}+)(?=\n.*+\n(.*))")  # with its second row
+_SEPARATORS = [re.compile(each) for each in (",(?! )", "\t", "[|│]", r"  (?<=\S  ) *+(?=\S)")]
 
 
-def without_verbatim(lines: list[str]) -> Iterator[str]:
-    """Blank the lines that stay whatever their shape, such as the rows under a table's heading."""
-    in_table = False
-    for at, line in enumerate(lines):
-        in_table = bool(line) and (in_table or _heads(line, lines[at + 2 : at + 3]))
-        stays = in_table or line.rstrip().endswith(_ENDS_OF_CODE) or _VERBATIM.match(line)
-        is_branch = ("- " in line or "─" in line) and _BRANCH.match(line)
-        yield "" if stays or is_branch else line
+def without_verbatim(text: str) -> list[str]:
+    """The lines, with blanks for those that stay whatever their shape."""
+    lines = _VERBATIM.sub("\n", "".join(_without_tables("\n" + text))).split("\n")[1:]
+    lines = ["" if line.rstrip().endswith(_ENDS_OF_CODE) else line for line in lines]
+    for sign, pattern in ((",", _CSV), ("- ", _BRANCH), ("─", _BRANCH)):
+        if sign in text:
+            lines = ["" if sign in line and pattern.match(line) else line for line in lines]
+    return lines
 
 
-def _heads(line: str, rows: list[str]) -> bool:
-    """Whether the line has only words, in columns that the rows have too."""
-    if not (rows and _HEADING.fullmatch(line)):
-        return False
-    gaps = ((len(each.findall(line)), len(each.findall(rows[0]))) for each in _SEPARATORS)
-    return any(above and below and (above == below or above > 1) for above, below in gaps)
+def _without_tables(text: str) -> Iterator[str]:
+    """A table runs from its heading to the next empty line. Only its line breaks are left."""
+    position = 0
+    for heading in _HEADING.finditer(text):
+        if heading.start() >= position and _heads(*heading.groups()):
+            yield text[position : heading.start()]
+            position = (text.find("\n\n", heading.end()) + 1) or len(text)
+            yield "\n" * text.count("\n", heading.start(), position)
+    yield text[position:]
+
+
+def _heads(words: str, row: str) -> bool:
+    """Whether the words stand in columns that the row has too."""
+    for separator in _SEPARATORS:
+        above = len(separator.findall(words))
+        if above and (below := len(separator.findall(row))) and (above == below or above > 1):
+            return True
+    return False
 
 
 def narrates(shape: Shape, line: str) -> bool:

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
-from operator import eq, gt, lt, sub
+from operator import countOf, eq, gt, itemgetter, lt, sub
 
 Column = tuple[bytes, ...]
 
-_NUMBER = re.compile(rb"\d{1,30}(?:\.\d{1,30})?")
+_NUMBER_OR_END = re.compile(rb"\d{1,30}(?:\.\d{1,30})?|\n")
 # A status may be joined to a name, as in `-cart` or `cart/ok`.
 _ENDS = (slice(1), slice(2), slice(-2, None), slice(-1, None))
 _FAR = 5  # interquartile ranges; nearer fences would keep the ordinary tail of any latency
@@ -17,10 +17,10 @@ _FAR = 5  # interquartile ranges; nearer fences would keep the ordinary tail of 
 def odd_names(names: Column) -> Iterator[int]:
     """A name that comes once where the others recur, or that starts or ends unlike all the rest."""
     counts = Counter(names)
-    if 10 * len(once := [at for at, name in enumerate(names) if counts[name] == 1]) < len(names):
-        yield from once
+    if 10 * countOf(counts.values(), 1) < len(names):
+        yield from (at for at, name in enumerate(names) if counts[name] == 1)
     for end in _ENDS:
-        yield from _unusual([name[end] for name in names], few=min(7, len(names) // 2))
+        yield from _unusual(list(map(itemgetter(end), names)), few=min(7, len(names) // 2))
     for case in (bytes.isupper, bytes.islower):
         yield from _unusual(list(map(case, names)))
 
@@ -50,12 +50,13 @@ def odd_numbers(columns: list[Column]) -> Iterator[int]:
 def _series(columns: list[Column]) -> Iterator[list[float]]:
     """Each number that every line has in one place. The digits of an id come in no such order."""
     for column in columns:
-        if all(map(_NUMBER.fullmatch, column)):
+        if b"".join(column).isdigit():
             yield list(map(float, column))
             continue
-        numbers = list(map(_NUMBER.findall, column))
-        if len(set(map(len, numbers))) == 1:
-            yield from (list(map(float, each)) for each in zip(*numbers, strict=True))
+        found = _NUMBER_OR_END.findall(b"\n".join(column) + b"\n")
+        width = found.index(b"\n") + 1
+        if found[width - 1 :: width] == [b"\n"] * len(column):
+            yield from (list(map(float, found[at::width])) for at in range(width - 1))
 
 
 def _unusual(traits: Sequence[Hashable], few: int = 0) -> list[int]:

@@ -10,23 +10,27 @@ from collections.abc import Container, Iterator
 from .shapes import COMMON
 
 # What CI systems, containers and parallel runners put before a line.
-_PREFIX = r"(?:.{0,120}?\d\d:\d\d:\d\d\S{0,20}+ |\S{1,60}+ ++\| |\S{1,60}: |#\d++ [\d.]++ )"
+_PREFIX = (
+    r"(?:(?:[^:]{0,122}+:){1,6}?(?<=\d\d:)\d\d:\d\d\S{0,20}+ "
+    r"|\S{1,61}+(?: ++\| |(?<=\S:) )|#\d++ [\d.]++ )"
+)
 _BRACKETS = r"(?:\[[\w %/]{1,20}+\] ++){0,3}?"
-_TOOK = r"(?:\s{1,200}+[(\[]?[ <]{0,9}+\d[\d.]*+ ?(?:[mµn]?s|sec|seconds|%)[)\]]?\.?)?\s*+"
+_TIME = r"[(\[]?[ <]{0,9}+\d[\d.]*+ ?(?:[mµn]?s|sec|seconds|%)[)\]]?\.?"
 _MARK_FIRST = re.compile(
     rf"{_PREFIX}??\s*+{_BRACKETS}(?P<mark>[✓✔√]\ufe0f?|✅|--- PASS|PASS(?:ED)?|Passed|\(pass\)"
     r"|\[ ++OK \]|\[PASS(?:ED)?\]|ok(?= \d| ++\t)):? \s*+(?:\d++ (?:- )?)?(?P<name>\S.*)"
 )
 _MARK_LAST = re.compile(
-    r"(?P<name>\S.*?)(?:\s|\.\.)(?P<mark>PASS(?:ED)?|[✓✔]|passed(?= \()|(?<=s = )\."
+    r"(?P<name>\S.*)(?:\s|\.\.)(?P<mark>PASS(?:ED)?|[✓✔]|passed(?= \()|(?<=s = )\."
     r"|UP-TO-DATE|FROM-CACHE|NO-SOURCE"
-    rf"|(?:(?<=\.\.)|(?<=\.\. )|(?<=   ))(?:ok|OK|[Pp]assed)){_TOOK}"
+    rf"|(?:(?<=\.\.)|(?<=\.\. )|(?<=   ))(?:ok|OK|[Pp]assed))(?:\s{{1,200}}+{_TIME})?\s*+"
 )
 _ANY_MARK = (*"✓✔√✅", "PASS", "Pass", "pass", "ok", "OK", "s = .", "-DATE", "-CACHE", "-SOURCE")
-_DURATION = re.compile(rf"(?<!\s){_TOOK}\Z")
+_DURATION = re.compile(rf"\s(?<!\s\s)\s{{0,199}}+{_TIME}\s*+\Z")
 # Beside a mark, these say that the line is a total, a quotation, or more than a plain pass.
 _BEFORE = re.compile(r"(?:\s(?:[A-Z]{2,}|not|\d+)\s*$|^(?:FAIL|ERROR|E\s|not ok|[-+✗✕✖] ))")
-_AFTER = re.compile(r"(?i:# (?:skip|todo)|[(\[](?:retry|flaky|skip))|\b\d++ (?:pass|skipp|fail)ed")
+_AFTER = re.compile(r"[#(\[](?i:(?<=#) (?:skip|todo)|(?<!#)(?:retry|flaky|skip))")
+_TOTAL = re.compile(r"\d(?<!\w\d)\d*+ (?:pass|skipp|fail)ed")
 _SLOW = re.compile(r"[(\[ ](?:\d{4,}+(?:\.\d++)? ?ms|[1-9]\d*+(?:\.\d++)? ?s\w*+)[)\]]?\s*+$")
 _START = re.compile(
     rf"{_PREFIX}?(?P<indent>\s*+)(?P<verb>=== [A-Z]++|\[ RUN ++\]|# Subtest:|Start ++\d++:|)"
@@ -53,7 +57,7 @@ def passes(lines: list[str]) -> dict[int, str]:
     started: dict[str, dict[str, int]] = {}
     for at, line in enumerate(lines if found else ()):
         if match := found.get(at):
-            starts = started.pop(_DURATION.sub("", match["name"]), {})
+            starts = started.pop(_DURATION.sub("", match["name"]).rstrip(), {})
             kinds |= dict.fromkeys(starts.values(), _STARTS) | {at: f'marked "{match["mark"]}"'}
         elif at - 1 in kinds and _TAP_DETAIL.fullmatch(line):
             kinds[at] = _TIMINGS
@@ -69,14 +73,14 @@ def with_headings(lines: list[str], going: Container[int]) -> Iterator[int]:
     """The lines that stay, with each heading that one of them is indented under."""
     below = 0
     for at in reversed(range(len(lines))):
-        start = _START.match(lines[at])
+        start = _START.match(lines[at]) if below or at not in going else None
         if start and start["name"] and (at not in going or len(start["indent"]) < below):
             below = len(start["indent"])
             yield at
 
 
 def _as_pass(line: str) -> re.Match[str] | None:
-    if len(line) > _LONGEST or _AFTER.search(line):
+    if len(line) > _LONGEST or _AFTER.search(line) or ("ed" in line and _TOTAL.search(line)):
         return None
     if first := _MARK_FIRST.fullmatch(line):
         return first

@@ -11,11 +11,9 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from .outliers import Column, odd_names, odd_numbers
+from .times import UNITS, are_durations, without_clocks
 
 COMMON = 8  # lines of one shape; fewer are rare
-CLOCK = re.compile(r"(?<!\d)\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|^\W?\d\d?:\d\d\b(?!:)", re.M)
-_DATE = re.compile(r"(?:\d{4}.\d\d.\d\d|(?:\d\d[ /]|\w{3} )?[A-Z][a-z]{2}[ /]+\d++)[T :](?=@)")
-_DURATION = re.compile(r"([0-9](?<![\w.].)[0-9]*+) ?(?=[mµn]?s\b)")
 _MOST_STATUSES = 8  # a column with more values than this holds names
 _MOST_SHAPES = 12  # among lines with the same punctuation; each shape is shown once
 _MOST_WORDS = 80
@@ -32,22 +30,22 @@ class Shape(NamedTuple):
     statuses: list[str]  # those of its words in whose place other lines have another
     names: list[Column]  # the columns whose words differ
     numbers: list[Column]  # and those in which only numbers and ids do
-    odd: set[int]  # lines with a value that breaks the pattern of its column
+
+    def ordinary_lines(self) -> list[int]:
+        """Those with no value that breaks the pattern of its column."""
+        odd = set(chain(*map(odd_names, self.names), odd_numbers(self.numbers)))
+        return [line for at, line in enumerate(self.lines) if at not in odd]
 
 
 def common_shapes(lines: list[str]) -> Iterator[list[Shape]]:
     """The shapes of each family of lines with the same punctuation and number of words."""
-    # Times become one sign, since a new day or hour is no new status.
-    if re.search(r":\d\d", plain := "\n".join(lines)):
-        plain = _DATE.sub("", CLOCK.sub("@", plain))
-    # With a decimal point, a duration counts as a measurement and never as a status.
-    plain = _LEADER.sub(" ... ", _DURATION.sub(lambda number: f"{number[1]}.0", plain))
+    plain = _LEADER.sub(" ... ", without_clocks("\n".join(lines)))
     data = plain.replace("::", "..").encode(errors="replace")
     rows = list(map(bytes.split, data.translate(_SPACED).split(b"\n")))
     outlines = zip(data.translate(None, _UNMARKED).split(b"\n"), map(len, rows), strict=True)
     for family in _grouped(range(len(rows)), outlines):
         if len(family) >= COMMON and 0 < len(rows[family[0]]) <= _MOST_WORDS:
-            yield list(_shapes(family, list(zip(*map(rows.__getitem__, family), strict=True))))
+            yield list(_shapes(family, list(zip(*itemgetter(*family)(rows), strict=True))))
 
 
 def usual(counts: Sequence[int]) -> set[int]:
@@ -68,29 +66,37 @@ def _grouped(members: Iterable[int], keys: Iterable[Hashable]) -> list[list[int]
 
 
 def _shapes(lines: list[int], columns: list[Column]) -> Iterator[Shape]:
+    varying = [at for at, column in enumerate(columns) if _varies(column)]
+    durations = {at for at in varying if are_durations(*columns[at : at + 2])}
+    forms = {at: form for at in varying if (form := _forms(columns[at], at in durations))}
+    # A measurement is never a status, however few its values are.
+    whole = [columns[at] for at in varying if at not in durations and b"." not in columns[at][0]]
+    for group in _by_status(len(lines), [*forms.values(), *whole]):
+        of = itemgetter(*group)
+        shape = Shape(of(lines), [], [], [], [])
+        for at, column in enumerate(columns):
+            if at in varying and _varies(own := of(column)):
+                are_names = at in forms and _varies(of(forms[at]))
+                (shape.names if are_names else shape.numbers).append(own)
+            elif (word := column[group[0]]) not in UNITS:
+                shape.words.append(word.decode())
+                shape.statuses.extend(shape.words[-1:] * (at in varying))
+        yield shape
+
+
+def _by_status(size: int, columns: list[Column]) -> list[list[int]]:
     """Split the lines by each column that holds a status, the plainest column first."""
-    forms = [_forms(column) for column in columns]
-    whole = (each for each in columns if _varies(each) and b"." not in each[0])  # no measurements
-    groups = [list(range(len(lines)))]
-    for keys in sorted((*filter(_varies, forms), *whole), key=lambda keys: len(set(keys))):
-        totals = Counter(keys)
-        splits = [_usual_parts(group, keys, totals) for group in groups]
+    groups = [list(range(size))]
+    totals = {column: Counter(column) for column in columns}
+    for column in sorted(totals, key=lambda column: len(totals[column])):
+        if len(counts := totals[column]) == size:
+            break  # no value recurs, here or in the columns that follow
+        splits = [_usual_parts(group, column, counts) for group in groups]
         parts = list(chain(*splits))
         if len(parts) > _MOST_SHAPES or any(len(part) < COMMON for part in parts):
             parts = [sorted(chain(*split)) for split in splits]
         groups = [part for part in parts if len(part) >= COMMON]
-    for group in groups:
-        of = itemgetter(*group)
-        shape = Shape(of(lines), [], [], [], [], set())
-        for everyones, form in zip(columns, forms, strict=True):
-            if not _varies(column := of(everyones)):
-                shape.words.append(column[0].decode())
-                shape.statuses.extend(shape.words[-1:] * _varies(everyones))
-            else:
-                (shape.names if _varies(of(form)) else shape.numbers).append(column)
-        odd = chain(*map(odd_names, shape.names), odd_numbers(shape.numbers))
-        shape.odd.update(shape.lines[at] for at in odd)
-        yield shape
+    return groups
 
 
 def _usual_parts(group: list[int], column: Column, totals: Counter[bytes]) -> list[list[int]]:
@@ -105,14 +111,14 @@ def _usual_parts(group: list[int], column: Column, totals: Counter[bytes]) -> li
 
 
 def _varies(column: Column) -> bool:
-    return column.count(column[0]) < len(column)
+    return column[0] != column[-1] or column.count(column[0]) < len(column)
 
 
-def _forms(column: Column) -> Column:
-    """The words without their numbers and ids."""
-    if not _varies(column) or b"".join(column).isdigit():
-        return (b"",) * len(column)
-    forms = (joined := b"\n".join(column)).translate(None, b"0123456789").split(b"\n")
-    if len(set(forms)) > _MOST_STATUSES:
-        forms = _ID.sub(b"", joined).translate(None, b"0123456789").split(b"\n")
-    return tuple(forms)
+def _forms(column: Column, are_measured: bool) -> Column | None:
+    """The words without their numbers and ids, unless they are then all alike."""
+    joined, digits = b"\n".join(column), b"0123456789." if are_measured else b"0123456789"
+    if (bare := joined.translate(None, digits)).isspace():
+        return None
+    if len(set(forms := tuple(bare.split(b"\n")))) > _MOST_STATUSES and bare != joined:
+        forms = tuple(_ID.sub(b"", joined).translate(None, digits).split(b"\n"))
+    return forms if _varies(forms) else None

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from ..json.tree import Tree
+from ..json.tree import Number, Tree
 
 CLASS = "__class__"
 
@@ -39,4 +39,4 @@ def _tree(node: ast.AST | None) -> Tree:
         case ast.Call(func=ast.Name(id=name), args=[], keywords=fields):
             record = {str(field.arg): _tree(field.value) for field in fields}
             return record if name == "dict" else {CLASS: name} | record
-    return node and ast.unparse(node).encode()  # a number or a date stays as it was written
+    return node and Number(ast.unparse(node))  # a number or a date stays as it was written

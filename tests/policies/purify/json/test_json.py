@@ -70,7 +70,8 @@ def test_json_lines_are_named_as_such():
 
 def test_the_notation_is_announced_once():
     first = purify(PRETTY, Context()).text
-    second = purify(PRETTY, Context(earlier=[Earlier("k", Call("get", "{}"), PRETTY, first)])).text
+    earlier = [Earlier("k", Call("get", "{}"), PRETTY, first)]
+    second = purify(PRETTY, Context(earlier=lambda: earlier)).text
     assert first == f"[leadrope: JSON in short form]\n{second}"
 
 
