@@ -18,7 +18,7 @@ from .terminal import counted, dollars, percent
 
 
 def as_json(tally: Tally, inputs: Inputs) -> dict[str, Any]:
-    totals, results = books.total(tally.rows), tally.results
+    totals, results = tally.totals, tally.results
     saved, markers = totals["would_save_dollars"], totals["markers_would_save"]
     whole = {
         "before": totals["cost"],
@@ -47,7 +47,7 @@ def as_json(tally: Tally, inputs: Inputs) -> dict[str, Any]:
 
 
 def show_rows(tally: Tally, key: str, *, as_csv: bool, as_json: bool) -> None:
-    totals, rows = books.total(tally.rows), periods.table(books.grouped(tally.rows, key), key)
+    totals, rows = tally.totals, periods.table(books.grouped(tally.rows, key), key)
     if as_csv:
         figures.print_csv(key, rows)
     elif as_json:
@@ -61,7 +61,7 @@ def show_rows(tally: Tally, key: str, *, as_csv: bool, as_json: bool) -> None:
 
 
 def show(tally: Tally) -> None:
-    totals, results = books.total(tally.rows), tally.results
+    totals, results = tally.totals, tally.results
     if not totals["calls"]:
         print("No requests match.")
         return
@@ -91,7 +91,7 @@ def show(tally: Tally) -> None:
 
 
 def warnings(tally: Tally) -> Iterator[str]:
-    totals = books.total(tally.rows)
+    totals = tally.totals
     if min(totals["untimed"], totals["estimated"]) > 1:
         yield (
             f"{counted(totals['untimed'], 'request')} had no time of their own that could be read, "

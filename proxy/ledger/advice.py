@@ -5,7 +5,7 @@ Output and the results of tools get none here, since "ask for less" tells nobody
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .misses import some_of
@@ -38,39 +38,34 @@ _MISSES = {
 class Advice(NamedTuple):
     kind: str  # a cause of misses, unused_tools, opening, or in a replay an agent's setting
     cost: float  # the most that the change could have saved
-    text: str
-    finding: str = ""  # the start of `text`, which says what was seen
+    finding: str
+    remedy: str = ""
     is_net: bool = False  # `cost` is what the change would have saved, after its own price
 
 
-def ranked(
-    parts: Mapping[str, float], misses: Sequence[Mapping[str, Any]], unused: Mapping[str, float]
-) -> list[Advice]:
-    """No dollar is counted in two pieces of advice."""
-    total = sum(parts.values())
-    return worthwhile([*_on_misses(misses), *_on_opening(parts["opening"], unused, total)], total)
-
-
-def worthwhile(found: Iterable[Advice], total: float) -> list[Advice]:
-    return sorted((a for a in found if a.cost > _LEAST_SHARE * total), key=lambda a: -a.cost)
-
-
-def _on_misses(misses: Sequence[Mapping[str, Any]]) -> Iterator[Advice]:
-    for each in misses:
-        if wording := _MISSES.get(each["cause"]):
+def on(bill: Mapping[str, Any]) -> Iterator[Advice]:
+    """`bill` is from `bill.shown`. No dollar is counted in two pieces of advice."""
+    for miss in bill["misses"]:
+        if wording := _MISSES.get(miss["cause"]):
             event, remedy = wording
-            times = "once" if each["requests"] == 1 else f"{each['requests']:,} times"
-            detail = f" ({each['detail']})" if each["detail"] else ""
+            times = "once" if miss["requests"] == 1 else f"{miss['requests']:,} times"
+            detail = f" ({miss['detail']})" if miss["detail"] else ""
             finding = f"The cache was missed {times} when {event}{detail}."
-            yield Advice(each["cause"], each["cost"], f"{finding} {remedy}", finding)
-
-
-def _on_opening(cost: float, unused: Mapping[str, float], total: float) -> Iterator[Advice]:
-    if wasted := sum(unused.values()):
-        names = some_of(list(unused), _MOST_NAMED)
+            yield Advice(miss["cause"], miss["cost"], finding, remedy)
+    if wasted := sum(each["cost"] for each in bill["unused_tools"]):
+        names = some_of([each["tool"] for each in bill["unused_tools"]], _MOST_NAMED)
         finding = f"These tools were paid for and never called: {names}."
-        yield Advice("unused_tools", wasted, f"{finding} Leave out those not needed.", finding)
-    if cost - wasted > _LARGE_SHARE * total:
+        yield Advice("unused_tools", wasted, finding, "Leave out those not needed.")
+    if (cost := bill["parts"]["opening"] - wasted) > _LARGE_SHARE * bill["total"]:
         finding = "Every request pays for the system prompt, the tools and the task."
         remedy = "Move what few tasks need into a file or a tool that the agent reads on demand."
-        yield Advice("opening", cost - wasted, f"{finding} {remedy}", finding)
+        yield Advice("opening", cost, finding, remedy)
+
+
+def ranked(found: Iterable[Advice], total: float) -> list[dict[str, Any]]:
+    """As JSON has it. Only a large opening gets advice, so even a small cut in it is named."""
+    return [
+        {"kind": kind, "cost": cost, "text": f"{finding} {remedy}", "is_net": is_net}
+        for kind, cost, finding, remedy, is_net in sorted(found, key=lambda each: -each.cost)
+        if cost > _LEAST_SHARE * total or kind == "opening"
+    ]

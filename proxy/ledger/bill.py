@@ -29,14 +29,14 @@ def shown(totals: Totals, examples: Iterable[Miss] = ()) -> dict[str, Any]:
         for cause, cost in _ranked(totals.family("miss_cost")).items()
         if totals[f"miss_requests:{cause}"]
     ]
-    return {
+    bill: dict[str, Any] = {
         "total": sum(parts.values()),
         "parts": parts,
         "results": [{"tool": tool, "cost": cost} for tool, cost in results.items() if cost],
         "misses": misses,
         "unused_tools": [{"tool": tool, "cost": cost} for tool, cost in unused.items() if cost],
-        "advice": [each._asdict() for each in advice.ranked(parts, misses, unused)],
     }
+    return bill | {"advice": advice.ranked(advice.on(bill), bill["total"])}
 
 
 def markers_could_save(totals: Totals) -> float:

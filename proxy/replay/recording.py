@@ -71,10 +71,6 @@ class Recording:
         return sum(map(len, self.fields.values()))
 
     @property
-    def file_and_line(self) -> str:
-        return f"{self.origin.file.name}:{self.reply.line}"
-
-    @property
     def body(self) -> Fields:
         if self.history is None:
             return self.fields

@@ -20,6 +20,7 @@ from ..store.bills import Split
 from ..support import tokens
 from ..support.prices import Price
 from ..support.usage import Usage
+from .recording import Recording
 
 _SCRIPTED = re.compile(r'\bcmd"?: ?"((?:[^"\\]|\\.)*)"')  # Codex runs commands from JavaScript
 _SECOND_COMMAND = re.compile(r"&&|;|\n")
@@ -59,9 +60,8 @@ class Results:
     sources: defaultdict[str, Source] = field(default_factory=lambda: defaultdict(Source))
     examples: list[Example] = field(default_factory=list)
 
-    def count(self, step: Step, decision: Decision, place: str) -> None:
-        original = step.observation.text
-        kind, size = self.kinds[decision.kind or "text"], tokens.count(original)
+    def count(self, step: Step, size: int, decision: Decision, place: str) -> None:
+        original, kind = step.observation.text, self.kinds[decision.kind or "text"]
         kind.results += 1
         kind.shortened += decision.text is not None
         kind.before += size
@@ -84,22 +84,24 @@ class Carried:
     """
 
     def __init__(self, results: Results, directory: str) -> None:
-        self._sources, self._directory = results.sources, directory
+        self._all, self._directory = results, directory
         self._held: Counter[str] = Counter()  # tokens, by tool
         self._paid: defaultdict[str, float] = defaultdict(float)  # for one token, by tool
         self._results: list[tuple[Source, str, int]] = []
         self._new: list[tuple[Source, str, int]] = []
 
-    def add(self, step: Step, *, is_new: bool) -> None:
-        source = self._sources[_name(step, self._directory)]
+    def add(self, step: Step, decision: Decision, new_in: Recording | None) -> None:
+        """`new_in` is the request that first carried the result, unless that is not billed."""
+        source = self._all.sources[_name(step, self._directory)]
         tool, size = tool_of(step), tokens.count(step.observation.text)
-        source.calls += is_new
-        source.tokens += is_new * size
         source.cost -= size * self._paid[tool]  # `close` adds back all that has been paid
         self._held[tool] += size
         self._results.append((source, tool, size))
-        if is_new:
+        if new_in:
+            source.calls += 1
+            source.tokens += size
             self._new.append(self._results[-1])
+            self._all.count(step, size, decision, f"{new_in.origin.file.name}:{new_in.reply.line}")
 
     def charge(self, split: Split, price: Price, usage: Usage) -> None:
         """A new result costs more than the others, which the cache serves."""

@@ -35,7 +35,7 @@ from . import remedies
 from .counterfactual import Counterfactual, Parts
 from .recording import Recording, raw
 from .results import Carried
-from .tally import Bill, Tally
+from .tally import Tally
 
 _OPEN_CHAINS = 16  # parallel agents interleave their requests
 _ANSWERED_SIZE = 2_000  # bytes, roughly
@@ -114,7 +114,7 @@ class Sessions:
             changes = _changes(answered, opening, prefixes) if answered else misses.Changes()
             sizes = contents.contents(opening, trace.Trace((), {}), {})
             sizes = sizes._replace(earlier=parts.earlier, latest=parts.latest)
-            price = self._tally.price(reply.model, reply.usage, reply.at)
+            price = self._tally.price(reply, reply.usage)
             found, sent = split.split(reply.usage, price, sizes, now, before, changes)
             if reply.items:
                 end = hash(bytes(raw(reply.items[-1])))
@@ -122,10 +122,10 @@ class Sessions:
             if is_billed:
                 carried.charge(found, price, reply.usage)
                 proxied = self._counterfactual.usage(reply.model, reply.usage, before, parts)
-                bill = Bill(reply.usage, proxied, self._with_tools(found, opening, recording))
-                for_advice = remedies.savings(recording, price, self._tally, found, before)
-                for_advice["thinking"] = remedies.thinking_cost(reply, price, thought)
-                self._tally.enter(recording, bill, for_advice | {"opening_tokens": sent.opening})
+                found = self._with_tools(found, opening, recording)
+                more = remedies.savings(recording, self._tally, found, before, thought)
+                more["opening_tokens"] = sent.opening
+                self._tally.enter(recording, reply.usage, proxied, found, **more)
             thought += reply.thinking
         carried.close()
 
@@ -151,12 +151,11 @@ class Sessions:
                 is_latest = turn is not None and step.message >= turn.first
                 results[tool := contents.tool_of(step)] += size
                 saved += decision.saved
-                carried.add(step, is_new=is_latest and request.is_billed)
+                is_counted = is_latest and request.is_billed
+                carried.add(step, decision, request.recording if is_counted else None)
                 if is_latest:
                     latest[tool] += size
                     saved_latest += decision.saved
-                if is_latest and request.is_billed:
-                    self._tally.results.count(step, decision, request.recording.file_and_line)
             first, last = (history.turns[0].first, turn.first) if turn else (end, end)
             earlier = results - latest
             earlier[SAID] = max(0, sums[last] - sums[first] - earlier.total())

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ..dialects import caching, rawjson
 from ..dialects.prompt import Prompt, PromptReader
 from ..ledger import split
+from ..ledger.totals import nano
 from ..pipeline.flow import Flow, Pipeline
 from ..store.bills import Sent, Split
 from ..support.cache import Cache
@@ -18,7 +19,7 @@ from ..values import SHARED_SCOPE, Caller, Reply
 from . import provider
 from .recording import Recording, raw
 from .results import Carried
-from .tally import Bill, Tally
+from .tally import Tally
 
 
 class Simulation:
@@ -51,19 +52,17 @@ class Simulation:
         flow.end(200)
         await self._pipeline.settled()
 
-        results = self._tally.results
-        carried = Carried(results, recording.origin.directory)
+        carried = Carried(self._tally.results, recording.origin.directory)
         carried = self._carried.setdefault(request.record.thread, carried)
         for step, decision, _ in plan.decisions.fresh:
-            carried.add(step, is_new=is_billed)
-            if is_billed:
-                results.count(step, decision, recording.file_and_line)
-        price = self._tally.price(reply.model, direct, reply.at)
+            carried.add(step, decision, recording if is_billed else None)
+        price = self._tally.price(reply, direct)
         found = self._split(flow.reply, price, direct)
         if is_billed:
             carried.charge(found, price, direct)
-            is_marked = bool(caching.own_markers(ours)) and not caching.own_markers(own)
-            self._tally.enter(recording, Bill(direct, proxied, found, is_marked))
+            is_marked = caching.own_markers(ours) and not caching.own_markers(own)
+            discount = self._tally.price(reply, proxied).discount(proxied) if is_marked else 0
+            self._tally.enter(recording, direct, proxied, found, markers_would_save=nano(discount))
 
     def finish(self) -> None:
         while self._carried:

@@ -3,27 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import NamedTuple
 
-from ..ledger.books import ALL_TIME, Period, Row, day_of
+from ..ledger.books import ALL_TIME, Period, Row, day_of, total
 from ..ledger.totals import Totals, nano
 from ..store.base import merge
 from ..store.bills import Miss, Split
 from ..store.records import Exchange
 from ..support.prices import Price, Prices
 from ..support.usage import Usage
-from .recording import Recording
+from .recording import Recording, Reply
 from .results import Results
 
 _KEYS = ("day", "model", "project", "session", "agent")
-
-
-class Bill(NamedTuple):
-    direct: Usage
-    proxied: Usage  # through Leadrope
-    split: Split  # of the direct cost
-    is_marked: bool = False  # Leadrope added cache markers
 
 
 class Tally:
@@ -39,6 +30,10 @@ class Tally:
     @property
     def rows(self) -> list[Row]:
         return [Row(dict(zip(_KEYS, keys, strict=True)), own) for keys, own in self._rows.items()]
+
+    @property
+    def totals(self) -> Totals:
+        return total(self.rows)
 
     def admits(self, recording: Recording) -> bool:
         """Whether a request is to be billed. If not, the reason is counted."""
@@ -56,18 +51,20 @@ class Tally:
     def is_priced(self, model: str) -> bool:
         return self._prices.of(model) is not None
 
-    def price(self, model: str, usage: Usage, at: float | None) -> Price:
-        price = self._prices.of(model, usage, at=at) or self._prices.of(self.price_as, usage)
+    def price(self, reply: Reply, usage: Usage, model: str = "") -> Price:
+        listed = self._prices.of(model or reply.model, usage, at=reply.at)
+        price = listed or self._prices.of(self.price_as, usage)
         assert price, "the command checks --price-as"
         return price
 
-    def enter(self, recording: Recording, bill: Bill, more: Mapping[str, int] = {}) -> None:
-        reply, origin, (direct, proxied, split, is_marked) = recording.reply, recording.origin, bill
-        price, proxied_price = (
-            self.price(reply.model, usage, reply.at) for usage in (direct, proxied)
-        )
+    def enter(
+        self, recording: Recording, direct: Usage, proxied: Usage, split: Split, **more: int
+    ) -> None:
+        """`proxied` is the usage through Leadrope, and `split` is of the direct cost."""
+        reply, origin = recording.reply, recording.origin
+        price, proxied_price = self.price(reply, direct), self.price(reply, proxied)
         aside = [(model or reply.model, usage) for model, usage in reply.side_usage]
-        side_cost = sum(self.price(model, usage, reply.at).of(usage) for model, usage in aside)
+        side_cost = sum(self.price(reply, usage, model).of(usage) for model, usage in aside)
         call = Exchange(
             *(reply.at or 0, origin.session, "", origin.thread, "", origin.agent, reply.model),
             dialect=recording.dialect.name,
@@ -87,7 +84,6 @@ class Tally:
         own = {
             "input_cost": nano(price.of_input(direct)),
             "proxied_input_cost": nano(proxied_price.of_input(proxied)),
-            "markers_would_save": nano(proxied_price.discount(proxied)) if is_marked else 0,
             "uncounted_output": reply.uncounted_output,
             "uncounted_cost": nano(reply.uncounted_output * price.output),
             "untimed": int(reply.at is None or not reply.has_own_time),
