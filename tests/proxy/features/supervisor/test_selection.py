@@ -44,7 +44,7 @@ async def fetched(proxy, text, **fields):
 async def test_chosen_lines_arrive_word_for_word_and_the_rest_can_be_recalled(
     supervised, judge, model
 ):
-    judge.will(Say("20-21"))
+    judge.will(Say("40-41"))
     agent, lines = Agent(proxy := await supervised(cut_above=10_000)), essay().split("\n")
     await agent.step("fetch", essay(), url="annual-report")
     [shown] = await agent.shown()
@@ -52,10 +52,10 @@ async def test_chosen_lines_arrive_word_for_word_and_the_rest_can_be_recalled(
     assert (
         shown.split("\n")
         == [
-            *lines[:14],  # the opening always stays
-            f"[leadrope: lines 15-19 omitted; leadrope_recall has the original, ref={ref}]",
-            *lines[19:21],
-            f"[leadrope: lines 22-80 omitted; ref={ref}]",
+            *lines[:26],  # the opening always stays
+            f"[leadrope: lines 27-39 omitted; leadrope_recall has the original, ref={ref}]",
+            *lines[39:41],
+            f"[leadrope: lines 42-80 omitted; ref={ref}]",
             lines[80],
         ]
     )
@@ -65,8 +65,8 @@ async def test_chosen_lines_arrive_word_for_word_and_the_rest_can_be_recalled(
 
     await proxy.restart()
     agent.messages.append({"role": "user", "content": "And what came after it?"})
-    await agent.ask(calling("leadrope_recall", ref=ref, lines="22-80"))
-    assert f"\n22:{lines[21]}\n" in model.last["messages"][-1]["content"]
+    await agent.ask(calling("leadrope_recall", ref=ref, lines="42-80"))
+    assert f"\n42:{lines[41]}\n" in model.last["messages"][-1]["content"]
     assert model.last["messages"][2]["content"] == shown
     assert len(judge.requests) == 1
 
@@ -124,14 +124,25 @@ async def test_a_cell_that_spans_rows_keeps_the_row_that_it_refers_to(supervised
     assert "\n".join(["]", *rows]) in shown
 
 
-async def test_a_search_hit_keeps_its_address_although_an_earlier_copy_goes(supervised, judge):
-    judge.default = keeping("48,200")
-    hits = [f"{n}. [Page {n}](https://example.com/{n})\n\n{FILLER[n]}" for n in range(1, 60)]
-    wanted = f"60. [Page 30](https://example.com/30)\n\nIt was 48,200. {FILLER[0]}"
-    text = "\n\n".join([*hits, wanted])
-    shown = await fetched(await supervised(), text)
-    assert shown.endswith(f"]\n{wanted}")
-    assert refilled(shown, text) == text
+@pytest.mark.parametrize("same_text", [False, True])
+async def test_a_search_hit_that_was_found_twice_keeps_what_it_refers_to(
+    supervised, judge, same_text
+):
+    hits = [f"{n}. [Page {n}](https://example.com/{n})\n\n{FILLER[n]}" for n in range(1, 70)]
+    again = FILLER[40] if same_text else f"It was 48,200. {FILLER[0]}"
+    hits[59] = f"60. [Page 40](https://example.com/40)\n\n{again}"
+    judge.default = keeping("60. Page 40" if same_text else "48,200")
+    shown = await fetched(await supervised(), "\n\n".join(hits))
+    assert "]\n40. Page 40 https://example.com/40\n" in shown
+    assert re.search(r"]\n60\. Page 40 \(link (and text )?given earlier\)\n", shown)
+    assert again in shown
+    assert "Page 41" not in shown
+
+
+async def test_the_question_has_a_labelled_links_host_and_a_bare_link_whole(supervised, judge):
+    links = ["See [the report](https://www.example.com/a_(b)/c).", "https://example.com/bare"]
+    await fetched(await supervised(), among_filler(*links))
+    assert "41 See [the report](example.com).\n42 https://example.com/bare\n" in asked(judge)
 
 
 @pytest.mark.parametrize(
@@ -143,11 +154,11 @@ async def test_an_answer_that_is_not_ranges_of_the_lines_cuts_nothing(supervised
     assert proxy.metric("failures_total", part="supervisor") == 1
 
 
-@pytest.mark.parametrize("answer", ['"20-21"', "```\n20 – 21\n```", "[20, 21]", "21,20."])
+@pytest.mark.parametrize("answer", ['"40-41"', "```\n40 – 41\n```", "[40, 41]", "41,40."])
 async def test_punctuation_around_the_ranges_does_no_harm(supervised, judge, answer):
     judge.will(Say(answer))
     gaps = GAP.findall(await fetched(await supervised(), essay()))
-    assert [gap[:2] for gap in gaps] == [("15", "19"), ("22", "80")]
+    assert [gap[:2] for gap in gaps] == [("27", "39"), ("42", "80")]
 
 
 async def test_parts_are_asked_at_once_and_one_that_fails_stays_whole(supervised, judge):
@@ -162,7 +173,7 @@ async def test_parts_are_asked_at_once_and_one_that_fails_stays_whole(supervised
     parts = sorted([*numbered(each.json)] for each in judge.requests)
     assert [number for part in parts for number in part] == [*range(1, 802)]
     gaps = [(int(first), int(last)) for first, last, _ in GAP.findall(shown)]
-    assert gaps == [(15, parts[0][-1]), (parts[2][0], 800)]
+    assert gaps == [(27, parts[0][-1]), (parts[2][0], 800)]
 
 
 async def test_parts_asked_at_once_share_the_budget(supervised, judge):
