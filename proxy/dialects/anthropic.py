@@ -11,12 +11,11 @@ from msgspec import Raw
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from ..support.usage import Usage
-from . import billing, rawjson, safety
-from .base import Answer, Fields, Located, by_script, located, option, texts, without, word
+from . import billing, markers, rawjson, safety
+from .base import Answer, Fields, Located, by_script, located, option, texts, without
 from .blocks import Blocks
 from .framing import NamedEvents
-from .markers import CacheControl, Markers
-from .rawjson import Json, Path, mapping, objects
+from .rawjson import Json, Path, mapping, objects, word
 from .stream import Stream, fold, hidden_as
 
 # The fields that a delta may add to its block. Its others only report on progress.
@@ -63,12 +62,12 @@ def _container(rounds: Sequence[Json]) -> Json:
 
 class Anthropic(Blocks):
     name = "anthropic"
-    suffix = "/messages"
+    suffixes: tuple[str, ...] = ("/messages",)
     previews = ("/messages/count_tokens",)
     inherited = ("system", "tools")
     usage_format = billing.MESSAGES
     safe = safety.ANTHROPIC
-    markers: Markers | None = CacheControl()
+    marker = markers.FIELD
 
     def read(self, item: Json) -> Located:
         blocks = objects(item.get("content"))
@@ -91,8 +90,8 @@ class Anthropic(Blocks):
         blocks = [*filter(self.is_thinking, objects(item.get("content")))]
         return word(blocks[-1].get("signature") or blocks[-1].get("data")) or "?" if blocks else ""
 
-    def read_tool(self, spec: Json) -> Tool:
-        return Tool(word(spec.get("name")), parameters=mapping(spec.get("input_schema")))
+    def read_tools(self, spec: Json) -> list[Tool]:
+        return [Tool(word(spec.get("name")), parameters=mapping(spec.get("input_schema")))]
 
     def write_tool(self, tool: Tool) -> Json:
         return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -178,10 +177,10 @@ class Anthropic(Blocks):
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         """Move the client's cache markers onto the blocks that take the place of its own."""
         own = objects(rawjson.decode(seen[-1]).get("content"))
-        markers = [block["cache_control"] for block in own if block.get("cache_control")]
+        marks = [block["cache_control"] for block in own if block.get("cache_control")]
         messages = [rawjson.decode(item) for item in super().standing_for(rounds, seen)]
         blocks = [b for m in messages for b in objects(m["content"]) if not self.is_thinking(b)]
-        for block, marker in zip(reversed(blocks), reversed(markers), strict=False):
+        for block, marker in zip(reversed(blocks), reversed(marks), strict=False):
             block["cache_control"] = marker
         return [rawjson.raw(message) for message in messages if message["content"]]
 

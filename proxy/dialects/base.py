@@ -15,8 +15,7 @@ from leadrope.policies.history.messages import Call, Message, Passage, Result, R
 
 from ..support.usage import Usage
 from . import billing, call_ids, failures, media, rawjson, safety
-from .markers import Markers
-from .rawjson import Json, Path, mapping, objects
+from .rawjson import Json, Path, inside, mapping, objects, word
 from .stream import Stream, hidden_as
 
 Fields = dict[str, Raw]  # a request's top level
@@ -49,22 +48,22 @@ def option(request: Fields, name: str) -> Any:
 
 class Dialect(ABC):
     name: str
-    suffix: str  # how the paths of its requests end
+    suffixes: tuple[str, ...]  # how the paths of its requests end, whatever a provider's prefix
     previews: tuple[str, ...] = ()  # suffixes of the routes that count or compact a history
     history = "messages"  # the field that holds the conversation
     system = ""  # the field that holds the instructions, where they stand outside the history
     tools_at: tuple[str, ...] = ("tools",)  # the path to the list of the client's tools
     inherited: tuple[str, ...] = ()  # fields that a stored history keeps for later requests
     most_tools = math.inf  # more than this are refused by some of its servers
+    model_at: tuple[str, ...] = ("model",)  # the path to a reply's own name for its model
     usage_format = billing.CHAT
     safe: safety.Rules  # the fields that allow a hidden round
-    markers: Markers | None = None  # how it spells a cache marker, if it takes any
+    marker = ""  # how it spells a cache marker, if it takes any
 
     # Requests
 
     def matches(self, path: str) -> bool:
-        """By suffix, since every provider has its own prefix."""
-        return path.endswith(self.suffix)
+        return path.endswith(self.suffixes)
 
     def previewed_at(self, body: bytes) -> tuple[str, ...]:
         """The path to the request in the body of a route that counts or compacts."""
@@ -140,8 +139,8 @@ class Dialect(ABC):
 
     def replacing_tools(self, request: Fields, tools: Raw) -> Fields:
         """The request, with another list in the place of the one that `tools` finds."""
-        name, *inside = self.tools_at
-        return request | {name: rawjson.replace(request[name], inside, tools) if inside else tools}
+        name, *path = self.tools_at
+        return request | {name: rawjson.replace(request[name], path, tools) if path else tools}
 
     def with_tools(self, outgoing: Outgoing, tools: Sequence[Tool]) -> Outgoing:
         if not (own := self.tools(outgoing.fields)):  # A stored history has them already.
@@ -153,11 +152,9 @@ class Dialect(ABC):
         """The tools that an item of the history declares."""
         return []
 
-    def read_tools(self, specs: Sequence[Json]) -> Iterator[Tool]:
-        return map(self.read_tool, specs)
-
     @abstractmethod
-    def read_tool(self, spec: Json) -> Tool: ...
+    def read_tools(self, spec: Json) -> list[Tool]:
+        """The tools that one entry of a list declares. It may be a group."""
 
     @abstractmethod
     def write_tool(self, tool: Tool) -> Json: ...
@@ -235,8 +232,7 @@ class Dialect(ABC):
         return []
 
     def answered_by(self, reply: Json) -> str:
-        """The reply's own name for its model."""
-        return word(reply.get("model"))[:200]
+        return word(inside(reply, *self.model_at))[:200]
 
     @abstractmethod
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
@@ -275,16 +271,16 @@ class Dialect(ABC):
         """The items that follow a turn, with the proxy's results among the client's."""
         roles = (self.read(rawjson.decode(item))[0].role for item in following)
         results = len([*takewhile(lambda role: role == "tool", roles)])
-        return self.with_results(following, results, answers)
+        return self.with_results(following, range(results), answers)
 
     def with_results(
-        self, entries: Sequence[Raw], results: int, answers: Sequence[Answer]
+        self, entries: Sequence[Raw], results: Sequence[int], answers: Sequence[Answer]
     ) -> list[Raw]:
-        """The entries, which open with so many of the client's `results`, and the proxy's own."""
-        merged = list(entries)
+        """Put the proxy's results among the client's, which are the entries at these indexes."""
+        merged, places = list(entries), [*results, results[-1] + 1] if results else [0]
         for added, answer in enumerate(answers):
-            place = min(answer.position, results + added)
-            merged.insert(place, rawjson.raw(self.write_result(answer)))
+            place = places[min(answer.position - added, len(results))]
+            merged.insert(place + added, rawjson.raw(self.write_result(answer)))
         return merged
 
     def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
@@ -327,15 +323,10 @@ def located(role: Any, found: Sequence[tuple[Passage, Path]], **rest: Any) -> Lo
     return Message(known, tuple(p for p, _ in found), **rest), tuple(path for _, path in found)
 
 
-def word(value: Any) -> str:
-    """A name or an id, which clients also send as null."""
-    return value if isinstance(value, str) else ""
-
-
 def without(value: Json, *keys: str) -> Json:
     return {key: each for key, each in value.items() if key not in keys}
 
 
 def by_script(call: Json) -> bool:
     """Whether code that the model wrote made a call, and waits for its result."""
-    return mapping(call.get("caller")).get("type") not in (None, "direct")
+    return inside(call, "caller", "type") not in (None, "direct")

@@ -33,7 +33,7 @@ class Blocks(Dialect):
         def merged(content: Raw) -> list[Raw]:
             if isinstance(given := rawjson.decode(content), str):
                 content = rawjson.raw([{"type": "text", "text": content}])
-            results = sum(map(self.is_result, objects(given)))
+            results = range(sum(map(self.is_result, objects(given))))
             return self.with_results(rawjson.elements(content), results, answers)
 
         if not following or rawjson.decode(following[0]).get("role") != "user":

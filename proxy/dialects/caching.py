@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 
-from . import markers
-from .base import option, word
+from .base import option
 from .prompt import Prompt
-from .rawjson import mapping
+from .rawjson import mapping, word
 
 _MINUTE, _HOUR, _DAY = 60, 3_600, 86_400
 _DURATION = re.compile(r"(\d{1,4})([mh])")
@@ -26,22 +25,10 @@ def predates_claude_4_5(model: str) -> bool:
     return bool(_BEFORE_CLAUDE_4_5.search(model))
 
 
-def takes_markers(prompt: Prompt) -> bool:
-    """Whether the format has markers, and the request holds the history that they would go on."""
-    dialect = prompt.dialect
-    return dialect.markers is not None and not dialect.continues(prompt.fields)
-
-
-def own_markers(prompt: Prompt) -> list[str]:
-    """The `ttl` of each of the client's cache markers, in the order of the prefix."""
-    in_items = (ttl for item in prompt.items for ttl in item.ttls)
-    return [*prompt.toolset.ttls, *in_items, *filter(None, [markers.at_top(prompt.fields)])]
-
-
 def lifetime(prompt: Prompt) -> float:
     """Seconds without use after which the provider may have dropped the history from its cache."""
     if is_claude(prompt.model):
-        return _seconds(next(reversed(own_markers(prompt)), "")) or 5 * _MINUTE
+        return _seconds(prompt.last_ttl) or 5 * _MINUTE
     if ttl := _seconds(word(mapping(option(prompt.fields, "prompt_cache_options")).get("ttl"))):
         return ttl
     gpt = _OPENAI.search(prompt.model)

@@ -6,14 +6,13 @@ from collections.abc import Collection, Sequence
 
 from leadrope.policies.history.messages import Call, Result, Tool
 
-from . import rawjson, safety
-from .base import Answer, Fields, Located, by_script, located, option, texts, without, word
+from . import markers, rawjson, safety
+from .base import Answer, Fields, Located, by_script, located, option, texts, without
 from .caching import is_claude
 from .chat_stream import ChatStream, call_name, function_of, has_hidden_call
 from .framing import ServerSentEvents
-from .markers import CacheControl, Markers
 from .openai import OpenAI, well_formed
-from .rawjson import Json, mapping, objects
+from .rawjson import Json, mapping, objects, word
 from .stream import Stream, fold, hidden_as
 
 # Where gateways put thinking: lists of blocks, and bare signatures.
@@ -69,8 +68,8 @@ def joined_message(messages: Sequence[Json], hidden: Collection[str]) -> Json:
 
 class Chat(OpenAI):
     name = "chat"
-    suffix = "/chat/completions"
-    markers: Markers | None = CacheControl()
+    suffixes: tuple[str, ...] = ("/chat/completions",)
+    marker = markers.FIELD
     safe = safety.CHAT
 
     def read(self, item: Json) -> Located:
@@ -109,11 +108,10 @@ class Chat(OpenAI):
             message["content"] = kept or ""
         return message
 
-    def read_tool(self, spec: Json) -> Tool:
+    def read_tools(self, spec: Json) -> list[Tool]:
         function = function_of(spec)
-        return Tool(
-            call_name(spec), "", mapping(function.get("parameters")), bool(function.get("strict"))
-        )
+        schema = mapping(function.get("parameters"))
+        return [Tool(call_name(spec), "", schema, bool(function.get("strict")))]
 
     def write_tool(self, tool: Tool) -> Json:
         function: Json = {"name": tool.name, "description": tool.description}

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from leadrope.policies.history.messages import parse_json
 
 from . import billing, rawjson
-from .base import without, word
-from .rawjson import Json, mapping, objects
+from .base import without
+from .rawjson import Json, mapping, objects, word
 from .stream import Stream, fold, hidden_as
 
 _BILLED_BY = ("model", "service_tier")

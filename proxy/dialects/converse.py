@@ -13,13 +13,12 @@ from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
-from . import rawjson, safety
+from . import markers, rawjson, safety
 from .aws_events import AwsEvents
-from .base import Answer, Fields, Located, located, texts, word
+from .base import Answer, Fields, Located, located, texts
 from .blocks import Blocks
 from .envelopes import OnBedrock
-from .markers import CachePoint
-from .rawjson import Json, Path, mapping, objects
+from .rawjson import Json, Path, inside, mapping, objects, word
 from .stream import Stream, fold, hidden_as
 
 _THINKING = "reasoningContent"
@@ -36,7 +35,7 @@ def _is_hidden(block: Json, hidden: Collection[str]) -> bool:
 
 
 def _blocks(reply: Json) -> list[Json]:
-    return objects(mapping(mapping(reply.get("output")).get("message")).get("content"))
+    return objects(inside(reply, "output", "message", "content"))
 
 
 def _passages(item: Json) -> Iterator[tuple[Passage, Path]]:
@@ -55,26 +54,24 @@ def _passages(item: Json) -> Iterator[tuple[Passage, Path]]:
 
 def _uncited(block: Any) -> Any:
     """Text with citations as plain text, which is how a stream delivers it."""
-    cited = objects(mapping(mapping(block).get("citationsContent")).get("content"))
+    cited = objects(inside(block, "citationsContent", "content"))
     return {"text": "".join(word(part.get("text")) for part in cited)} if cited else block
 
 
 class Converse(OnBedrock, Blocks):
     name = "converse"
-    operations = "/converse", "/converse-stream"
+    suffixes = "/converse", "/converse-stream"
     counted = "input", "converse"
     tools_at = "toolConfig", "tools"
-    markers = CachePoint()
+    marker = markers.POINT
+    model_at = "trace", "promptRouter", "invokedModelId"  # named only if a router has chosen it
     safe = safety.CONVERSE
     usage_format = "aws", "default"
 
     def read(self, item: Json) -> Located:
         calls = tuple(
-            Call(
-                word(call.get("name")), rawjson.text(call.get("input")), word(call.get("toolUseId"))
-            )
-            for call in map(_call_in, objects(item.get("content")))
-            if call
+            Call(word(use.get("name")), rawjson.text(use.get("input")), word(use.get("toolUseId")))
+            for use in filter(None, map(_call_in, objects(item.get("content"))))
         )
         return located(item.get("role"), list(_passages(item)), calls=calls)
 
@@ -85,9 +82,7 @@ class Converse(OnBedrock, Blocks):
     def signature(self, item: Json, model: str) -> str:
         thoughts = [mapping(b[_THINKING]) for b in objects(item.get("content")) if _THINKING in b]
         last = thoughts[-1] if thoughts else {}
-        return word(
-            mapping(last.get("reasoningText")).get("signature") or last.get("redactedContent")
-        )
+        return word(inside(last, "reasoningText", "signature") or last.get("redactedContent"))
 
     def is_result(self, block: Json) -> bool:
         return "toolResult" in block
@@ -95,13 +90,9 @@ class Converse(OnBedrock, Blocks):
     def is_thinking(self, block: Json) -> bool:
         return _THINKING in block
 
-    def read_tools(self, specs: Sequence[Json]) -> Iterator[Tool]:
-        return (self.read_tool(spec) for spec in specs if "toolSpec" in spec)
-
-    def read_tool(self, spec: Json) -> Tool:
-        spec = mapping(spec.get("toolSpec"))
-        schema = mapping(spec.get("inputSchema")).get("json")
-        return Tool(word(spec.get("name")), parameters=mapping(schema))
+    def read_tools(self, spec: Json) -> list[Tool]:
+        name, schema = inside(spec, "toolSpec", "name"), inside(spec, "toolSpec", "inputSchema")
+        return [Tool(word(name), parameters=mapping(inside(schema, "json")))] if name else []
 
     def write_tool(self, tool: Tool) -> Json:
         schema = {"inputSchema": {"json": tool.parameters}}
@@ -114,12 +105,7 @@ class Converse(OnBedrock, Blocks):
         return reply.get("stopReason") not in ("tool_use", "end_turn", "max_tokens")
 
     def tier(self, reply: Json) -> str:
-        return word(mapping(reply.get("serviceTier")).get("type"))
-
-    def answered_by(self, reply: Json) -> str:
-        """A reply names its model only if a router has chosen it."""
-        router = mapping(mapping(reply.get("trace")).get("promptRouter"))
-        return word(router.get("invokedModelId"))[:200]
+        return word(inside(reply, "serviceTier", "type"))
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         shown = [b for reply in rounds for b in _blocks(reply) if not _is_hidden(b, hidden)]
@@ -143,7 +129,7 @@ class Converse(OnBedrock, Blocks):
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         """A cache point that the client put in its own copy of the reply goes to the end."""
-        points = [b for b in objects(rawjson.decode(seen[-1]).get("content")) if "cachePoint" in b]
+        points = [b for b in objects(rawjson.decode(seen[-1]).get("content")) if self.marker in b]
         kept = [m for m in super().standing_for(rounds, seen) if rawjson.decode(m)["content"]]
         return [*kept[:-1], *(rawjson.extend(last, ["content"], points[-1:]) for last in kept[-1:])]
 

@@ -39,12 +39,11 @@ class Vertex(Anthropic):
 class OnBedrock(Dialect):
     """What Bedrock's two APIs share: their paths, their errors and the route that counts tokens."""
 
-    operations: tuple[str, str]  # the ends of its paths: for a whole reply, and for a stream
     counted: tuple[str, ...]  # where its request stands in the body of one that counts
     previews = ("/count-tokens",)
 
     def matches(self, path: str) -> bool:
-        return path.endswith(self.operations) and bool(_BEDROCK_MODEL.search(path))
+        return path.endswith(self.suffixes) and bool(_BEDROCK_MODEL.search(path))
 
     def model(self, path: str, request: Fields) -> str:
         return unquote(named[1]) if (named := _BEDROCK_MODEL.search(path)) else ""
@@ -53,7 +52,7 @@ class OnBedrock(Dialect):
         return self.counted
 
     def streaming(self, path: str, query: str, request: Fields, kind: str) -> Streaming | None:
-        asked = kind != "application/json" and path.endswith(self.operations[1])
+        asked = kind != "application/json" and path.endswith("-stream")
         return self.stream if asked or kind == aws_events.CONTENT_TYPE else None
 
     def error(self, status: int, code: str, message: str) -> Json:
@@ -65,7 +64,7 @@ class Invoke(OnBedrock, Anthropic):
     """Every vendor's models share this route, each with a body of its own. Claude's are read."""
 
     name = "bedrock"
-    operations = "/invoke", "/invoke-with-response-stream"
+    suffixes = "/invoke", "/invoke-with-response-stream"
     counted = "input", "invokeModel", "body"
 
     def matches(self, path: str) -> bool:

@@ -6,10 +6,9 @@ A thought signature must come back on its part. Unlike Claude's, it does not bin
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 from urllib.parse import unquote
 
 from msgspec import Raw
@@ -17,7 +16,7 @@ from msgspec import Raw
 from leadrope.policies.history.messages import Call, Passage, Tool
 
 from . import billing, rawjson, safety
-from .base import Answer, Dialect, Fields, Located, Outgoing, Streaming, located, option, word
+from .base import Answer, Dialect, Fields, Located, Outgoing, Streaming, located, option
 from .framing import JsonArray
 from .gemini_parts import (
     SILENCE,
@@ -33,7 +32,7 @@ from .gemini_parts import (
     with_parts,
 )
 from .gemini_stream import GeminiEvents, GeminiStream
-from .rawjson import Json, Path, mapping, objects
+from .rawjson import Json, Path, mapping, objects, word
 from .stream import Stream
 
 _STREAMED = ":streamGenerateContent"
@@ -42,6 +41,11 @@ _NOTES = "leadrope"  # the key of the notes on a response that is not text
 _COUNTED = "generateContentRequest"
 _TIER_PREFIX = re.compile(r"^(service_tier_?|on_demand_?)?(.*unspecified)?", re.I)
 _STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
+
+
+def _read_function(function: Json) -> Tool:
+    schema = function.get("parameters") or get(function, "parametersJsonSchema")
+    return Tool(word(function.get("name")), parameters=mapping(schema))
 
 
 def _nullable(schema: Json) -> Json:
@@ -58,16 +62,14 @@ def _letters(entries: Sequence[Raw]) -> str:
 
 class Gemini(Dialect):
     name = "gemini"
-    suffix = ":generateContent"
+    suffixes = ":generateContent", _STREAMED
     previews = (":countTokens",)
     history = "contents"
     system = "systemInstruction"
     most_tools = 512
+    model_at = ("modelVersion",)
     usage_format = "google", "default"
     safe = safety.GEMINI
-
-    def matches(self, path: str) -> bool:
-        return path.endswith((self.suffix, _STREAMED))
 
     def previewed_at(self, body: bytes) -> tuple[str, ...]:
         """Google AI counts either bare contents, or a whole request under a key of its own."""
@@ -119,13 +121,9 @@ class Gemini(Dialect):
         listed = rawjson.extend(listed, (index, spelled(group, _FUNCTIONS)), added)
         return outgoing._replace(fields=outgoing.fields | {"tools": listed})
 
-    def read_tools(self, specs: Sequence[Json]) -> Iterator[Tool]:
+    def read_tools(self, spec: Json) -> list[Tool]:
         """Hosted tools are left out: older models refuse a function beside them."""
-        return (self.read_tool(each) for spec in specs for each in objects(get(spec, _FUNCTIONS)))
-
-    def read_tool(self, spec: Json) -> Tool:
-        schema = spec.get("parameters") or get(spec, "parametersJsonSchema")
-        return Tool(word(spec.get("name")), parameters=mapping(schema))
+        return [*map(_read_function, objects(get(spec, _FUNCTIONS)))]
 
     def write_tool(self, tool: Tool) -> Json:
         # The API refuses an object that has no properties.
@@ -157,9 +155,6 @@ class Gemini(Dialect):
     def tier(self, reply: Json) -> str:
         usage = mapping(reply.get("usageMetadata"))
         return _TIER_PREFIX.sub("", word(usage.get("serviceTier") or usage.get("trafficType")))
-
-    def answered_by(self, reply: Json) -> str:
-        return word(reply.get("modelVersion"))[:200]
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
         if not candidate_of(rounds[-1]):  # the prompt was blocked
@@ -196,16 +191,9 @@ class Gemini(Dialect):
         if not results:
             entry = {"role": "user", "parts": [*map(self.write_result, answers)]}
             return [rawjson.raw(entry), *following]
-
-        def merged(listed: Raw) -> list[Any]:
-            parts: list[Any] = rawjson.elements(listed)
-            places = [*results, results[-1] + 1]
-            for added, answer in enumerate(answers):
-                place = places[min(answer.position - added, len(results))]
-                parts.insert(place + added, self.write_result(answer))
-            return parts
-
-        return [rawjson.edit(following[0], ["parts"], merged), *following[1:]]
+        parts = rawjson.elements(rawjson.fields(following[0])["parts"])
+        merged = self.with_results(parts, results, answers)
+        return [rawjson.replace(following[0], ["parts"], merged), *following[1:]]
 
     def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
         """A client may keep each chunk of a stream as an entry."""

@@ -11,8 +11,7 @@ from leadrope.policies.history import status
 from leadrope.policies.history.messages import Call, Passage, Result, digest
 
 from . import rawjson
-from .base import word
-from .rawjson import Json, Path, mapping, objects
+from .rawjson import Json, Path, mapping, objects, word
 from .stream import hidden_as
 
 SILENCE = {"text": ""}  # SDKs drop a reply that has a content with no parts

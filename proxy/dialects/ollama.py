@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from leadrope.policies.history.messages import Result, digest
 
 from . import billing, rawjson, safety
-from .base import Answer, Fields, Located, located, option, texts, word
+from .base import Answer, Fields, Located, located, option, texts
 from .chat import Chat, joined_message, read_call
 from .framing import JsonLines
-from .rawjson import Json, mapping, objects
+from .rawjson import Json, mapping, objects, word
 from .stream import Stream, fold
 
 _SILENCE = {"role": "assistant", "content": ""}
@@ -18,8 +18,8 @@ _SILENCE = {"role": "assistant", "content": ""}
 
 class Ollama(Chat):
     name = "ollama"
-    suffix = "/api/chat"
-    markers = None
+    suffixes = ("/api/chat",)
+    marker = ""
     safe = safety.OLLAMA
 
     def read(self, item: Json) -> Located:

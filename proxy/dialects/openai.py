@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from leadrope.policies.history.messages import Tool, parse_json
 
-from .base import Dialect, word
-from .rawjson import Json
+from .base import Dialect
+from .rawjson import Json, word
 
 
 class OpenAI(Dialect, ABC):

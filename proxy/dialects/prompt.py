@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from msgspec import Raw, structs
@@ -23,8 +21,8 @@ from ..support.errors import Unreadable
 from ..support.prices import Prices
 from ..support.usage import Usage
 from . import billing, media, rawjson, safety
-from .base import Dialect, Fields, Outgoing
-from .markers import at_top, ttls
+from .base import Dialect, Fields, Outgoing, without
+from .markers import FIELD, at_top, ttls
 from .rawjson import Json, Path
 
 _MOST_TOOLSETS = 50  # items of one history whose tools are read
@@ -69,6 +67,9 @@ class Toolset:
         return Toolset(tools, self.tokens + other.tokens, self.ttls + other.ttls, specs)
 
 
+_NO_TOOLS = Toolset()
+
+
 @dataclass
 class Item:
     """One element of a history. Agents resend it many times, so all work on it is kept."""
@@ -76,6 +77,7 @@ class Item:
     dialect: Dialect
     reading: Reading
     paths: tuple[Path, ...]
+    checksum: bytes  # of its JSON
     ttls: tuple[str, ...] = ()  # of its cache markers
     toolset: Toolset | None = None  # that it declares
     _edited: tuple[list[Edit], Raw] | None = None
@@ -120,7 +122,7 @@ class Item:
         return data
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Prompt:
     """A whole conversation: first what the request does not carry in its history, then the rest."""
 
@@ -142,6 +144,17 @@ class Prompt:
         return self.toolset.tokens + sum(item.tokens for item in self.items)
 
     @cached_property
+    def ttls(self) -> list[str]:
+        """Of the client's cache markers, in the order of the prefix."""
+        in_items = [ttl for item in self.items for ttl in item.ttls]
+        return [*self.toolset.ttls, *in_items, *filter(None, [at_top(self.fields)])]
+
+    @property
+    def last_ttl(self) -> str:
+        """It tells for how long the history is cached, since markers for an hour come first."""
+        return self.ttls[-1] if self.ttls else ""
+
+    @cached_property
     def allows_hidden_round(self) -> bool:
         for item, data in zip(reversed(self.items), reversed(self.data), strict=True):
             if item.reading.message.role in ("user", "tool"):
@@ -159,10 +172,7 @@ class Prompt:
 
     def usage(self, reply: Json, headers: Mapping[str, str], prices: Prices) -> Usage:
         """What a reply to this prompt has used."""
-        usage = self.dialect.usage(reply, headers)
-        if usage.cache_write:  # Markers for an hour come before any others, so the last one tells.
-            marked = [*self.toolset.ttls, *(ttl for item in self.items for ttl in item.ttls)]
-            usage = self.dialect.usage(reply, headers, at_top(self.fields) or "".join(marked[-1:]))
+        usage = self.dialect.usage(reply, headers, self.last_ttl)
         if usage.billed is None or billing.is_repeated(headers):
             return usage
         # The operator's price outranks the reply's: a gateway may know nothing of a discount.
@@ -199,10 +209,9 @@ class PromptReader:
         data += dialect.items(fields)
         items = [self._item(dialect, scope, model, each) for each in data]
         tools = dialect.tools(known)
-        toolset = self._toolset(dialect, scope, tools) if tools else Toolset()
-        toolset = reduce(
-            or_, [item.toolset for item in items if item.toolset][:_MOST_TOOLSETS], toolset
-        )
+        toolset = self._toolset(dialect, scope, tools) if tools else _NO_TOOLS
+        for declared in [item.toolset for item in items if item.toolset][:_MOST_TOOLSETS]:
+            toolset |= declared
         return Prompt(dialect, model, fields, items, data, sent_from, toolset, asked_for)
 
     def read(self, dialect: Dialect, model: str, data: Raw) -> Item:
@@ -212,14 +221,9 @@ class PromptReader:
         message = media.restored(item, message)
         if message.role == "assistant" and (signature := dialect.signature(item, model)):
             message = replace(message, signature=digest(signature))
-        specs = dialect.tools_in(item)
-        return Item(
-            dialect,
-            read(message, self._markers),
-            paths,
-            ttls(item),
-            _toolset(dialect, specs, data) if specs else None,
-        )
+        toolset = _toolset(dialect, specs, data) if (specs := dialect.tools_in(item)) else None
+        reading = read(message, self._markers)
+        return Item(dialect, reading, paths, xxh3_128_digest(data), ttls(item), toolset)
 
     def _item(self, dialect: Dialect, scope: str, model: str, data: Raw) -> Item:
         key = dialect.name, scope, model, xxh3_128_digest(data)
@@ -237,13 +241,14 @@ class PromptReader:
 
 
 def _toolset(dialect: Dialect, specs: list[Json], data: Raw) -> Toolset:
-    tools = {tool.name: tool for tool in dialect.read_tools(specs)}
     size = tokens.count(bytes(data).decode())
+    tools: dict[str, Tool] = {}
     loaded: dict[str, Spec] = {}
     for spec in specs:
-        if not spec.get("defer_loading"):  # such a tool is billed only once the model asks for it
-            text = rawjson.encode({key: spec[key] for key in spec if key != "cache_control"})
-            names = [tool.name[:200] for tool in dialect.read_tools([spec])]  # of a whole group
-            share = size * len(text) // len(data) // (len(names) or 1)
-            loaded |= dict.fromkeys(names, Spec(xxh3_64_intdigest(text), share))
+        group = dialect.read_tools(spec)
+        tools |= {tool.name: tool for tool in group}
+        if not spec.get("defer_loading"):  # Such a tool is billed only once the model asks for it.
+            text = rawjson.encode(without(spec, FIELD))
+            share = size * len(text) // len(data) // (len(group) or 1)
+            loaded |= {tool.name[:200]: Spec(xxh3_64_intdigest(text), share) for tool in group}
     return Toolset(tools, size, ttls(specs), loaded)

@@ -94,3 +94,15 @@ def objects(value: Any) -> list[Json]:
 
 def mapping(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
+
+
+def inside(value: Any, *names: str) -> Any:
+    """What stands under these names in nested objects, or None."""
+    for name in names:
+        value = mapping(value).get(name)
+    return value
+
+
+def word(value: Any) -> str:
+    """A name or an id, which clients also send as null."""
+    return value if isinstance(value, str) else ""

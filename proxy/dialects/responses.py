@@ -3,29 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, dropwhile, takewhile
+from itertools import dropwhile, takewhile
 
 from msgspec import Raw
 
 from leadrope.policies.history.messages import Call, Passage, Result, Tool
 
 from . import billing, rawjson, safety
-from .base import (
-    Answer,
-    Fields,
-    Located,
-    Outgoing,
-    by_script,
-    located,
-    option,
-    texts,
-    without,
-    word,
-)
+from .base import Answer, Fields, Located, Outgoing, by_script, located, option, texts, without
 from .caching import is_claude
 from .framing import NamedEvents
 from .openai import OpenAI, well_formed
-from .rawjson import Json, Path, mapping, objects
+from .rawjson import Json, Path, mapping, objects, word
 from .responses_stream import ResponsesStream, as_shown, lists_hidden_tools
 from .stream import Stream
 
@@ -65,7 +54,7 @@ def _outputs(item: Json) -> Iterator[tuple[Passage, Path]]:
 
 class Responses(OpenAI):
     name = "responses"
-    suffix = "/responses"
+    suffixes = ("/responses",)
     previews = ("/responses/compact", "/responses/input_tokens")
     history = "input"
     system = "instructions"
@@ -119,24 +108,18 @@ class Responses(OpenAI):
         history = list(outgoing.history)
         for index, data in enumerate(history):
             if specs := self.tools_in(rawjson.decode(data)):
-                plain = [
-                    i
-                    for i, spec in enumerate(specs)
-                    if spec.get("name") == "functions" and "tools" in spec
-                ]
-                path: Path = ("tools", plain[0], "tools") if plain else ("tools",)
-                history[index] = rawjson.extend(data, path, map(self.write_tool, tools))
+                names = [spec.get("name") if "tools" in spec else None for spec in specs]
+                group: Path = (names.index("functions"), "tools") if "functions" in names else ()
+                added = map(self.write_tool, tools)
+                history[index] = rawjson.extend(data, ("tools", *group), added)
                 break
         return outgoing._replace(history=history)
 
-    def read_tools(self, specs: Sequence[Json]) -> Iterator[Tool]:
-        for spec in specs:
-            members = objects(spec.get("tools")) if spec.get("type") == "namespace" else [spec]
-            yield from map(self.read_tool, members)
-
-    def read_tool(self, spec: Json) -> Tool:
+    def read_tools(self, spec: Json) -> list[Tool]:
+        if spec.get("type") == "namespace":
+            return [tool for each in objects(spec.get("tools")) for tool in self.read_tools(each)]
         name = word(spec.get("name")) or word(spec.get("type"))
-        return Tool(name, "", mapping(spec.get("parameters")), bool(spec.get("strict")))
+        return [Tool(name, "", mapping(spec.get("parameters")), bool(spec.get("strict")))]
 
     def write_tool(self, tool: Tool) -> Json:
         spec = {"type": "function", "name": tool.name, "description": tool.description}
@@ -175,10 +158,8 @@ class Responses(OpenAI):
         return mapping(reply.get("incomplete_details")).get("reason") == "content_filter"
 
     def ran_tools(self, reply: Json) -> bool:
-        calls = (
-            item for item in self.reply_items(reply) if word(item.get("type")).endswith("_call")
-        )
-        return any("call_id" not in call for call in calls)
+        items = self.reply_items(reply)
+        return any(word(i.get("type")).endswith("_call") and "call_id" not in i for i in items)
 
     def counts(self, reply: Json) -> billing.Counts:
         searches = sum(map(_is_search, self.reply_items(reply)))
@@ -208,7 +189,7 @@ class Responses(OpenAI):
 
     def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
         """A reply is several items: it starts at the first one that the rounds hold too."""
-        said = {each for item in rounds for each in self._identifiers(item)}
+        said = self._identifiers(*rounds)
         return len([*takewhile(lambda item: said.isdisjoint(self._identifiers(item)), turn)])
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
@@ -218,28 +199,26 @@ class Responses(OpenAI):
     def is_among(self, rounds: Sequence[Raw], earlier: Raw) -> bool:
         """A reply can open with items that are not the model's words, such as a compaction."""
         item = rawjson.decode(earlier)
-        if "role" in item or self.read(item)[0].role != "system":
-            return False
-        return not {*self._identifiers(earlier)}.isdisjoint(chain(*map(self._identifiers, rounds)))
+        is_a_note = "role" not in item and self.read(item)[0].role == "system"
+        return is_a_note and bool(self._identifiers(earlier) & self._identifiers(*rounds))
 
     def after(self, rounds: Sequence[Raw], later: list[Raw]) -> list[Raw]:
         """A hosted tool's output ends a turn, though the reply goes on."""
-        said = {each for item in rounds for each in self._identifiers(item)}
-        return list(dropwhile(lambda item: not said.isdisjoint(self._identifiers(item)), later))
+        said = self._identifiers(*rounds)
+        return list(dropwhile(lambda item: said & self._identifiers(item), later))
 
-    def _identifiers(self, data: Raw) -> Iterator[str]:
-        """What an item is known by. Clients keep its id, or its content, or both."""
-        item = rawjson.decode(data)
-        message = self.read(item)[0]
-        words = ""
-        if message.role == "assistant":
-            words = "".join(passage.text for passage in message.passages).strip()
-        elif message.role == "tool" and item.get("type") != "function_call_output":
-            words = f"{item.get('type')} {item.get('call_id')}"
-        calls = (call.signature for call in message.calls)
-        return filter(
-            None, (word(item.get("id")), word(item.get("encrypted_content")), words, *calls)
-        )
+    def _identifiers(self, *items: Raw) -> set[str]:
+        """What these items are known by. Clients keep an item's id, or its content, or both."""
+        found = set()
+        for item in map(rawjson.decode, items):
+            message = self.read(item)[0]
+            found |= {word(item.get("id")), word(item.get("encrypted_content"))}
+            found |= {call.signature for call in message.calls}
+            if message.role == "assistant":
+                found.add("".join(passage.text for passage in message.passages).strip())
+            elif message.role == "tool" and item.get("type") != "function_call_output":
+                found.add(f"{item.get('type')} {item.get('call_id')}")
+        return found - {""}
 
 
 def _has_reasoning(items: Sequence[Raw]) -> bool:

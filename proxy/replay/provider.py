@@ -46,7 +46,7 @@ class PromptCache:
 def _marked(prompt: Prompt) -> list[int]:
     """Which of the tools, at 0, and the items after them have a marker."""
     ttls = [prompt.toolset.ttls, *(item.ttls for item in prompt.items)]
-    at_top = len(caching.own_markers(prompt)) > sum(map(len, ttls))
+    at_top = len(prompt.ttls) > sum(map(len, ttls))
     return [index for index, each in enumerate(ttls) if each] + [len(prompt.items)] * at_top
 
 

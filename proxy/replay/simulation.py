@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 from msgspec.structs import replace
 
-from ..dialects import caching, rawjson
+from ..dialects import rawjson
 from ..dialects.prompt import Prompt, PromptReader
 from ..ledger import split
 from ..ledger.totals import nano
@@ -60,7 +60,7 @@ class Simulation:
         found = self._split(flow.reply, price, direct)
         if is_billed:
             carried.charge(found, price, direct)
-            is_marked = caching.own_markers(ours) and not caching.own_markers(own)
+            is_marked = ours.ttls and not own.ttls
             discount = self._tally.price(reply, proxied).discount(proxied) if is_marked else 0
             self._tally.enter(recording, direct, proxied, found, markers_would_save=nano(discount))
 

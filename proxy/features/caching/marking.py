@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec import Raw
 
-from ...dialects import Outgoing, rawjson
-from ...dialects.markers import FIELD, Markers, at_top, ttls
+from ...dialects import Outgoing, markers, rawjson
+from ...dialects.markers import FIELD, at_top, ttls
 from ...dialects.rawjson import Json, objects
 from ...values import Request
 
@@ -16,9 +16,9 @@ _BLOCK_LISTS = ("content", "tool_calls", "thinking_blocks", "reasoning_details")
 class Marking:
     """One request, while markers are added to it. Its instructions count as the first item."""
 
-    def __init__(self, markers: Markers, request: Request, outgoing: Outgoing) -> None:
+    def __init__(self, request: Request, outgoing: Outgoing) -> None:
         self.added = 0
-        self._markers = markers
+        self._given = outgoing
         self._dialect = dialect = request.prompt.dialect
         self._fields = dict(outgoing.fields)
         instructions = dialect.instructions(outgoing.fields)
@@ -32,6 +32,8 @@ class Marking:
 
     @property
     def outgoing(self) -> Outgoing:
+        if not self.added:
+            return self._given
         if not self._has_instructions:
             return Outgoing(self._fields, self._items)
         system = rawjson.fields(self._items[0])["content"]
@@ -87,19 +89,19 @@ class Marking:
                 return True
             if self._may_follow(content[at]):
                 blocks = rawjson.elements(rawjson.fields(data)["content"])
-                self._items[index] = rawjson.replace(
-                    data, ["content"], self._marked(blocks, at, ttl)
-                )
+                marked = self._marked(blocks, at, ttl)
+                self._items[index] = rawjson.replace(data, ["content"], marked)
                 return True
         return False
 
     def _may_follow(self, block: Json) -> bool:
         is_scripted = block.get("tool_use_id", block.get("id")) in self._scripted
-        return self._markers.may_follow(block) and not is_scripted
+        return markers.may_follow(block) and not is_scripted
 
     def _marked(self, blocks: list[Raw], index: int, ttl: str) -> list[Raw]:
         self.added += 1
-        return [*blocks[:index], *self._markers.marked(blocks[index], ttl), *blocks[index + 1 :]]
+        marked = markers.marked(blocks[index], self._dialect.marker, ttl)
+        return [*blocks[:index], *marked, *blocks[index + 1 :]]
 
 
 def _blocks(item: Json) -> int:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from msgspec import Raw
-from xxhash import xxh3_128
+from xxhash import xxh3_128_hexdigest
 
 from ...dialects import rawjson
 from ...dialects.prompt import Prompt
@@ -16,9 +16,11 @@ from ...values import Request
 _SMALLEST = 400  # tokens; no model caches less
 _VOID_THE_HISTORY = ("tool_choice", "thinking", "reasoning_effort")
 
+Part = Literal["tools", "system", "history"]
+
 
 class Prefix(NamedTuple):
-    part: Literal["tools", "system", "history"]
+    part: Part
     items: int  # that it reaches into
     but_last: bool  # it stops before their last block, which may be a date or a question
     tokens: int
@@ -38,74 +40,40 @@ def prefixes(request: Request) -> list[Prefix]:
 def _prefixes(request: Request) -> Iterator[Prefix]:
     prompt, end = request.prompt, len(request.prompt.items)
     system = len([*takewhile(lambda item: item.reading.message.role == "system", prompt.items)])
-    walk = _Walk(prompt)
-    yield Prefix("tools", 0, False, walk.tokens, tools := walk.digest)
+    # The tools count in any order, since a conversation's first one is restored.
+    checksums = sorted(spec.checksum for spec in prompt.toolset.specs.values())
+    tools = f"{prompt.model} {checksums}".encode()
+    yield Prefix("tools", 0, False, prompt.toolset.loaded_tokens, xxh3_128_hexdigest(tools))
     if system:
-        last = walk.to(system)
-        if last.without_end != tools:
-            yield Prefix("system", system, True, walk.tokens - last.end_tokens, last.without_end)
-        yield Prefix("system", system, False, walk.tokens, last.whole)
-    if end == system:
-        return
-    walk.add(*(prompt.fields.get(name, b"") for name in _VOID_THE_HISTORY))
-    opening = walk.digest
-    # A turn at the very end is a start that the client has written for the model.
-    replies = (turn.first for turn in reversed(request.trace.turns) if turn.last < end - 1)
-    before = walk.to(reply) if (reply := next(replies, 0)) > system else None
-    last = walk.to(end)
-    if last.without_end != opening:
+        yield from _ends_of("system", prompt, tools, range(system))
+    if end > system:
+        seed = b"".join([tools, *(prompt.fields.get(name, b"") for name in _VOID_THE_HISTORY)])
+        # A turn at the very end is a start that the client has written for the model.
+        replies = (turn.first for turn in reversed(request.trace.turns) if turn.last < end - 1)
+        yield from _ends_of("history", prompt, seed, range(system, end), next(replies, 0))
+
+
+def _ends_of(
+    part: Part, prompt: Prompt, seed: bytes, items: range, end_before: int = 0
+) -> Iterator[Prefix]:
+    """The part with its last block and without. The request before had `end_before` items."""
+    end, last = items.stop, prompt.data[items.stop - 1]
+    tokens = prompt.toolset.loaded_tokens + sum(item.tokens for item in prompt.items[:end])
+    but_last, _, whole = _digests(prompt, seed, end)
+    before = _digests(prompt, seed, end_before) if end_before > items.start else ()
+    if (kept := _blocks(last)[:-1]) or len(items) > 1:
+        in_last_block = prompt.items[end - 1].tokens * (1 - sum(map(len, kept)) / len(last))
         # The end of the request before was kept, or the client has dropped its block or message.
-        kept = (before.without_end, before.by_blocks, before.whole) if before else ()
-        yield Prefix("history", end, True, walk.tokens - last.end_tokens, last.without_end, kept)
-    yield Prefix("history", end, False, walk.tokens, last.whole, (before.whole,) if before else ())
+        yield Prefix(part, end, True, tokens - round(in_last_block), but_last, before)
+    yield Prefix(part, end, False, tokens, whole, before[-1:])
 
 
-class _Digests(NamedTuple):
-    """Of a prompt up to one of its items."""
-
-    whole: str
-    without_end: str  # the item's last block, or all of an item that has one
-    by_blocks: str  # what `without_end` would be if the item had one more block
-    end_tokens: int
-
-
-class _Walk:
-    """One pass over a prompt, in the order in which the provider reads it."""
-
-    def __init__(self, prompt: Prompt) -> None:
-        self._prompt = prompt
-        self._hash = xxh3_128(prompt.model.encode())
-        self._done = 0
-        self.tokens = prompt.toolset.loaded_tokens
-        # In any order, since a conversation's first one is restored.
-        self.add(str(sorted(spec.checksum for spec in prompt.toolset.specs.values())).encode())
-
-    @property
-    def digest(self) -> str:
-        return self._hash.hexdigest()
-
-    def add(self, *parts: Raw | bytes) -> None:
-        for part in parts:
-            self._hash.update(part)
-
-    def to(self, end: int) -> _Digests:
-        """Go on to the end of so many items."""
-        *data, last = self._prompt.data[self._done : end]
-        self.tokens += sum(item.tokens for item in self._prompt.items[self._done : end])
-        self._done = end
-        self.add(*data)
-        blocks = _blocks(last)
-        without_end, by_blocks = self._with(blocks[:-1]), self._with(blocks)
-        self.add(last)
-        end_share = 1 - sum(map(len, blocks[:-1])) / len(last)
-        end_tokens = round(self._prompt.items[end - 1].tokens * end_share)
-        return _Digests(self.digest, without_end, by_blocks, end_tokens)
-
-    def _with(self, blocks: list[Raw]) -> str:
-        branch = self._hash.copy()
-        for block in blocks:
-            branch.update(block)
-        return branch.hexdigest()
+def _digests(prompt: Prompt, seed: bytes, end: int) -> tuple[str, ...]:
+    """Of so many items: without the last block, as if one more were left out, and whole."""
+    earlier = b"".join([seed, *(item.checksum for item in prompt.items[: end - 1])])
+    blocks = _blocks(prompt.data[end - 1])
+    endings = b"".join(blocks[:-1]), b"".join(blocks), prompt.items[end - 1].checksum
+    return tuple(xxh3_128_hexdigest(earlier + ending) for ending in endings)
 
 
 def _blocks(item: Raw) -> list[Raw]:

@@ -18,8 +18,8 @@ from propcache import cached_property
 from leadrope.policies.history.messages import digest, strings
 
 from ...dialects import ANTHROPIC
-from ...dialects.base import Fields, word
-from ...dialects.rawjson import Json, mapping, objects
+from ...dialects.base import Fields
+from ...dialects.rawjson import Json, mapping, objects, word
 from ...support import tokens
 from ...support.cache import Cache
 from ..recording import CLAUDE_CODE, Origin, Recording, Reply, raw

@@ -9,8 +9,8 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from ...dialects import RESPONSES
-from ...dialects.base import Fields, word
-from ...dialects.rawjson import Json, mapping, objects
+from ...dialects.base import Fields
+from ...dialects.rawjson import Json, mapping, objects, word
 from ...support.usage import Usage, number
 from ..recording import CODEX, Origin, Recording, Reply, raw
 from ..source import Row

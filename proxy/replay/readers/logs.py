@@ -74,7 +74,7 @@ def _understood(dialect: Dialect, body: Json) -> int:
     return (
         sum(len(message.calls) for message in messages)
         + sum(bool(result and (result.call_id or result.tool)) for result in results)
-        + sum(bool(dialect.read_tool(spec).name) for spec in objects(body.get("tools")))
+        + sum(bool(t.name) for spec in objects(body.get("tools")) for t in dialect.read_tools(spec))
         + (dialect.system in body)
     )
 

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 
 from ...dialects import ANTHROPIC
-from ...dialects.base import word
-from ...dialects.rawjson import Json, mapping, objects
+from ...dialects.rawjson import Json, mapping, objects, word
 from ...support.usage import Usage
 from ..recording import Origin, Recording, Reply, raw
 from ..source import Row

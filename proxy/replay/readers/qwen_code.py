@@ -7,9 +7,8 @@ from typing import Any
 
 from msgspec import Raw
 
-from ...dialects.base import word
 from ...dialects.gemini import Gemini
-from ...dialects.rawjson import Json, mapping, objects
+from ...dialects.rawjson import Json, mapping, objects, word
 from ...support.usage import Usage
 from ..recording import Origin, Recording, Reply, raw
 from ..source import Row
