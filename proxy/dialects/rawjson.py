@@ -50,6 +50,10 @@ def elements(data: Raw) -> list[Raw]:
     return list(decode(data, _ELEMENTS))
 
 
+def is_list(data: Raw | None) -> bool:
+    return data is not None and memoryview(data)[:1] == b"["
+
+
 def raw(value: Any) -> Raw:
     return Raw(msgspec.json.encode(value))
 

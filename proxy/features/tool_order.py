@@ -6,7 +6,7 @@ collects them from several servers, would otherwise miss the cache on every requ
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -50,7 +50,7 @@ class ToolOrder(Feature):
     async def admit(self, request: Request) -> Sequence[Note]:
         prompt = request.prompt
         tools = prompt.dialect.tools(prompt.fields) if len(request.trace.tools) > 1 else None
-        if not (tools and request.active and bytes(tools).startswith(b"[")):
+        if not (tools and request.active and rawjson.is_list(tools)):
             return ()
         spelling = xxh3_64_hexdigest(tools)
         if request.conversation.is_new:
@@ -58,7 +58,7 @@ class ToolOrder(Feature):
             if request.settings.is_on("tool_order") and request.trace.last_signed < 0:
                 self.new_order = Order(spelling, _entries(tools))
         elif (first := await self.store.one(_key(request), Order)) and first.spelling != spelling:
-            if not _are_the_same(entries := _entries(tools), first.entries):
+            if _contents(entries := _entries(tools)) != _contents(first.entries):
                 self.new_order = Order(spelling, entries)  # The cache is lost in any case.
             elif entries != first.entries:
                 self.restored = _arranged(tools, first.entries)
@@ -85,41 +85,34 @@ def _entries(tools: Raw) -> tuple[Entry, ...]:
 def _entry(tool: Raw) -> Entry:
     fields = rawjson.fields(tool)
     has_marker = fields.pop(markers.FIELD, None) is not None
-    members = tuple(each for name in _groups(fields) for each in _entries(fields.pop(name)))
+    members = _entries(fields.pop(group)) if (group := _group_in(fields)) else ()
     content = rawjson.encode([sorted(fields.items()), sorted(each.checksum for each in members)])
     return Entry(xxh3_64_hexdigest(content), has_marker, members)
 
 
-def _groups(fields: dict[str, Raw]) -> list[str]:
+def _group_in(fields: dict[str, Raw]) -> str:
     """The field in which a group lists its members, if this is one."""
-    return [name for name in _GROUPS if bytes(fields.get(name, b"")).startswith(b"[")][:1]
+    return next((name for name in _GROUPS if rawjson.is_list(fields.get(name))), "")
 
 
-def _are_the_same(these: Sequence[Entry], those: Sequence[Entry]) -> bool:
-    def contents(entries: Sequence[Entry]) -> tuple[list[str], int]:
-        return sorted(each.checksum for each in entries), sum(each.has_marker for each in entries)
-
-    return contents(these) == contents(those)
+def _contents(entries: Sequence[Entry]) -> tuple[list[str], int]:
+    """What stays the same in any order."""
+    return sorted(each.checksum for each in entries), sum(each.has_marker for each in entries)
 
 
 def _arranged(tools: Raw, like: Sequence[Entry]) -> Raw:
     """A marker stands for the end of a prefix, so it goes back to the tool that first had it."""
     listed = rawjson.elements(tools)
     by_checksum = {_entry(tool).checksum: tool for tool in listed}
-    own_markers = _markers(listed)
-    arranged = []
-    for entry in like:
-        fields = rawjson.fields(by_checksum[entry.checksum])
+    own_markers = filter(None, (rawjson.fields(tool).get(markers.FIELD) for tool in listed))
+    arranged = [rawjson.fields(by_checksum[entry.checksum]) for entry in like]
+    for fields, entry in zip(arranged, like, strict=True):
         fields.pop(markers.FIELD, None)
-        fields |= {name: _arranged(fields[name], entry.members) for name in _groups(fields)}
+        if group := _group_in(fields):
+            fields[group] = _arranged(fields[group], entry.members)
         if entry.has_marker and (marker := next(own_markers, None)):
             fields[markers.FIELD] = marker
-        arranged.append(fields)
     return rawjson.raw(arranged)
-
-
-def _markers(tools: Sequence[Raw]) -> Iterator[Raw]:
-    return filter(None, (rawjson.fields(tool).get(markers.FIELD) for tool in tools))
 
 
 def _key(request: Request) -> str:

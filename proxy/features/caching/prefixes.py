@@ -77,5 +77,5 @@ def _digests(prompt: Prompt, seed: bytes, end: int) -> tuple[str, ...]:
 
 
 def _blocks(item: Raw) -> list[Raw]:
-    content = rawjson.fields(item).get("content", Raw(b"null"))
-    return rawjson.elements(content) if memoryview(content)[0] == ord("[") else []
+    content = rawjson.fields(item).get("content")
+    return rawjson.elements(content) if content and rawjson.is_list(content) else []
