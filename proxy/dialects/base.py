@@ -50,6 +50,7 @@ class Dialect(ABC):
     name: str
     suffixes: tuple[str, ...]  # how the paths of its requests end, whatever a provider's prefix
     previews: tuple[str, ...] = ()  # suffixes of the routes that count or compact a history
+    counted: tuple[tuple[str, ...], ...] = ()  # where their body may wrap the request
     history = "messages"  # the field that holds the conversation
     system = ""  # the field that holds the instructions, where they stand outside the history
     tools_at: tuple[str, ...] = ("tools",)  # the path to the list of the client's tools
@@ -65,16 +66,16 @@ class Dialect(ABC):
     def matches(self, path: str) -> bool:
         return path.endswith(self.suffixes)
 
-    def previewed_at(self, body: bytes) -> tuple[str, ...]:
-        """The path to the request in the body of a route that counts or compacts."""
-        return ()
-
     def previewed(self, body: bytes) -> bytes:
-        path = self.previewed_at(body)
-        return bytes(rawjson.at(rawjson.fields(body), path) or b"null") if path else body
+        """The request in the body of a route that counts or compacts."""
+        path = self._previewed_at(body)
+        return bytes(rawjson.at(rawjson.fields(body), path) or b"") if path else body
 
     def with_previewed(self, body: bytes, request: bytes) -> bytes:
-        return rawjson.encode(rawjson.replace(Raw(body), self.previewed_at(body), Raw(request)))
+        return rawjson.encode(rawjson.replace(Raw(body), self._previewed_at(body), Raw(request)))
+
+    def _previewed_at(self, body: bytes) -> tuple[str, ...]:
+        return next((path for path in self.counted if rawjson.at(rawjson.fields(body), path)), ())
 
     def model(self, path: str, request: Fields) -> str:
         return word(option(request, "model"))

@@ -61,7 +61,7 @@ def _uncited(block: Any) -> Any:
 class Converse(OnBedrock, Blocks):
     name = "converse"
     suffixes = "/converse", "/converse-stream"
-    counted = "input", "converse"
+    counted = (("input", "converse"),)
     tools_at = "toolConfig", "tools"
     marker = markers.POINT
     model_at = "trace", "promptRouter", "invokedModelId"  # named only if a router has chosen it

@@ -39,7 +39,6 @@ class Vertex(Anthropic):
 class OnBedrock(Dialect):
     """What Bedrock's two APIs share: their paths, their errors and the route that counts tokens."""
 
-    counted: tuple[str, ...]  # where its request stands in the body of one that counts
     previews = ("/count-tokens",)
 
     def matches(self, path: str) -> bool:
@@ -47,9 +46,6 @@ class OnBedrock(Dialect):
 
     def model(self, path: str, request: Fields) -> str:
         return unquote(named[1]) if (named := _BEDROCK_MODEL.search(path)) else ""
-
-    def previewed_at(self, body: bytes) -> tuple[str, ...]:
-        return self.counted
 
     def streaming(self, path: str, query: str, request: Fields, kind: str) -> Streaming | None:
         asked = kind != "application/json" and path.endswith("-stream")
@@ -65,7 +61,7 @@ class Invoke(OnBedrock, Anthropic):
 
     name = "bedrock"
     suffixes = "/invoke", "/invoke-with-response-stream"
-    counted = "input", "invokeModel", "body"
+    counted = (("input", "invokeModel", "body"),)
 
     def matches(self, path: str) -> bool:
         return super().matches(path) and not _ANOTHER_VENDOR.match(self.model(path, {})[-200:])

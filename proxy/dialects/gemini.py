@@ -38,7 +38,6 @@ from .stream import Stream
 _STREAMED = ":streamGenerateContent"
 _FUNCTIONS = "functionDeclarations"
 _NOTES = "leadrope"  # the key of the notes on a response that is not text
-_COUNTED = "generateContentRequest"
 _TIER_PREFIX = re.compile(r"^(service_tier_?|on_demand_?)?(.*unspecified)?", re.I)
 _STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
 
@@ -64,17 +63,13 @@ class Gemini(Dialect):
     name = "gemini"
     suffixes = ":generateContent", _STREAMED
     previews = (":countTokens",)
+    counted = ("generateContentRequest",), ("generate_content_request",)
     history = "contents"
     system = "systemInstruction"
     most_tools = 512
     model_at = ("modelVersion",)
     usage_format = "google", "default"
     safe = safety.GEMINI
-
-    def previewed_at(self, body: bytes) -> tuple[str, ...]:
-        """Google AI counts either bare contents, or a whole request under a key of its own."""
-        fields = rawjson.fields(body)
-        return (key,) if (key := spelled(fields, _COUNTED)) in fields else ()
 
     def model(self, path: str, request: Fields) -> str:
         return unquote(path.rpartition(":")[0].rpartition("/")[2])

@@ -51,7 +51,7 @@ def elements(data: Raw) -> list[Raw]:
 
 
 def is_list(data: Raw | None) -> bool:
-    return data is not None and memoryview(data)[:1] == b"["
+    return data is not None and memoryview(data)[0] == ord("[")
 
 
 def raw(value: Any) -> Raw:

@@ -6,8 +6,8 @@ import asyncio
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import NoReturn, TypeVar
 
 import aiohttp
 from aiohttp import web
@@ -39,16 +39,19 @@ class Relay:
     unread: int  # bytes that may yet be read; the rest of a larger reply is only passed on
     _reply: aiohttp.ClientResponse | None = None  # the upstream's latest
     _body: bytes | None = None  # its body, if it came whole
-    _streaming: tuple[Stream, web.StreamResponse] | None = None  # once the client's has begun
+    _stream: Stream | None = None  # the client's, once it has begun
+    _response: web.StreamResponse = field(init=False)  # to which that is written
 
     async def run(self, rewritten: bytes | None) -> web.StreamResponse:
         try:
             heard = await self.flow.converse(self, rewritten)
-            return await (self._end_stream(heard) if self._streaming else self._send_whole(heard))
+            if self._stream:
+                return await self._end_stream(self._stream, heard)
+            return await self._send_whole(heard)
         except Refusal as refusal:
-            if not self._streaming:
-                raise
-            return await self._fail_stream(refusal.status, str(refusal))
+            if self._stream:
+                await self._fail_stream(self._stream, refusal.status, str(refusal))
+            raise
         finally:
             if self._reply:
                 self._reply.release()
@@ -58,24 +61,23 @@ class Relay:
             self._reply.release()
         sending = self.forwarding.send(self.own_body, body, decode=True)
         self._reply = reply = await self.meanwhile(sending)
-        if not (streaming := await self._stream_for(reply)):
+        if not (stream := await self._stream_for(reply)):
             return await self._whole(reply)
         self._body = None
         try:
-            return await self._streamed(reply, *streaming)
+            return await self._streamed(reply, stream)
         except BaseException:
-            self.flow.broke_off(streaming[0].reply(), reply.headers)
+            self.flow.broke_off(stream.reply(), reply.headers)
             raise
 
     async def meanwhile(self, work: Awaitable[T]) -> T:
         """Wait for the work, and keep the client's idle timers from firing."""
-        if not (self._streaming and self._streaming[0].hid):
+        if not (self._stream and self._stream.hid):
             return await work
-        stream, response = self._streaming
         task = asyncio.ensure_future(work)
         try:
             while not (await asyncio.wait([task], timeout=_KEEP_ALIVE))[0]:
-                await response.write(stream.framing.keep_alive)
+                await self._response.write(self._stream.framing.keep_alive)
             return task.result()
         finally:
             task.cancel()
@@ -105,7 +107,7 @@ class Relay:
             with suppress(ValueError):
                 said = rawjson.decode(self._body)
                 status = self._request.prompt.dialect.error_in(said) or status
-        if status >= 400 or self._streaming:  # a stream cannot go on with a whole reply
+        if status >= 400 or self._stream:  # A stream cannot go on with a whole reply.
             refusal = self._body[:_QUOTED].decode(errors="replace")
             return Heard(status if status >= 400 else 502, reply.headers, refusal=refusal)
         return Heard(status, reply.headers, said if isinstance(said, dict) else None)
@@ -127,9 +129,7 @@ class Relay:
 
     # A stream
 
-    async def _stream_for(
-        self, reply: aiohttp.ClientResponse
-    ) -> tuple[Stream, web.StreamResponse] | None:
+    async def _stream_for(self, reply: aiohttp.ClientResponse) -> Stream | None:
         """The client's stream, ready for this round, if the round comes as one."""
         prompt, caller = self._request.prompt, self._request.caller
         kind = reply.content_type
@@ -137,30 +137,29 @@ class Relay:
         if reply.status != 200 or not begin:
             return None
         hidden = self._request.intercepted
-        if self._streaming and self._streaming[0].withholds:  # the client has seen none of it
-            self._streaming = begin(hidden), self._streaming[1]
-        elif self._streaming:
-            self._streaming[0].next_round()
+        if not self._stream:
+            headers = await self._headers(reply)
+            self._response = web.StreamResponse(reason=reply.reason, headers=headers)
+            await self._response.prepare(self.forwarding.client)
+            self._stream = begin(hidden)
+            self._stream.withholds = bool(hidden) and not prompt.allows_hidden_round
+        elif self._stream.withholds:  # The client has seen none of it.
+            self._stream = begin(hidden)
         else:
-            response = web.StreamResponse(reason=reply.reason, headers=await self._headers(reply))
-            await response.prepare(self.forwarding.client)
-            self._streaming = (stream := begin(hidden)), response
-            stream.withholds = bool(hidden) and not prompt.allows_hidden_round
-        return self._streaming
+            self._stream.next_round()
+        return self._stream
 
-    async def _streamed(
-        self, reply: aiohttp.ClientResponse, stream: Stream, response: web.StreamResponse
-    ) -> Heard:
+    async def _streamed(self, reply: aiohttp.ClientResponse, stream: Stream) -> Heard:
         """Relay one round up to its ending, which is held back in case another follows."""
         patience = time.monotonic() + _WITHHELD
         while not (stream.ended or (stream.error and stream.withholds)):
             self.unread -= len(data := await next_bytes(reply))
             if self.unread < 0:
-                await copy(stream.ending() + data, reply, response)
+                await copy(stream.ending() + data, reply, self._response)
                 return Heard(200, reply.headers)
             stream.withholds = stream.withholds and time.monotonic() < patience
             if shown := stream.feed(data) if data else stream.close():
-                await response.write(shown)
+                await self._response.write(shown)
             if not data:
                 break
         if stream.cut_short:
@@ -172,28 +171,25 @@ class Relay:
             return Heard(status, reply.headers, refusal=unseen)
         return Heard(200, reply.headers, stream.reply() if stream.begun else None)
 
-    async def _end_stream(self, heard: Heard) -> web.StreamResponse:
-        assert self._streaming and self._reply
+    async def _end_stream(self, stream: Stream, heard: Heard) -> web.StreamResponse:
+        assert self._reply, "the flow asks at least once"
         if heard.refusal is not None and self._body is not None:
             message = f"The upstream answered {heard.status} to a follow-up request: "
-            return await self._fail_stream(heard.status, message + heard.refusal, self._body)
-        stream, response = self._streaming
+            await self._fail_stream(stream, heard.status, message + heard.refusal, self._body)
         # In one piece, since a client may leave as soon as it has the terminator.
-        await response.write_eof(stream.ending() + await _rest(self._reply))
-        return response
+        await self._response.write_eof(stream.ending() + await _rest(self._reply))
+        return self._response
 
     async def _fail_stream(
-        self, status: int, message: str, body: bytes | None = None
-    ) -> web.StreamResponse:
+        self, stream: Stream, status: int, message: str, body: bytes = b""
+    ) -> NoReturn:
         """The status has gone out, so a failure must show in the stream."""
-        assert self._streaming
-        stream, response = self._streaming
         failure = self._request.prompt.dialect.error(status, "server_error", message)
         # By the upstream's own type and words, a client knows whether to retry or to compact.
         with suppress(ValueError):
-            own = rawjson.mapping(rawjson.decode(body or b"")).get("error")
+            own = rawjson.inside(rawjson.decode(body), "error")
             failure |= {"error": own} if own and type(own) is type(failure.get("error")) else {}
-        await response.write(stream.failure(failure))
+        await self._response.write(stream.failure(failure))
         raise Aborted
 
 
