@@ -32,6 +32,11 @@ class Case:
     def is_last(self) -> bool:
         return self.index == len(self.trace.steps) - 1
 
+    @property
+    def can_look_back(self) -> bool:
+        """Whether the model is sure to see earlier results, or to have a way back to them."""
+        return self.recallable or not self.upstream_clears
+
     @cached_property
     def earlier(self) -> Sequence[Step]:
         return self.trace.steps[max(0, self.index - LOOKBACK) : self.index]

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
-from itertools import groupby, takewhile
 
 from msgspec.structs import replace
 
-from .actions import COMPACTED, EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
+from . import repeats
+from .actions import EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
 from .case import Case, Finding, Policy
-from .history.calls import may_share_a_file
-from .history.trace import Step
-from .purify import PURIFIERS, Context, Earlier, Purified, Purifier, purify
+from .purify import PURIFIERS, Context, Purified, Purifier, purify
 from .rules import POLICIES
 
 LARGEST = 2_000_000  # characters; the work on anything larger could not be bounded
-_EDIT = re.compile(r"edit|replace|patch", re.I)
-_SHELL_EDIT = re.compile(r"\b(sed -i|git apply|patch -|apply_patch|str_replace)")
+_LATELY = 20  # results, within which the model need not be told a thing again
 
 
 @dataclass(frozen=True)
@@ -94,13 +90,18 @@ class Filter:
             recallable=case.recallable,
             oversized=len(text) > self.cut_above,
             off=self.off,
-            earlier=partial(_earlier, case) if refer else tuple,
+            latest_rewrites=_latest_rewrites(case) if refer and case.can_look_back else (),
         )
-        clean = purify(text, context, [partial(self._guarded, each) for each in self.purifiers])
+        clean = repeats.reference(case, context) if refer else None
+        clean = clean or purify(text, context, [partial(self._guarded, p) for p in self.purifiers])
         if clean.text == text or (saved := self.saving(text, clean.text)) <= 0:
             return Decision(kind=clean.kind)
         why = Intervention.of("excessive_observation", "correct_observation", clean.kind)
         return Decision(clean.text, (), saved, clean.lossy, clean.kind, clean.needs, (why,))
+
+
+def _latest_rewrites(case: Case) -> list[str]:
+    return [text for step in case.earlier[-_LATELY:] if (text := case.decision(step).text)]
 
 
 def _asks_for_more(case: Case) -> bool:
@@ -110,47 +111,3 @@ def _asks_for_more(case: Case) -> bool:
     # With recall at hand, a later rerun that gives a new result is ordinary work.
     unchanged = previous.outcome == case.step.outcome or previous.turn == case.step.turn - 1
     return unchanged or not case.recallable
-
-
-def _may_refer(case: Case) -> bool:
-    """Whether a pointer to an identical result would serve the model as well as the result."""
-    if case.upstream_clears and not case.recallable:
-        return False  # the target may vanish, with no way back
-    asks_again = any(
-        case.decision(step).needs and step.turn == case.step.turn - 1 for step in case.tries[:1]
-    )
-    return not (asks_again or _follows_failed_edit(case))
-
-
-def _follows_failed_edit(case: Case) -> bool:
-    """An agent whose exact match failed needs to see the file itself, not a pointer to it."""
-    recent = list(takewhile(lambda step: step.turn >= case.step.turn - 6, reversed(case.earlier)))
-    if not any(step.observation.failed for step in recent):
-        return False
-    edits = [
-        step
-        for step in recent
-        if step.call and (_EDIT.search(step.call.name) or _SHELL_EDIT.search(step.call.arguments))
-    ]
-    return any(
-        step.observation.failed and may_share_a_file(step.call, case.step.call)
-        for step in edits
-        if step.turn == edits[0].turn
-    )
-
-
-def _earlier(case: Case) -> Iterator[Earlier]:
-    """Latest first. Of a result that came in several blocks, the longest stands for the whole."""
-    own = _result_of(case.step)
-    for result, group in groupby(reversed(case.earlier) if _may_refer(case) else (), _result_of):
-        step, *others = group
-        if others:
-            step = max(reversed([step, *others]), key=lambda block: len(block.observation.text))
-        if step.call and result != own:
-            decision, text = case.decision(step), step.observation.text
-            in_view = not decision.needs and decision.kind != COMPACTED
-            yield Earlier(step.key, step.call, text, (decision.text or text) if in_view else "")
-
-
-def _result_of(step: Step) -> tuple[int, int]:
-    return step.message, id(step.observation.result)

@@ -101,7 +101,7 @@ def _named(text: str, plain: bytes) -> list[Span]:
             ):
                 values = _VALUE.finditer(text, *lines.span())
                 spans += (value.span() for value in values if _IS_NO_WORD(value[0]))
-    for found in _ONE_WORD.finditer(text):
+    for found in _ONE_WORD.finditer(text) if "=" in text else ():
         line = text.rfind("\n", max(0, found.start() - 200), found.start()) + 1
         if (
             found.start() - line < 200
@@ -109,9 +109,9 @@ def _named(text: str, plain: bytes) -> list[Span]:
             and _IS_NO_WORD(found[1])
         ):
             spans.append(found.span(1))
-    for pattern in (_IN_URL, _PRIVATE_KEY):
-        for found in pattern.finditer(text):
-            spans.append(found.span(1))
+    for sign, pattern in (("@", _IN_URL), ("K", _PRIVATE_KEY)):
+        if sign in text:
+            spans += (found.span(1) for found in pattern.finditer(text))
     return spans
 
 

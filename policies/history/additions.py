@@ -40,7 +40,7 @@ def split_remarks(text: str) -> tuple[str, str, str]:
     """The remarks before a result, the result, and the remarks after it."""
     before = _REMARK_BEFORE.match(text, 0, _EDGE)
     start, end = before.end() if before else 0, len(text)
-    for _ in range(_MOST_REMARKS):
+    for _ in range(_MOST_REMARKS if text[-_EDGE:].rstrip().endswith((">", "]", ")")) else 0):
         after = _REMARK_AFTER.search(text, max(start + 1, end - _EDGE), end)
         # In a result that is itself made of tags, only a blank line sets a remark apart.
         if not after or (text.startswith("<", start) and not after[0].startswith("\n\n")):

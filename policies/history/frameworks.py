@@ -85,7 +85,7 @@ FRAMEWORKS = (
                 hint="\nObservation:",
             ),
         ),
-        calls=(r"(?m:^)Action: *(?P<name>.{1,80})\nAction Input: *(?P<arguments>(?s:.*))",),
+        calls=(r"Action:(?<!.Action:) *(?P<name>.{1,80})\nAction Input: *(?P<arguments>(?s:.*))",),
         errors=(
             r"Error executing tool",
             r"I encountered an error",
@@ -135,7 +135,7 @@ SILENCE = _any_of([pattern for f in FRAMEWORKS for pattern in f.silences])
 PLACEHOLDER = _any_of([pattern for f in FRAMEWORKS for pattern in f.placeholders])
 NOTICE = _any_of([pattern for f in FRAMEWORKS for pattern in f.notices])
 DELEGATION = _any_of([pattern for f in FRAMEWORKS for pattern in f.delegations])
-REPORT = _any_of([pattern for f in FRAMEWORKS for pattern in f.reports])
+REPORTS = tuple(re.compile(pattern) for f in FRAMEWORKS for pattern in f.reports)
 AGENT = _any_of([pattern for f in FRAMEWORKS for pattern in f.agents])
 SUMMARY = _any_of([pattern for f in FRAMEWORKS for pattern in f.summaries])
 

@@ -12,7 +12,8 @@ from propcache import cached_property
 from .messages import ends
 
 _END = 20_000  # characters at each end of a result that are read closely
-_OPENING = 240  # characters in which a tool says how it went
+OPENING = 240  # characters in which a tool says how it went
+_BRIEF = 100  # characters
 _FEW_STAMPS = 3
 _MASK = "\0"
 _HEX = "[0-9a-f]"
@@ -35,6 +36,12 @@ _COMPLAINT = re.compile(
     r"\b(?:[A-Z]\w{0,40})?(?:Error|Exception)\b(?!(?: count)?\W{1,3}(?:0|null|None)\b)"
     r"|\b(?:Failure|FAILED|error:|fatal:)|\b[1-9]\d{0,5} fail(?:ed|ing|ures?)\b"
 )
+_RECEIPT = re.compile(
+    r"(?i)\b(?:success\w{0,5}|succeeded|ok|done|passed|sent|saved|created|updated|deleted"
+    r"|ha(?:s|ve) been \w{1,20}ed)\b"
+)
+_CLEARED = re.compile("cleared|removed|omitted|pruned|elided|masked|compacted|truncated|redacted")
+_PLACEHOLDER = re.compile(r"[\[<(].*[\]>)]|.*\b(?:result|output|observation).*")
 _TWO_WORDS = re.compile(r"[^\W\d]{2}\w{0,40}+\W[\W\d]{0,200}+[^\W\d]{2}")
 _BORDER = re.compile(r"\n|\\n|\},|\. ")  # where a line ends, in JSON and in prose too
 
@@ -52,7 +59,18 @@ class Gist:
     @cached_property
     def complains(self) -> bool:
         """Whether it opens with the words of an error. Many tools report one in no other way."""
-        return bool(_COMPLAINT.search(self.text, 0, _OPENING))
+        return bool(_COMPLAINT.search(self.text, 0, OPENING))
+
+    @cached_property
+    def confirms(self) -> bool:
+        """Whether it opens with the words of a success, or is too brief to hold more."""
+        return len(self.text) < _BRIEF or bool(_RECEIPT.search(self.text, 0, OPENING))
+
+    @cached_property
+    def is_placeholder(self) -> bool:
+        """Whether it reads as a client's word that it has removed the result."""
+        lower = self.text.strip().lower() if len(self.text) <= OPENING else ""
+        return bool(_CLEARED.search(lower) and _PLACEHOLDER.fullmatch(lower))
 
     @property
     def is_error(self) -> bool:

@@ -1,27 +1,23 @@
 """Shorten an observation by its kind of content."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ..history import frameworks
 from ..history.calls import asked_for_file, reads_json_file
-from . import blobs, files, hits, html, json, listings, logs, repeat, search, snapshot, terminal
-from .base import SIGNATURE, Context, Earlier, Purified, Purifier
+from . import blobs, files, hits, html, json, listings, logs, search, snapshot, terminal
+from .base import SIGNATURE, SMALLEST, Context, Purified, Purifier, sendable
 from .check import check
 from .wrapped import unwrap
 
-__all__ = ["PURIFIERS", "SIGNATURE", "Context", "Earlier", "Purified", "Purifier", "purify"]
-
-_SMALLEST = 500  # characters; on less, the gain is never worth the model's surprise
-_SURROGATE = re.compile("[\ud800-\udfff]")
+__all__ = ["PURIFIERS", "SIGNATURE", "Context", "Purified", "Purifier", "purify"]
 
 
 def _built_in(name: str, purifier: Purifier, *, only_cuts: bool = False) -> Purifier:
     """Give a purifier the switch for its name in `BEHAVIOURS`, its size limits and the check."""
 
     def guarded(text: str, context: Context) -> Purified | None:
-        if name in context.off or len(text) < _SMALLEST or (only_cuts and not context.oversized):
+        if name in context.off or len(text) < SMALLEST or (only_cuts and not context.oversized):
             return None
         clean = purifier(text, context)
         return check(text, clean, context) if clean and clean.text != text else None
@@ -29,7 +25,6 @@ def _built_in(name: str, purifier: Purifier, *, only_cuts: bool = False) -> Puri
     return guarded
 
 
-_repeat = _built_in("repeat", repeat.purify, only_cuts=True)
 _unwrap = _built_in("wrapped", unwrap)
 _unpad = _built_in("file", files.unpad)
 _terminal = _built_in("terminal", terminal.purify)
@@ -50,12 +45,12 @@ PURIFIERS: tuple[Purifier, ...] = (
 def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIERS) -> Purified:
     """Shorten the payload of a result. What the client wrote around it stays."""
     head, payload, tail = frameworks.unwrap(text)
-    context = replace(context, first_line=1 + head.count("\n"))
-    clean = _repeat(payload, context) or _shortened(payload, context, purifiers)
+    context = replace(context, first_line=1 + head.count("\n")) if head else context
+    clean = _shortened(payload, context, purifiers)
     shown = head + clean.text + tail
     if shown == text or len(shown) > len(text):
         return Purified(text, "file" if clean.kind == "file" else "text")
-    return replace(clean, text=shown if shown.isascii() else _SURROGATE.sub("\ufffd", shown))
+    return replace(clean, text=sendable(shown))
 
 
 def _shortened(text: str, context: Context, purifiers: Sequence[Purifier]) -> Purified:

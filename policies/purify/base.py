@@ -1,27 +1,18 @@
 """What a purifier is given, and what it returns."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from ..history.messages import Call
 
 SIGNATURE = "[leadrope"  # opens every marker, so that one which an agent copies can be found
+SMALLEST = 500  # characters; on less, the gain is never worth the model's surprise
 MOST_LINES = 50_000  # a longer text is not worked on line by line
 # The terminal's codes for colours, erasing and modes. A cursor move may be all that parts two
 # words, and a hyperlink holds an address, so those are not among them.
 CODE = r"(?:\[[0-?]{0,40}[mKJhl]|\(B)"
 ESCAPE = re.compile(rf"\x1b{CODE}")
-
-
-class Earlier(NamedTuple):
-    """A result before this one."""
-
-    key: str
-    call: Call
-    text: str  # as its tool gave it
-    shown: str  # as the model sees it; empty if only a reference or a stub stands in its place
 
 
 @dataclass(frozen=True)
@@ -33,7 +24,7 @@ class Context:
     recallable: bool = False
     oversized: bool = True  # only then may a built-in purifier leave anything out
     off: Sequence[str] = ()  # the names of the behaviours that are switched off
-    earlier: Callable[[], Iterable[Earlier]] = tuple  # latest first; few purifiers ask for them
+    latest_rewrites: Sequence[str] = ()  # of the results just before, as the model sees them
     # The original's number for the text's first line; None once decoding has moved the lines.
     first_line: int | None = 1
 
@@ -68,3 +59,8 @@ Purifier = Callable[[str, Context], Purified | None]
 
 def marker(statement: str) -> str:
     return f"{SIGNATURE}: {statement}]"
+
+
+def sendable(text: str) -> str:
+    """Surrogate pairs become the characters that they spell, and half a pair a replacement sign."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

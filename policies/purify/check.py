@@ -6,7 +6,7 @@ It cannot see a word that moved, or a lost copy of a word that is still in view.
 import re
 from string import punctuation
 
-from .base import ESCAPE, SIGNATURE, Context, Purified
+from .base import ESCAPE, SIGNATURE, Context, Purified, sendable
 
 _SPACED = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 _WORD = re.compile(r"[^\W_]+")
@@ -28,10 +28,10 @@ class Untrue(Exception):
 
 
 def check(original: str, clean: Purified, context: Context) -> Purified:
-    """Words that the call gave are in view too, and so is a result that this one equals."""
+    """Words that the call gave are in view too."""
     if clean.lossy and not context.oversized:
         raise Untrue(f"a rewrite of {clean.kind} cut a result that is not oversized")
-    if clean.needs or not (owed := _uncut(original, clean, context)):
+    if not (owed := _uncut(original, clean, context)):
         return clean
     in_view = f"{clean.text}\n{context.call.arguments if context.call else ''}"
     if set(_rough_words(in_view)).issuperset(_rough_words(owed)):
@@ -69,5 +69,4 @@ def _spelled_out(text: str) -> str:
     """Neither escapes nor colours make another word."""
     text = re.sub(r"\\\\+", r"\\", text)
     text = _SPELLED.sub(lambda run: run[0].encode().decode("unicode_escape"), text)
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins pairs
-    return ESCAPE.sub("", text)
+    return ESCAPE.sub("", sendable(text))

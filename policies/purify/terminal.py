@@ -25,7 +25,8 @@ def purify(text: str, context: Context) -> Purified:
     short = _uncoloured(text, context) if "\x1b" in text else text
     if context.oversized and "\r" in short:
         short = "\n".join(_last_frames(line, context) for line in short.split("\n"))
-    return Purified(short, "terminal", lossy=short.count(SIGNATURE) > text.count(SIGNATURE))
+    lossy = short != text and short.count(SIGNATURE) > text.count(SIGNATURE)
+    return Purified(short, "terminal", lossy)
 
 
 def _uncoloured(text: str, context: Context) -> str:
@@ -34,7 +35,8 @@ def _uncoloured(text: str, context: Context) -> str:
     if is_search(context.call) or _words_say_as_much(Counter(_MARKED.findall(text)), bare):
         return bare  # in search hits, colour only marks the pattern
     # A long run that states its outcome in words mostly uses colour to highlight code.
-    if context.oversized and VERDICT.search(bare) and not _FUSED.search(text):
+    verdicts = filter(VERDICT.search, reversed(bare.split("\n")))
+    if context.oversized and any(verdicts) and not _FUSED.search(text):
         return f"{bare}\n{context.cut('colour codes removed')}\n"
     return text
 

@@ -7,16 +7,11 @@ from itertools import islice
 
 from ..history import status
 from ..history.calls import reads_file
+from ..history.gist import OPENING
 from ..history.messages import Call, clip, ends, parse_json, strings
 from ..history.trace import Step
 
-_OPENING = 240  # characters in which a tool says how it went
-_BRIEF = 100  # characters; a shorter answer is a receipt unless it complains
 _QUOTED = 120  # characters
-_RECEIPT = re.compile(
-    r"(?i)\b(?:success\w{0,5}|succeeded|ok|done|passed|sent|saved|created|updated|deleted"
-    r"|ha(?:s|ve) been \w{1,20}ed)\b"
-)
 _MOVE = re.compile(r"(?<![a-z])(?:press|click|tap|scroll|swipe|move|undo|next)(?![a-z])|\bkey\b")
 _CAUSE = re.compile(r"(?:Error|Exception|error|fatal|Failure)(?: ?\[\w{1,30}\])?: |FAILED \S+::")
 _FETCHES = re.compile(
@@ -29,8 +24,6 @@ _ASKS = re.compile(
     r"(?:(?:\A|[;&|] ?)(?:(?:git )?(?:diff|grep)|[ef]grep|rg|cmp|test|\[\[?|which|pgrep) "
     r"|\s(?:--check|--exit-code|-detailed-exitcode|-{0,2}is-[a-z]+)\b)[^;&|\n]{0,500}\Z"
 )
-_CLEARED = re.compile("cleared|removed|omitted|pruned|elided|masked|compacted|truncated|redacted")
-_PLACEHOLDER = re.compile(r"[\[<(].*[\]>)]|.*\b(?:result|output|observation).*")
 _WORD = re.compile(r"""[^\s"'`;,(){}]+""")  # a command may stand in quotes, inside a script
 _PATH = re.compile(r"\w[./]\w")
 
@@ -60,7 +53,7 @@ def _fetches(call: Call) -> bool:
 def _names_its_subject(call: Call, answer: str) -> bool:
     """Whether it opens with a path that the call gave, as "No such file" does."""
     words = _WORD.findall(" ".join(value[:500] for value in islice(strings(call.values), 20)))
-    opening = answer[:_OPENING].partition("\n")[0]
+    opening = answer[:OPENING].partition("\n")[0]
     return any(word in opening for word in words if _PATH.search(word))
 
 
@@ -77,30 +70,27 @@ def acts_silently(step: Step) -> bool:
 
 def is_receipt(step: Step) -> bool:
     """Whether it only says that the call went through, as every item of a batch may."""
-    text = step.observation.gist.text
-    confirms = len(text) < _BRIEF or _RECEIPT.search(text, 0, _OPENING)
-    return bool(confirms) and not complains(step)
+    return step.observation.gist.confirms and not complains(step)
 
 
 def says_nothing(step: Step) -> bool:
     """Whether equal texts of this kind can stand for different outcomes."""
     text = step.observation.gist.text
-    if len(text) > _OPENING or step.observation.result.attachments:
+    if len(text) > OPENING or step.observation.result.attachments:
         return False
     if step.call and _is_move(step.call, text):
         return not complains(step)
-    lower = text.strip().lower()
-    cleared = _CLEARED.search(lower) and _PLACEHOLDER.fullmatch(lower)
-    return bool(cleared) and not failed(step)
+    return step.observation.gist.is_placeholder and not failed(step)
 
 
 def _is_move(call: Call, answer: str) -> bool:
     """A key press or a scroll does something each time, and is only echoed."""
-    name = call.snake_name
-    verb = answer.lower().lstrip().partition(" ")[0].rstrip(".")
-    echoed = verb.endswith("ed") and len(verb) > 4 and verb[:-3] in name
+    verb = answer.lstrip().partition(" ")[0].rstrip(".").lower()
+    echoed = verb.endswith("ed") and len(verb) > 4 and verb[:-3] in call.snake_name
     action = str(call.values.get("action", ""))[:40].lower()
-    return bool(_MOVE.search(f"{name} {action}")) or (echoed and len(call.arguments) < 60)
+    return bool(_MOVE.search(f"{call.snake_name} {action}")) or (
+        echoed and len(call.arguments) < 60
+    )
 
 
 def quote(step: Step) -> str:

@@ -15,7 +15,7 @@ def report(case: Case) -> Finding | None:
     """A sub-agent's report, where the framework marks it as one."""
     step = case.step
     delegated = frameworks.DELEGATION.fullmatch(step.tool) and not step.observation.failed
-    marked = frameworks.REPORT.search(step.observation.text, 0, 500)
+    marked = any(each.search(step.observation.text, 0, 500) for each in frameworks.REPORTS)
     return Finding("report") if delegated or marked else None
 
 

@@ -15,7 +15,7 @@ ADDRESSED, _NAMED = 12, 50  # links of menus that keep their addresses, and at l
 
 def menu_of(node: LexborNode, tag: str, attributes: Attributes, outer: bool | None) -> bool | None:
     """Whether an element is in a menu. None is outside both the menus and the main content."""
-    named = " ".join([tag, *(attributes.get(k) or "" for k in ("role", "class", "id"))]).lower()
+    named = " ".join([tag, *filter(None, map(attributes.get, ("role", "class", "id")))]).lower()
     if tag == "main" or "pagina" in named or "pager" in named:
         return False
     if not outer and (_MENU.search(named) or (outer is None and _EDGE.search(named))):

@@ -22,7 +22,7 @@ _UNDRAWN = names("title defs symbol template datalist rp annotation annotation-x
 _FORMULAS = names("msup msub msubsup mfrac msqrt mroot mover munder munderover mtable mtr")
 _PREFIXES = {"li": "", "blockquote": "> ", "dd": ": "} | {f"h{n}": "#" * n + " " for n in range(7)}
 # White space that must stay is spelled in characters that squeezing passes over.
-_KEPT, _RESTORED = str.maketrans(" \n", "\0\r"), str.maketrans("\0\r", " \n")
+_KEPT = str.maketrans(" \n", "\0\r")
 _SPACE, _GAPS = re.compile(r"[^\S ]\s*"), re.compile("   *")
 _LONGEST_ITEM = 400  # a longer element lays out the page
 
@@ -38,11 +38,15 @@ class Writer:
     def __init__(self, root: LexborNode, sheet: Sheet, links: Links, size: int) -> None:
         self._sheet, self._links, self._effort = sheet, links, 10 * size
         self._distinctions, self._numbering = distinctions(root), Numbering()
-        self.text = self._tidy("".join(self._children(root, _Within()))).translate(_RESTORED)
+        text = self._tidy("".join(self._children(root, _Within())))
+        self.text = text.replace("\0", " ").replace("\r", "\n")
 
     def _children(self, parent: LexborNode, within: _Within) -> Iterator[str]:
         last, was_box = "", False
-        for node in sorted(parent.iter(include_text=True), key=lambda node: node.tag == "tfoot"):
+        nodes = list(parent.iter(include_text=True))
+        if parent.tag == "table":
+            nodes.sort(key=lambda node: node.tag == "tfoot")
+        for node in nodes:
             if node.is_text_node:
                 text, is_box = node.text_content or "", False
                 text = text.translate(_KEPT) if within.verbatim else _SPACE.sub(" ", text)
@@ -62,7 +66,7 @@ class Writer:
         style = self._sheet.enter(tag, attributes)
         marks = [mark for mark in marks_of(node, tag, style) if mark not in outer.marks]
         within = _Within(
-            outer.marks + tuple(mark for mark in marks if "{" not in mark),  # powers may nest
+            (*outer.marks, *[mark for mark in marks if "{" not in mark]),  # powers may nest
             outer.verbatim or style.get("white-space", "").startswith("pre"),
             HIDDEN in marks or menu_of(node, tag, attributes, outer.menu),
             outer.cell or tag == "td",
@@ -133,7 +137,7 @@ class Writer:
         self._effort -= len(text)
         if self._effort < 0:
             raise TooCostly
-        lines = (line.strip(" ") for line in _GAPS.sub(" ", text).split("\n"))
+        lines = [line.strip(" ") for line in _GAPS.sub(" ", text).split("\n")]
         return "\n".join(filter(None, lines))
 
 

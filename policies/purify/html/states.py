@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from functools import cache
 from itertools import chain
 
 from selectolax.lexbor import LexborNode
@@ -44,9 +45,10 @@ def distinctions(root: LexborNode) -> dict[int, list[str]]:
     """
     places: dict[int, int] = {}  # elements share one if the same tags lead to them
     kinds: dict[tuple[int, str], dict[int, list[str]]] = defaultdict(dict)
+    traits_of = cache(_traits)  # most elements have the same attributes as many others
     for node in root.traverse():
         place = places[node.mem_id] = hash((places.get((node.parent or node).mem_id), node.tag))
-        traits = _traits(attributes) if (attributes := node.attributes) else []
+        traits = traits_of(tuple(node.attributes.items()))
         is_named = traits and traits[0][0] == "." and node.tag not in _RECORDS
         kinds[place, traits[0] if is_named else ""][node.mem_id] = traits
     found: dict[int, list[str]] = {}
@@ -60,7 +62,8 @@ def distinctions(root: LexborNode) -> dict[int, list[str]]:
     return found
 
 
-def _traits(attributes: Attributes) -> list[str]:
+def _traits(pairs: tuple[tuple[str, str | None], ...]) -> list[str]:
+    attributes = dict(pairs)
     traits = [f".{name}" for name in (attributes.get("class") or "").split()]
     traits += (f"{k}={v or ''}" for k, v in attributes.items() if k.startswith(_CODED))
     traits += map("=".join, _PAINT.findall(attributes.get("style") or ""))

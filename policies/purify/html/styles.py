@@ -79,14 +79,14 @@ class Sheet:
         names = {tag, *(f".{name}" for name in classes.split())}
         for key, value in attributes.items():
             names.update((f"#{value}",) if key == "id" else (f"[{key}]", f"[{key}={value}]"))
-        rules = [rule for name in sorted(names) for rule in self._rules.get(name, ())]
+        rules = [rule for name in sorted(self._rules.keys() & names) for rule in self._rules[name]]
         style: Style = {}
         for _, own, unless, above, declared in sorted(rules, key=lambda rule: rule[0]):
             if own <= names and unless not in names and all(self._above[name] for name in above):
                 style |= declared
         if _AT_SOME_WIDTH.search(classes):
             style.pop("display", None)
-        self._path.append({name for name in names if name in self._above})
+        self._path.append(self._above.keys() & names)
         for name in self._path[-1]:
             self._above[name] += 1
         style |= _declared(attributes["style"] or "") if "style" in attributes else {}
@@ -99,6 +99,8 @@ class Sheet:
 
 def marks_of(node: LexborNode, tag: str, style: Style) -> list[str]:
     """Patterns that each line of the element's text is put into, innermost first."""
+    if not style and tag not in _MARKS and tag not in ("b", "strong"):
+        return []
     causes = {tag, *(f"{key} {word}" for key, value in style.items() for word in value.split())}
     marks = sorted({_MARKS[cause] for cause in causes if cause in _MARKS}, reverse=True)
     is_whole = tag in ("b", "strong") and not (node.prev or node.next)

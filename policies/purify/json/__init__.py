@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from ...history.calls import by_own_code
@@ -18,7 +17,6 @@ _NEXT_RECORD = re.compile(r'(?:\r?\n){1,2}(?=\{\s{0,200}+")')
 _LINE_END = re.compile(r"[ \t\r]{0,200}+(?:\n|\Z)")
 
 _LEAST_GAIN = 0.01
-_LATELY = 20  # results within which the notation is announced only once
 _MOST_MISSES = 8  # each failed parse may have read the rest of the text
 _SMALLEST_CUT = 200  # characters; a cut must pay for the words that announce it
 
@@ -102,5 +100,5 @@ def _with_cuts(values: list[Tree], source: str, context: Context) -> str | None:
 
 
 def _shortest(values: list[Tree], context: Context) -> str:
-    introduced = any(SHORT_FORM in each.shown[:40] for each in islice(context.earlier(), _LATELY))
+    introduced = any(SHORT_FORM in each[:40] for each in context.latest_rewrites)
     return min(_as_json(values), notation(values, introduced=introduced), key=len)

@@ -25,6 +25,7 @@ _PHRASE = re.compile(rf"{_NOT_A_STRING}[\w#@/][\w#@/.:+%?&~'()= -]{{0,300}}+(?<!
 _KEY = re.compile(r"[\w@][\w@:-]{0,100}+")  # no dots, which join the keys of a nested column
 _UNPRINTABLE = re.compile(r'[\x00-\x08\x0b\x0c\x0e-\x1f]|\r(?!\n)|"""|"\Z')
 
+_MAY_BE_LONG = CONTAINERS | {str}
 _WIDEST = 16  # columns; in a longer row a reader loses track of which value is which
 _WIDEST_NESTED = 6
 _SHORTEST_TEXT = 120  # a string this long keeps its line breaks
@@ -154,6 +155,8 @@ def _merged(columns: Columns) -> Columns:
 
 
 def _fits_in_rows(column: list[Tree]) -> bool:
+    if set(map(type, column)).isdisjoint(_MAY_BE_LONG):
+        return True
     if any(len(minified(value)) >= _LONGEST_CELL for value in column if type(value) in CONTAINERS):
         return False
     return not any(_is_text(value) for value in column if type(value) is str and "\n" in value)
@@ -169,7 +172,7 @@ def _key(key: str) -> str:
 
 def _cells(column: list[Tree]) -> Iterable[str]:
     kinds = set(map(type, column))
-    if kinds.isdisjoint((str, *CONTAINERS)):  # then no value has a comma in it
+    if kinds.isdisjoint(_MAY_BE_LONG):  # then no value has a comma in it
         return minified(column)[1:-1].split(",")
     if kinds == {str}:
         return map({text: _cell(text) for text in set(column)}.__getitem__, column)

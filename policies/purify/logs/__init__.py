@@ -25,9 +25,7 @@ def purify(text: str, context: Context) -> Purified | None:
     lines = text.split("\n")
     if context.report or is_search(context.call) or len(lines) > MOST_LINES:
         return None
-    markers = (
-        dict(_markers(lines, without_verbatim(text), context)) if len(lines) > _FEWEST_LINES else {}
-    )
+    markers = dict(_markers(lines, text, context)) if len(lines) > _FEWEST_LINES else {}
     for gap in sorted(markers, key=lambda gap: -gap.start):
         lines[gap.start : gap.stop] = [markers[gap]]
     lines = [_without_lists(each, context) if len(each) > _MOST_ITEMS else each for each in lines]
@@ -35,8 +33,9 @@ def purify(text: str, context: Context) -> Purified | None:
     return Purified(short, "log", lossy=True) if len(short) < _MOST_LEFT * len(text) else None
 
 
-def _markers(lines: list[str], rest: list[str], context: Context) -> Iterator[tuple[range, str]]:
-    """Each search sees only the lines that may still go. The others are blank in `rest`."""
+def _markers(lines: list[str], text: str, context: Context) -> Iterator[tuple[range, str]]:
+    # Each search sees only the lines that may still go. The others are blank in `rest`.
+    rest = without_verbatim(text)
     for search in (stack_traces, _passing_tests, _alike_lines, cycles):
         for gap, what in list(search(rest, lines)):
             note = context.omitted(gap, what)

@@ -34,7 +34,7 @@ _CSV = re.compile(r"(?:[^,\[{]*+,(?! )){2}")
 _BRANCH = re.compile(r".{0,60}(?:[+\\]- |[├└]─)")
 _ENDS_OF_CODE = (";", ",", "{", '")', "')")
 _THREE_BYTES = 0xE0  # in UTF-8, this and above opens the letters of Chinese, Japanese and Thai
-_HEADING = re.compile(r"\n([^\d:=/\n]{3,400}+)(?=\n.*+\n(.*))")  # with its second row
+_HEADING = re.compile(r"\n([^0-9:=/\n]{3,400}+)(?=\n.*+\n(.*))")  # with its second row
 _SEPARATORS = [re.compile(each) for each in (",(?! )", "\t", "[|│]", r"  (?<=\S  ) *+(?=\S)")]
 
 

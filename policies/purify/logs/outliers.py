@@ -61,6 +61,8 @@ def _series(columns: list[Column]) -> Iterator[list[float]]:
 
 def _unusual(traits: Sequence[Hashable], few: int = 0) -> list[int]:
     """The exceptions to what nine in ten have, or all but a `few`."""
-    usual, count = Counter(traits).most_common(1)[0]
-    is_rule = 0 < len(traits) - count <= max(few, len(traits) / 10)
+    exceptions = max(few, len(traits) // 10)
+    # The usual trait fills more than half of any stretch that is twice as long as its exceptions.
+    [(usual, _)] = Counter(traits[: 2 * exceptions + 1]).most_common(1)
+    is_rule = 0 < len(traits) - traits.count(usual) <= exceptions
     return [at for at, own in enumerate(traits) if own != usual] if is_rule else []

@@ -37,28 +37,34 @@ _START = re.compile(
     r"\s*+(?P<name>.*)"
 )
 _TAP_DETAIL = re.compile(rf"{_PREFIX}??\s++(?:---|\.\.\.|duration_ms: [\d.]++|type: '\w++')\s*+")
+_TAIL = 30  # characters at the end of a line that may hold its duration
 _LONGEST = 600  # characters in a line
 _STARTS, _TIMINGS = "start lines of passed tests", "timing lines of passed tests"
 
 
 def passes(lines: list[str]) -> dict[int, str]:
     """What each line that may be counted is, in a marker's words."""
-    marks = list(filter("\n".join(lines).__contains__, _ANY_MARK))  # far faster than a pattern
+    text = "\n".join(lines)
+    # Plain searches are far faster than a pattern, and one for a single character faster still.
+    marks = [mark for mark in _ANY_MARK if mark[-1] in text and text.count(mark) >= COMMON]
     marked = sorted({at for mark in marks for at, line in enumerate(lines) if mark in line})
     found = {at: match for at in marked if (match := _as_pass(lines[at]))}
     counts = Counter(match["mark"] for match in found.values())
     # A much rarer mark is that of a whole file or package, as Go's `ok` is.
     fewest = max(COMMON, max(counts.values(), default=0) / 10)
     found = {at: match for at, match in found.items() if counts[match["mark"]] >= fewest}
-    if 10 * len(slow := {at for at in found if _SLOW.search(lines[at])}) < len(found):
+    if 10 * len(slow := {at for at in found if _SLOW.search(lines[at].rstrip()[-_TAIL:])}) < len(
+        found
+    ):
         found = {at: match for at, match in found.items() if at not in slow}  # they stand out
     kinds: dict[int, str] = {}
     # Names recur in other suites, so a pass claims only the latest start of its name.
     started: dict[str, dict[str, int]] = {}
     for at, line in enumerate(lines if found else ()):
         if match := found.get(at):
-            starts = started.pop(_DURATION.sub("", match["name"]).rstrip(), {})
-            kinds |= dict.fromkeys(starts.values(), _STARTS) | {at: f'marked "{match["mark"]}"'}
+            kinds[at] = f'marked "{match["mark"]}"'
+            if starts := started.pop(_DURATION.sub("", match["name"]).rstrip(), None):
+                kinds |= dict.fromkeys(starts.values(), _STARTS)
         elif at - 1 in kinds and _TAP_DETAIL.fullmatch(line):
             kinds[at] = _TIMINGS
         elif start := _START.match(line):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from leadrope.policies.history.messages import Call
-from leadrope.policies.purify import Context, Earlier
+from leadrope.policies.purify import Context
 from leadrope.policies.purify.json import purify
 
 ROWS = [{"id": 1000 + n, "name": f"job {n}", "done": n % 2 == 0} for n in range(200)]
@@ -70,8 +70,7 @@ def test_json_lines_are_named_as_such():
 
 def test_the_notation_is_announced_once():
     first = purify(PRETTY, Context()).text
-    earlier = [Earlier("k", Call("get", "{}"), PRETTY, first)]
-    second = purify(PRETTY, Context(earlier=lambda: earlier)).text
+    second = purify(PRETTY, Context(latest_rewrites=[first])).text
     assert first == f"[leadrope: JSON in short form]\n{second}"
 
 

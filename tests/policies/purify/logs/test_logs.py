@@ -147,6 +147,14 @@ def test_a_log_folds_and_every_line_of_the_rarer_status_stays(row, share, longes
     assert len(shown) <= longest * len("\n".join(lines))
 
 
+def test_an_empty_line_before_a_short_time_does_not_move_the_markers():
+    lines = [f"09:{n // 9:02} INFO job {1000 + n} is done" if n % 20 else "" for n in range(300)]
+    lines[150] = "09:16 INFO job 1150 is lost"
+    shown = fold(lines)
+    assert lines[150] in shown
+    assert lines[105] not in shown
+
+
 def test_the_peak_of_a_curve_stays():
     lines = [
         f"09:15:00 round {n} scored {9000 - (n - 170) ** 2 // 9 - (n != 170)}" for n in range(300)
