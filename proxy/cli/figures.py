@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import csv
-import sys
+import io
 from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from leadrope.policies.history.messages import clip
 
-from .terminal import CommandError, counted, dollars, one_line, percent, table
+from .terminal import CommandError, console, counted, dollars, heading, one_line, percent
 
 if TYPE_CHECKING:
     from ..ledger.books import Period
 
-Figures = Mapping[str, Any]  # from `Totals.shown`
+Figures = Mapping[str, Any]  # from `Totals.shown` or, for a row, `Totals.brief`
 
 _DAY = "A date such as 2026-12-31, or a number of days ago such as 30d. Days are in UTC."
 Since = Annotated[
@@ -25,14 +26,17 @@ Since = Annotated[
 Until = Annotated[str, typer.Option(metavar="DAY", help="The last day.", show_default=False)]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV, with a row for each value of --by.")]
 
-_MONEY_COLUMNS = {
+_CSV_MONEY = {
     "cost": "cost",
     "saved": "dollars_saved",
     "saved_by_markers": "markers_saved",
     "would_save": "would_save_dollars",
 }
-_COUNT_COLUMNS = "failed", "unpriced_calls", "input_tokens", "output_tokens"
+_CSV_COUNTS = "failed", "unpriced_calls", "input_tokens", "output_tokens"
+_COUNTS = {"Calls": "calls", "Input tokens": "input_tokens", "Output tokens": "output_tokens"}
+_MONEY = {"Cost": "cost", "Saved": "dollars_saved", "Would save": "would_save_dollars"}
 _FORMULA = ("=", "+", "-", "@")
+_WIDEST_NAME = 72  # a longer one pushes its own row aside, and not the whole table
 
 
 def period_of(since: str, until: str) -> Period:
@@ -46,15 +50,15 @@ def period_of(since: str, until: str) -> Period:
 
 def print_csv(key: str, rows: Sequence[Figures]) -> None:
     """Money is in dollars, and empty where no price is known."""
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow([key, "calls", *_MONEY_COLUMNS, *_COUNT_COLUMNS, "tokens_saved"])
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow([key, "calls", *_CSV_MONEY, *_CSV_COUNTS, "tokens_saved"])
+    money_of, counts_of = itemgetter(*_CSV_MONEY.values()), itemgetter(*_CSV_COUNTS, "saved")
     for row in rows:
         # Clients choose the names, and a spreadsheet would run one that looks like a formula.
         name = f"'{name}" if (name := one_line(row[key])).startswith(_FORMULA) else name
-        money = (
-            "" if row[each] is None else f"{row[each]:.9f}" for each in _MONEY_COLUMNS.values()
-        )
-        writer.writerow([name, row["calls"], *money, *map(row.get, _COUNT_COLUMNS), row["saved"]])
+        money = ["" if each is None else f"{each:.9f}" for each in money_of(row)]
+        writer.writerow([name, row["calls"], *money, *counts_of(row)])
+    print(text.getvalue(), end="")
 
 
 def show_rows(key: str, rows: Sequence[Figures], total: Figures) -> None:
@@ -63,19 +67,23 @@ def show_rows(key: str, rows: Sequence[Figures], total: Figures) -> None:
 
 
 def show_named(title: str, key: str, rows: Sequence[tuple[str, Figures]]) -> None:
-    """A column of savings is left out if it would hold only zeros."""
-    optional = {">Saved": "dollars_saved", ">Would save": "would_save_dollars"}
-    money = {">Cost": "cost"}
-    money |= {column: n for column, n in optional.items() if any(row[n] for _, row in rows)}
-    counts = {">Calls": "calls", ">Input tokens": "input_tokens", ">Output tokens": "output_tokens"}
-    table(
-        title,
-        [key, *counts, *money],
-        (
-            [name, *map(row.get, counts.values()), *(dollars(row[n]) for n in money.values())]
-            for name, row in rows
-        ),
+    """It is laid out here, since rich takes half a minute for a month of runs."""
+    from rich.cells import cell_len
+
+    columns = [[label, *(f"{row[n]:,}" for _, row in rows)] for label, n in _COUNTS.items()]
+    for label, n in _MONEY.items():
+        if n == "cost" or any(row[n] for _, row in rows):
+            columns.append([label, *(dollars(row[n]) for _, row in rows)])
+    names = [key, *(one_line(name) for name, _ in rows)]
+    width = min(max(map(cell_len, names)), _WIDEST_NAME)
+    layout = "".join(f"   {{:>{max(map(len, column))}}}" for column in columns)
+    head, *lines = (
+        name + " " * (width - cell_len(name)) + layout.format(*cells)
+        for name, *cells in zip(names, *columns, strict=True)
     )
+    heading(title)
+    console().print(head, style="dim", soft_wrap=True)
+    print("\n".join(["─" * len(head), *lines]))
 
 
 def savings(modes: Mapping[str, Figures]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from ..settings import Settings
 from . import figures, terminal
 from .figures import AsCsv, Since, Until
 from .options import AsJson, with_settings
-from .process import run_loop
+from .process import run_loop, tune
 from .terminal import CommandError, counted
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ def _replay(settings: Settings, inputs: Inputs, tally: Tally) -> None:
 
     from ..replay import replayer
 
+    tune()
     os.environ["OTEL_SDK_DISABLED"] = "true"  # Recorded calls do not belong in anyone's traces.
     kept = {name: getattr(settings, name) for name in (*_FLAGS, *_TABLES)}
     offline, console = Settings(handoff="off", keep_text=False, **kept), terminal.console(True)

@@ -47,7 +47,7 @@ def as_json(tally: Tally, inputs: Inputs) -> dict[str, Any]:
 
 
 def show_rows(tally: Tally, key: str, *, as_csv: bool, as_json: bool) -> None:
-    totals, rows = tally.totals, periods.table(books.grouped(tally.rows, key), key)
+    totals, rows = tally.totals, periods.table(tally.rows, key)
     if as_csv:
         figures.print_csv(key, rows)
     elif as_json:

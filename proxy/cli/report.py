@@ -17,7 +17,7 @@ from . import figures
 from .bill import show_bill
 from .figures import AsCsv, Since, Until
 from .options import AsJson, Key, Url, with_settings
-from .process import run_loop
+from .process import run_loop, tune
 from .radio import show_threads
 from .remote import Refused
 from .sources import Json, Served, Stored, source
@@ -61,8 +61,9 @@ def report(
     if run:
         _report_run(ledger, run, as_json=as_json, fail_on_loss=fail_on_loss)
         return
+    tune()
     grouping = by or ("day" if as_csv else "")
-    found = run_loop(ledger.report(period, of_team, grouping))
+    found = run_loop(ledger.report(period, of_team, grouping, all_runs=as_json and not only_proof))
     if as_csv:
         figures.print_csv(grouping, found["rows"])
     elif as_json:

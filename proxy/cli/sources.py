@@ -41,11 +41,13 @@ class Stored:
         async with stored.opened(self._settings) as store:
             return [(await runs.load(store, run)).shown() for run in await runs.named(store, name)]
 
-    async def report(self, period: Period, team: str | None = None, by: str = "") -> Json:
+    async def report(
+        self, period: Period, team: str | None = None, by: str = "", *, all_runs: bool = False
+    ) -> Json:
         from ..ledger import periods
 
         async with stored.opened(self._settings) as store:
-            return await periods.report(store, period, team, by)
+            return await periods.report(store, period, team, by, all_runs=all_runs)
 
     async def enter_outcome(self, name: str, *, solved: bool) -> bool:
         """False if there is no such run."""
@@ -70,8 +72,11 @@ class Served:
     async def runs(self, name: str) -> list[Json]:
         return [run] if (run := await self._of_run(name)) else []
 
-    async def report(self, period: Period, team: str | None = None, by: str = "") -> Json:
+    async def report(
+        self, period: Period, team: str | None = None, by: str = "", *, all_runs: bool = False
+    ) -> Json:
         asked = {"since": period.since, "until": period.until, "team": team, "by": by}
+        asked["runs"] = "all" if all_runs else None
         query = {name: str(value) for name, value in asked.items() if value is not None}
         return dict(await self._remote.call("api", "report", query=query))
 

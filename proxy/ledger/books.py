@@ -148,7 +148,7 @@ async def rows(
     book = next(book for book, names in BOOKS.items() if {*by, *where} <= {*names})
     await store.flush()
     stored = await store.backend.sums_between(book, *period.milliseconds, most)
-    found = (row for row in _rows(book, stored) if where.items() <= row.keys.items())
+    found = _rows(book, stored, where)
     return await off_loop_if(len(stored) > _MANY, lambda: list(found))
 
 
@@ -164,15 +164,19 @@ def total(found: Iterable[Row]) -> Totals:
 
 def grouped(found: Iterable[Row], key: str) -> dict[str, Totals]:
     """The totals for each value of a key that has calls."""
-    groups: dict[str, list[Row]] = {}
-    for row in found:
-        groups.setdefault(row.keys[key], []).append(row)
-    return {name: sums for name, own in groups.items() if (sums := total(own))["calls"]}
+    groups: dict[str, Totals] = {}
+    for keys, amounts in found:
+        name = keys[key]
+        groups[name] = groups[name] + amounts if name in groups else amounts
+    return {name: sums for name, sums in groups.items() if sums["calls"]}
 
 
-def _rows(book: str, stored: Mapping[str, Amounts]) -> Iterator[Row]:
+def _rows(book: str, stored: Mapping[str, Amounts], where: Mapping[str, str] = {}) -> Iterator[Row]:
+    names, wanted = BOOKS[book], where.items()
     for key, amounts in stored.items():
-        yield Row(dict(zip(BOOKS[book], _values(key), strict=True)), Totals(amounts))
+        keys = dict(zip(names, _values(key), strict=True))
+        if wanted <= keys.items():
+            yield Row(keys, Totals(amounts))
 
 
 # Erasing

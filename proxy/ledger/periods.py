@@ -1,60 +1,73 @@
-"""All the calls of a period, as `report` shows them. Nothing here is prompt text."""
+"""All the calls of a period, as `report` shows them. Nothing here is prompt text.
+
+Whatever reads the store may raise `StoreError`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from ..store.cached import CachedStore
 from . import bill, books, proof, runs, stuck
-from .books import Period
-from .totals import Totals
+from .books import Period, Row
 
 _LISTED = 100  # runs
 _SEARCHED = 2_000  # of the latest rows, for the runs to list
 
 
-async def report(store: CachedStore, period: Period, team: str | None, by: str) -> dict[str, Any]:
-    """A summary or, `by` a `Grouping`, the rows of a table. May raise `StoreError`."""
+async def report(
+    store: CachedStore, period: Period, team: str | None, by: str, *, all_runs: bool = False
+) -> dict[str, Any]:
+    """The totals of every call, with the latest runs or, `by` a `Grouping`, the rows of a table.
+
+    With `all_runs`, each run has only its calls in the period, so that they add up to the totals.
+    """
     where = {} if team is None else {"team": team}
-    if not by:
-        return await summary(store, period, where)
-    rows = await books.rows(store, period, [by], where)
-    totals, groups = books.total(rows), books.grouped(rows, by)
-    return {"totals": totals.shown(), "modes": runs.by_mode(rows), "rows": table(groups, by)}
-
-
-async def summary(store: CachedStore, period: Period, where: Mapping[str, str]) -> dict[str, Any]:
-    """The totals are of every call, and the runs are the latest. May raise `StoreError`."""
-    rows = await books.rows(store, period, where=where)
-    totals, days = books.total(rows), sorted(row.keys["day"] for row in rows)
-    return {
-        "since": days[0] if days else None,
-        "until": days[-1] if days else None,
-        "totals": totals.shown(),
-        "modes": runs.by_mode(rows),
+    days = await books.rows(store, period, where=where)
+    totals = books.total(days)
+    found = {"totals": totals.shown(), "modes": runs.by_mode(days)}
+    if by:
+        rows = await books.rows(store, period, [by], where)
+        return found | {"rows": await asyncio.to_thread(table, rows, by)}
+    if all_runs:
+        rows = await books.rows(store, period, ["run"], where)
+        return found | {"runs": await _listed(store, await asyncio.to_thread(runs.among, rows))}
+    return found | {
+        "since": min((row.keys["day"] for row in days), default=None),
+        "until": max((row.keys["day"] for row in days), default=None),
         "bill": bill.shown(totals),
         "proof": await proof.of(store, period, where),
-        "runs": [await _listed(store, run) for run in await latest_runs(store, period, where)],
+        "runs": await _listed(store, await latest_runs(store, period, where, days)),
     }
 
 
-def table(groups: Mapping[str, Totals], key: str) -> list[dict[str, Any]]:
+def table(rows: Sequence[Row], key: str) -> list[dict[str, Any]]:
     """One row for each value of the key: days in their order, and all else dearest first."""
-    names = sorted(groups, key=lambda name: (key != "day" and -groups[name]["cost"], name))
-    return [{key: name} | groups[name].shown() for name in names]
+    lines = [sums.brief(**{key: name}) for name, sums in books.grouped(rows, key).items()]
+    lines.sort(key=itemgetter(key))
+    return lines if key == "day" else sorted(lines, key=lambda line: -(line["cost"] or 0))
 
 
 async def latest_runs(
-    store: CachedStore, period: Period, where: Mapping[str, str], most: int = _LISTED
+    store: CachedStore, period: Period, where: Mapping[str, str], days: Sequence[Row]
 ) -> list[runs.RunSums]:
-    """Each with all its calls, also those outside the period. May raise `StoreError`."""
+    """Each with all its calls, also those outside the period. `days` are the period's own rows."""
     found = runs.among(await books.rows(store, period, ["run"], where, _SEARCHED))
-    if where and len(found) < most:  # others' runs may have filled the first reading
-        found = runs.among(await books.rows(store, period, ["run"], where))
-    return [await runs.sums_of(store, run.name, run.owner) for run in found[:most]]
+    if where and len(found) < _LISTED:  # others' runs may have filled that reading
+        rows: list[Row] = []
+        for day in sorted(books.grouped(days, "day"), reverse=True):
+            rows += await books.rows(store, Period.parse(day, day), ["run"], where)
+            if len(found := runs.among(rows)) >= _LISTED:
+                break
+    return [await runs.sums_of(store, run.name, run.owner) for run in found[:_LISTED]]
 
 
-async def _listed(store: CachedStore, run: runs.RunSums) -> dict[str, Any]:
-    calls = (await runs.load(store, run)).calls if "stuck" in run.marks else ()
-    return run.listed() | {"stuck": stuck.mark(calls)}
+async def _listed(store: CachedStore, found: Sequence[runs.RunSums]) -> list[dict[str, Any]]:
+    listed = await asyncio.to_thread(lambda: [run.listed() for run in found])
+    for run, shown in zip(found, listed, strict=True):
+        calls = (await runs.load(store, run)).calls if "stuck" in run.marks else ()
+        shown["stuck"] = stuck.mark(calls)
+    return listed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Literal
 
 from msgspec import to_builtins
@@ -35,7 +36,7 @@ class RunSums:
 
     @cached_property
     def totals(self) -> Totals:
-        return books.total(self.rows)
+        return self.rows[0].totals if len(self.rows) == 1 else books.total(self.rows)
 
     @property
     def key(self) -> str:
@@ -54,18 +55,18 @@ class RunSums:
         A state that its conversation has gone on from is no reason.
         """
         totals = self.totals
-
-        def lasting(state: str) -> int:
-            times = totals.family(f">{state}").items()
-            return min((t for name, t in times if t >= totals[f">answered:{name}"]), default=0)
-
-        times: dict[Mark, int] = {
-            "stuck": lasting("stuck"),
-            "failed": lasting("failed"),
-            "loss": totals[">loss"] if totals["losses"] > totals["restored"] else 0,
-            "budget": totals[">over_budget"] if totals[">over_budget"] >= totals[AT] else 0,
-        }
-        return {mark: at / 1000 for mark, at in times.items() if at}
+        times: dict[Mark, int] = {}
+        for name, at in totals.items():
+            if name.startswith((">stuck:", ">failed:")):
+                state, _, thread = name.partition(":")
+                mark: Mark = "stuck" if state == ">stuck" else "failed"
+                if totals[f">answered:{thread}"] <= at < times.get(mark, inf):
+                    times[mark] = at
+        if ">loss" in totals and totals["losses"] > totals["restored"]:
+            times["loss"] = totals[">loss"]
+        if totals.get(">over_budget", -1) >= totals[AT]:
+            times["budget"] = totals[">over_budget"]
+        return {mark: at / 1000 for mark, at in times.items()}
 
     def values_of(self, key: str) -> list[str]:
         """Such as its models, the most used first."""

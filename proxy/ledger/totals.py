@@ -11,32 +11,27 @@ from ..store.records import Exchange, Handoff
 
 NANO = 10**9  # sums of money are in billionths of a dollar
 
-_COUNTS = (
+_BRIEF_COUNTS = (
     "calls",
     "failed",
+    "unpriced_calls",
+    "input_tokens",
+    "output_tokens",
+    "saved",
+    "would_save",
+)
+_BRIEF_MONEY = "cost", "dollars_saved", "markers_saved", "would_save_dollars"
+_OTHER_COUNTS = (
     "received",
     "forwarded",
     "overhead",
-    "saved",
-    "would_save",
     "supervised",
-    "input_tokens",
-    "output_tokens",
-    "unpriced_calls",
     "unbudgeted",
     "interventions",
     "handoffs",
     "losses",
     "not_checked",
     "unsupervised",
-)
-_MONEY = (
-    "cost",
-    "dollars_saved",
-    "markers_saved",
-    "would_save_dollars",
-    "supervisor_cost",
-    "supervisor_saved",
 )
 
 
@@ -56,7 +51,8 @@ class Totals(dict[str, int]):
 
     @classmethod
     def sum(cls, parts: Iterable[Mapping[str, int]]) -> Totals:
-        total = cls()
+        parts = iter(parts)
+        total = cls(next(parts, {}))
         for part in parts:
             merge(total, part)
         return total
@@ -120,12 +116,22 @@ class Totals(dict[str, int]):
     def tokens(self) -> int:
         return self["input_tokens"] + self["output_tokens"]
 
+    def brief(self, **names: str) -> dict[str, Any]:
+        """What a row of a table has. There may be one for every run, so this must be cheap."""
+        amount, is_priced = self.get, self.get("priced")
+        row: dict[str, Any] = {**names, "usage_reported": not amount("estimated")}
+        for name in _BRIEF_COUNTS:
+            row[name] = amount(name, 0)
+        for name in _BRIEF_MONEY:
+            row[name] = amount(name, 0) / NANO if is_priced else None
+        return row
+
     def shown(self) -> dict[str, Any]:
         """As JSON has it."""
         return {
-            **{name: self[name] for name in _COUNTS},
-            **{name: self.dollars(name) for name in _MONEY},
-            "usage_reported": not self["estimated"],
+            **self.brief(),
+            **{name: self.get(name, 0) for name in _OTHER_COUNTS},
+            **{name: self.dollars(name) for name in ("supervisor_cost", "supervisor_saved")},
             "unpriced": sorted(model for model, calls in self.family("unpriced").items() if calls),
             "failures": {status: n for status, n in sorted(self.family("failed").items()) if n},
             "seconds": self["milliseconds"] / 1000,

@@ -104,7 +104,8 @@ class Api:
         if (by := query.get("by", "")) not in ("", *GROUPINGS):
             raise Refusal(400, "bad_request", f"by takes one of {', '.join(GROUPINGS)}")
         await self.settled()
-        return await periods.report(self.store, period_in(query), query.get("team"), by)
+        period, team, all_runs = period_in(query), query.get("team"), query.get("runs") == "all"
+        return await periods.report(self.store, period, team, by, all_runs=all_runs)
 
     async def _run(self, request: web.Request) -> Any:
         sums, sender, is_own, _ = await self._asked(request, for_any_caller=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
@@ -42,14 +41,15 @@ async def view(visit: Visit) -> View:
     found = await asyncio.to_thread(_using, stored, visit.where("model", "upstream"))
     tasks = await visit.tasks(found) if asked.q or asked.sort == "task" else [""] * len(found)
     found = await asyncio.to_thread(_searched, zip(found, tasks, strict=True), asked)
-    ordered = [run for run in found if asked.show in _filters(run)]
+    filtered = await asyncio.to_thread(by_filter, found)
+    ordered = filtered[asked.show]
     pages = max(1, math.ceil(len(ordered) / _PAGE))
     page = min(asked.page, pages)
     return asked.model_dump() | {
         "teams": await visit.teams(),
         "page": page,
         "pages": pages,
-        "counts": await asyncio.to_thread(counts, found),
+        "counts": {name: len(some) for name, some in filtered.items()},
         "runs": await rows(visit, ordered[(page - 1) * _PAGE : page * _PAGE]),
     }
 
@@ -64,15 +64,18 @@ def row(run: RunSums, task: str) -> View:
     return run.listed() | names | more
 
 
-def counts(found: Iterable[RunSums]) -> dict[str, int]:
-    """How many runs each filter would show."""
-    tally = Counter(name for run in found for name in _filters(run))
-    return {name: tally[name] for name in ("all", "marked", *get_args(Mark))}
+def by_filter(found: list[RunSums]) -> dict[str, list[RunSums]]:
+    """The runs that each filter shows."""
+    marked = [run for run in found if run.marks]
+    by_mark = {mark: [run for run in marked if mark in run.marks] for mark in get_args(Mark)}
+    return {"all": found, "marked": marked} | by_mark
 
 
 def _using(stored: Iterable[books.Row], keys: Mapping[str, str]) -> list[RunSums]:
     """The runs that have a call with these keys, each with its other calls too."""
     found = runs.among(stored)
+    if not keys:
+        return found
     return [run for run in found if any(keys.items() <= row.keys.items() for row in run.rows)]
 
 
@@ -87,7 +90,3 @@ def _searched(with_tasks: Iterable[tuple[RunSums, str]], asked: _Asked) -> list[
 def _matches(run: RunSums, task: str, terms: Iterable[str]) -> bool:
     words = " ".join([task, *(row.keys[key] for row in run.rows for key in _SEARCHED)]).casefold()
     return all(term in words for term in terms)
-
-
-def _filters(run: RunSums) -> list[str]:
-    return ["all", "marked", *run.marks] if run.marks else ["all"]

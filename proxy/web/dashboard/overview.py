@@ -20,26 +20,26 @@ async def view(visit: Visit) -> View:
     shown = {"teams": await visit.teams(), "totals": totals.shown()}
     if not totals["calls"]:
         return shown | {"is_new": not await books.rows(store, books.ALL_TIME, most=1)}
-    latest = await periods.latest_runs(store, period, where)
+    latest = await periods.latest_runs(store, period, where, rows)
     # By their start, so that rows do not swap places under the pointer.
     latest.sort(key=lambda run: run.totals["<at"], reverse=True)
     calls = [call for run in latest[:_LISTED] for call in (await visit.load(run, _SAMPLED)).calls]
-    groups = {key: books.grouped(rows, key) for key in ("day", "team", "model", "upstream")}
+    filtered = listing.by_filter(latest)
     return shown | {
         "from": totals["<at"] / 1000,
         "to": totals[AT] / 1000,
         "modes": runs.by_mode(rows),
-        "spend": {key: periods.table(sums, key) for key, sums in groups.items()},
+        "spend": {key: periods.table(rows, key) for key in ("day", "team", "model", "upstream")},
         "bill": bill.shown(totals, (c.split.miss for c in calls if c.split and c.split.miss)),
         "hours": [
             [f"{day}T{hour:0>2}:00Z", cost / NANO, sums[f"hourly_saved:{hour}"] / NANO]
-            for day, sums in sorted(groups["day"].items())[-_HOURLY:]
+            for day, sums in sorted(books.grouped(rows, "day").items())[-_HOURLY:]
             for hour, cost in sums.family("hourly_cost").items()
         ],
         "cause": causes.why_nothing_was_saved(rows, calls),
-        "counts": listing.counts(latest),
+        "counts": {name: len(some) for name, some in filtered.items()},
         "runs": await listing.rows(visit, latest[:_LISTED]),
-        "marked": await listing.rows(visit, [run for run in latest if run.marks][:_LISTED]),
+        "marked": await listing.rows(visit, filtered["marked"][:_LISTED]),
     }
 
 

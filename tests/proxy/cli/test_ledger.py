@@ -10,6 +10,7 @@ import time
 import pytest
 from aiohttp import web
 
+from leadrope.proxy.ledger import periods
 from tests.support.agent import Agent, page
 from tests.support.model import Say
 
@@ -92,6 +93,32 @@ async def test_sums_outlive_the_text_and_answer_for_any_days(start, clock, leadr
         assert {row["run"] for row in found} == runs
     old = await leadrope("report", "ago-20", "--state", state, "--json")
     assert (old.json["totals"]["calls"], old.json["task"]) == (2, "")
+
+
+async def test_json_lists_every_run_so_that_they_add_up_to_the_period(
+    start, clock, leadrope, state
+):
+    for days, names in ((9, [0, 200]), (0, range(120))):
+        clock(days)
+        proxy = await start()
+        for name in names:
+            await Agent(proxy, headers={"X-Leadrope-Run": f"r{name}"}).ask()
+        await proxy.server.settled()
+    for source in (("--state", state), ("--url", proxy.url)):
+        listed = (await leadrope("report", "--json", "--since", "2d", *source)).json
+        assert [run["run"] for run in listed] == [f"r{name}" for name in reversed(range(120))]
+        assert sum(run["calls"] for run in listed) == 120
+
+
+async def test_a_rare_teams_runs_are_found_behind_those_of_a_busy_one(start, clock, monkeypatch):
+    monkeypatch.setattr(periods, "_SEARCHED", 2)
+    for days, team in ((5, "rare"), (3, "rare"), (3, "busy"), (1, "busy"), (0, "busy")):
+        clock(days)
+        proxy = await start(team=team)
+        await Agent(proxy, headers={"X-Leadrope-Run": f"{team}-{days}"}).ask()
+        await proxy.server.settled()
+    listed = (await proxy.get("/_leadrope/api/report?team=rare")).json["runs"]
+    assert [run["run"] for run in listed] == ["rare-3", "rare-5"]
 
 
 @pytest.mark.parametrize(
