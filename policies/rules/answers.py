@@ -85,12 +85,10 @@ def says_nothing(step: Step) -> bool:
 
 def _is_move(call: Call, answer: str) -> bool:
     """A key press or a scroll does something each time, and is only echoed."""
-    verb = answer.lstrip().partition(" ")[0].rstrip(".").lower()
-    echoed = verb.endswith("ed") and len(verb) > 4 and verb[:-3] in call.snake_name
+    name, verb = call.snake_name, answer.lstrip().partition(" ")[0].rstrip(".").lower()
+    echoed = verb.endswith("ed") and len(verb) > 4 and verb[:-3] in name
     action = str(call.values.get("action", ""))[:40].lower()
-    return bool(_MOVE.search(f"{call.snake_name} {action}")) or (
-        echoed and len(call.arguments) < 60
-    )
+    return bool(_MOVE.search(f"{name} {action}")) or (echoed and len(call.arguments) < 60)
 
 
 def quote(step: Step) -> str:

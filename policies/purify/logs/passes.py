@@ -53,9 +53,8 @@ def passes(lines: list[str]) -> dict[int, str]:
     # A much rarer mark is that of a whole file or package, as Go's `ok` is.
     fewest = max(COMMON, max(counts.values(), default=0) / 10)
     found = {at: match for at, match in found.items() if counts[match["mark"]] >= fewest}
-    if 10 * len(slow := {at for at in found if _SLOW.search(lines[at].rstrip()[-_TAIL:])}) < len(
-        found
-    ):
+    slow = {at for at in found if _SLOW.search(lines[at].rstrip()[-_TAIL:])}
+    if 10 * len(slow) < len(found):
         found = {at: match for at, match in found.items() if at not in slow}  # they stand out
     kinds: dict[int, str] = {}
     # Names recur in other suites, so a pass claims only the latest start of its name.
