@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ...dialects import RESPONSES
 from ...dialects.base import Fields
-from ...dialects.rawjson import Json, mapping, objects, word
+from ...dialects.rawjson import Json, inside, mapping, objects, word
 from ...support.usage import Usage, number
 from ..recording import CODEX, Origin, Recording, Reply, raw
 from ..source import Row
@@ -21,7 +21,7 @@ _NEVER_SENT = ("ghost_snapshot", "other")
 
 
 def recognises(value: Any) -> bool:
-    return mapping(value).get("type") in _KINDS and "payload" in value
+    return inside(value, "type") in _KINDS and "payload" in value
 
 
 def read(rows: Iterator[Row]) -> Iterator[Recording]:
@@ -52,7 +52,7 @@ class _Thread:
 
     def ends_at(self, row: Json) -> bool:
         """Whether another thread's file was joined on here."""
-        name, own = mapping(row.get("payload")).get("id"), self._origin
+        name, own = inside(row, "payload", "id"), self._origin
         is_other = row.get("type") == "session_meta" and name not in (own.thread, *own.forked_from)
         return is_other and bool(self._history)
 
@@ -62,7 +62,7 @@ class _Thread:
             case "session_meta", _:
                 self._describe(payload)
             case "event_msg", "thread_settings_applied":
-                self._tier = word(mapping(payload.get("thread_settings")).get("service_tier"))
+                self._tier = word(inside(payload, "thread_settings", "service_tier"))
             case "turn_context", _:
                 self._model = word(payload.get("model")) or self._model
             case "response_item", kind if kind not in _NEVER_SENT:
@@ -70,7 +70,7 @@ class _Thread:
             case "token_usage_record", _:
                 yield from self._add_usage(line, at, mapping(payload.get("usage")))
             case "event_msg", "token_count":
-                counts = mapping(payload.get("info")).get("last_token_usage")
+                counts = inside(payload, "info", "last_token_usage")
                 yield from self._add_usage(line, at, mapping(counts))
             case "event_msg", "thread_rolled_back" | "turn_aborted":
                 yield from self.finish()
@@ -93,7 +93,7 @@ class _Thread:
         if not own.thread:
             session = word(meta.get("session_id")) or name
             own = Origin(CODEX, word(meta.get("cwd")), session, thread=name)
-            if text := mapping(meta.get("base_instructions")).get("text"):
+            if text := inside(meta, "base_instructions", "text"):
                 self._fields = {"instructions": raw(text)}
         ancestors = {*own.forked_from, name, word(meta.get("forked_from_id"))} - {own.thread, ""}
         self._origin = own._replace(forked_from=tuple(ancestors))

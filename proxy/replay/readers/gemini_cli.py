@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Raw
 
 from ...dialects.gemini import Gemini
-from ...dialects.rawjson import Json, mapping, objects, word
+from ...dialects.rawjson import Json, inside, mapping, objects, word
 from ...support.usage import Usage
 from ..recording import Origin, Recording, Reply, raw
 from ..source import Row
@@ -29,7 +29,7 @@ def read(rows: Iterator[Row]) -> Iterator[Recording]:
     chat = _Chat()
     for line, value in rows:
         row = mapping(value)
-        rewritten = mapping(row.get("$set")).get("messages")
+        rewritten = inside(row, "$set", "messages")
         if "$rewindTo" in row:
             yield from chat.rewind(row["$rewindTo"])
         elif recognises(row) or rewritten is not None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 
 from ...dialects import ANTHROPIC
-from ...dialects.rawjson import Json, mapping, objects, word
+from ...dialects.rawjson import Json, inside, mapping, objects, word
 from ...support.usage import Usage
 from ..recording import Origin, Recording, Reply, raw
 from ..source import Row
@@ -25,14 +25,14 @@ class _Item(NamedTuple):
 
 
 def recognises(value: Any) -> bool:
-    return any({"info", "parts"} <= each.keys() for each in objects(mapping(value).get("messages")))
+    return any({"info", "parts"} <= each.keys() for each in objects(inside(value, "messages")))
 
 
 def read(rows: Iterator[Row]) -> Iterator[Recording]:
     for line, session in rows:
-        info = mapping(mapping(session).get("info"))
+        info = mapping(inside(session, "info"))
         origin = Origin("OpenCode", word(info.get("directory")), word(info.get("id")))
-        yield from _session(line, origin, objects(mapping(session).get("messages")))
+        yield from _session(line, origin, objects(inside(session, "messages")))
 
 
 def _session(line: int, origin: Origin, messages: list[Json]) -> Iterator[Recording]:
@@ -43,7 +43,7 @@ def _session(line: int, origin: Origin, messages: list[Json]) -> Iterator[Record
             text = "\n".join(word(part.get("text")) for part in parts if not part.get("ignored"))
             history.append(_Item(raw({"role": "user", "content": text})))
             continue
-        at = moment(mapping(info.get("time")).get("created"))
+        at = moment(inside(info, "time", "created"))
         for step, ending in _steps(parts, info):
             turn = {"role": "assistant", "content": list(_blocks(step))}
             usage = _usage(mapping(ending.get("tokens")))
@@ -62,20 +62,20 @@ def _steps(parts: list[Json], info: Json) -> Iterator[tuple[list[Json], Json]]:
         if part.get("type") == "step-finish":
             yield parts[start:index], part
             start = index + 1
-    if not start and mapping(info.get("tokens")).get("output"):
+    if not start and inside(info, "tokens", "output"):
         yield parts, info
 
 
 def _blocks(parts: list[Json]) -> Iterator[Json]:
     for part in parts:
-        signature = mapping(mapping(part.get("metadata")).get("anthropic")).get("signature")
+        signature = inside(part, "metadata", "anthropic", "signature")
         if part.get("type") == "text":
             yield {"type": "text", "text": word(part.get("text"))}
         elif part.get("type") == "reasoning" and signature:
             yield {"type": "thinking", "thinking": part.get("text"), "signature": signature}
         elif part.get("type") == "tool":
             call = {"type": "tool_use", "id": part.get("callID"), "name": part.get("tool")}
-            yield call | {"input": mapping(part.get("state")).get("input")}
+            yield call | {"input": inside(part, "state", "input")}
 
 
 def _result(part: Json) -> _Item:
@@ -86,7 +86,7 @@ def _result(part: Json) -> _Item:
         block = {"type": "tool_result", "tool_use_id": part.get("callID"), "content": text}
         return raw({"role": "user", "content": [block | failed]})
 
-    cleared_at = moment(mapping(state.get("time")).get("compacted")) or inf
+    cleared_at = moment(inside(state, "time", "compacted")) or inf
     return _Item(
         holding(word(state.get("error" if failed else "output"))), cleared_at, holding(_CLEARED)
     )

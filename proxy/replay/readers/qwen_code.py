@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw
 
 from ...dialects.gemini import Gemini
-from ...dialects.rawjson import Json, mapping, objects, word
+from ...dialects.rawjson import Json, inside, mapping, objects, word
 from ...support.usage import Usage
 from ..recording import Origin, Recording, Reply, raw
 from ..source import Row
@@ -18,7 +18,7 @@ _DIALECT = Gemini()
 
 
 def recognises(value: Any) -> bool:
-    return "parts" in mapping(mapping(value).get("message")) and "sessionId" in value
+    return "parts" in mapping(inside(value, "message")) and "sessionId" in value
 
 
 def read(rows: Iterator[Row]) -> Iterator[Recording]:
@@ -28,7 +28,7 @@ def read(rows: Iterator[Row]) -> Iterator[Recording]:
         row = mapping(value)
         parent = word(row.get("parentUuid"))
         del history[lengths.get(parent, len(history)) if parent else 0 :]
-        if summary := objects(mapping(row.get("systemPayload")).get("compressedHistory")):
+        if summary := objects(inside(row, "systemPayload", "compressedHistory")):
             history, lengths = [*map(raw, summary)], {}
         said = [message] if (message := mapping(row.get("message"))) else []
         if (usage := _usage(mapping(row.get("usageMetadata")))).input:
