@@ -251,6 +251,6 @@ def _whole(start: Json, *deltas: Json) -> Json:
         key: value for key, value in joined.items() if key in start or key in _STREAMED
     }
     if arguments := block.pop("partial_json", None):
-        with suppress(ValueError):  # the model ran out of tokens
+        with suppress(ValueError):  # The model ran out of tokens.
             block["input"] = rawjson.decode(arguments.encode())
     return block

@@ -34,9 +34,9 @@ def _arguments(call: Json) -> str:
 @dataclass
 class _StreamedCall:
     pieces: list[Json] = field(default_factory=list)
-    is_named: bool = False  # enough of its name has come to tell whose call it is
+    is_named: bool = False  # Enough of its name has come to tell whose call it is.
     shown_as: int | None = None  # its index for the client; None if it is hidden
-    closes: bool = False  # the latest piece of its arguments could be the last
+    closes: bool = False  # The latest piece of its arguments could be the last.
 
     def add(self, piece: Json) -> None:
         if arguments := _arguments(piece).rstrip():
@@ -77,6 +77,7 @@ class ChatStream(Stream):
     def take(self, event: Json, frame: bytes) -> None:
         choices = event.get("choices")
         choice = choices[0] if choices else {}
+        # Most chunks only add some words, and are not worth searching for what is billed.
         is_midway = self.begun and choice.get("delta") and not choice.get("finish_reason")
         if event.get("usage") or not is_midway:
             self._billing |= {key: event[key] for key in _BILLED_BY if event.get(key)}
@@ -113,7 +114,7 @@ class ChatStream(Stream):
         delta, finish = choice.get("delta") or {}, choice.get("finish_reason")
         pieces = delta.pop("tool_calls", None) or ()
         if self.complete and (pieces or delta.get("content")):
-            self.retract()  # some gateways give a finish reason after each block
+            self.retract()  # Some gateways give a finish reason after each block.
         shown = [*filter(None, map(self._track, pieces))] if pieces else []
         self._deltas.append(delta)
         self.begun = True

@@ -81,13 +81,13 @@ class JsonArray(Framing):
     """A frame is an element with the bracket or comma before it, or else the closing bracket."""
 
     keep_alive = b"\n"
-    _is_open = False  # the client has had the opening bracket
+    _is_open = False  # The client has had the opening bracket.
     _depth = 0
     _in_string = False
-    _unread = 0  # a backslash at the end of the buffer waits for its character
+    _unread = 0  # A backslash at the end of the buffer waits for its character.
 
     def ends(self, buffer: bytearray, new: int) -> list[int]:
-        if len(buffer) == new:  # a frame begins, whatever the round before left unfinished
+        if len(buffer) == new:  # A frame begins, whatever the round before left unfinished.
             self._depth, self._in_string = 0, False
         ends, at = [], max(0, len(buffer) - new - self._unread)
         while True:

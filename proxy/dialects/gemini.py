@@ -80,7 +80,7 @@ class Gemini(Dialect):
 
     def read(self, item: Json) -> Located:
         role = item.get("role")
-        if role == "model":  # a stream divides its text anywhere, so the parts are one passage
+        if role == "model":  # A stream divides its text anywhere, so the parts are one passage.
             text = "".join(map(spoken, parts_of(item)))
             calls = tuple(read_call(part) for part in parts_of(item) if call_name(part))
             return located("assistant", [(Passage(text), ("parts",))] * bool(text), calls=calls)
@@ -102,7 +102,7 @@ class Gemini(Dialect):
         if isinstance(value, str):
             return rawjson.replace(item, path, after)
         response = path[:4]
-        if after.startswith(before):  # only notes were added, so the data stays data
+        if after.startswith(before):  # Only notes were added, so the data stays data.
             notes = {_NOTES: after.removeprefix(before).strip()}
             return rawjson.edit(item, response, lambda given: rawjson.fields(given) | notes)
         key = "error" if mapping(value).get("error") else "output"
@@ -141,7 +141,7 @@ class Gemini(Dialect):
     def counts(self, reply: Json) -> billing.Counts:
         grounding = mapping(candidate_of(reply).get("groundingMetadata"))
         searches = len({*filter(word, grounding.get("webSearchQueries") or ())})
-        if self.answered_by(reply).startswith("gemini-2"):  # these bill a grounded prompt once
+        if self.answered_by(reply).startswith("gemini-2"):  # These bill a grounded prompt once.
             searches = min(searches, 1)
         counts = billing.counts(mapping(reply.get("usageMetadata")), self.usage_format)
         # Google's JSON leaves out a count that is zero.
@@ -152,7 +152,7 @@ class Gemini(Dialect):
         return _TIER_PREFIX.sub("", word(usage.get("serviceTier") or usage.get("trafficType")))
 
     def visible(self, rounds: Sequence[Json], hidden: Collection[str]) -> Json:
-        if not candidate_of(rounds[-1]):  # the prompt was blocked
+        if not candidate_of(rounds[-1]):  # The prompt was blocked.
             return rounds[-1]
         items = [item for reply in rounds for item in self.reply_items(reply)]
         return with_parts(rounds[-1], [p for i in items for p in Hider(hidden).shown(i["parts"])])

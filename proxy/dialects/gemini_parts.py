@@ -116,7 +116,7 @@ def result_passages(part: Json, at: Path) -> Iterator[tuple[Passage, Path]]:
 
 def _blocks(value: Any, path: Path, depth: int = 0) -> Iterator[tuple[str, Path]]:
     inner: Mapping[Any, Any] = {}
-    if depth < _DEEPEST:  # a longer list is a table, and is best shortened as a whole
+    if depth < _DEEPEST:  # A longer list is a table, and is best shortened as a whole.
         inner = {0: value[0]} if isinstance(value, list) and len(value) == 1 else mapping(value)
     large = [key for key, each in inner.items() if len(rawjson.text(each)) >= _LARGE]
     for key in large:

@@ -46,7 +46,7 @@ class GeminiStream(Stream):
             self.showed += sum(bool(call_name(part)) for part in shown)
         finishes = candidate.get("finishReason") or get(event.get("promptFeedback"), "blockReason")
         self.begun |= bool(candidate or finishes)
-        if finishes and self.only_hidden:  # the last words go out now, and the ending waits
+        if finishes and self.only_hidden:  # The last words go out now, and the ending waits.
             if any(part != SILENCE for part in shown):
                 self.send(self.encode(with_parts({}, shown)))
             shown = []
@@ -69,7 +69,7 @@ class GeminiStream(Stream):
         return with_parts(reply, parts) if parts else reply
 
     def other(self, payload: bytes, frame: bytes) -> None:
-        if payload == b"]" and self.complete:  # without `alt=sse`, the events form one array
+        if payload == b"]" and self.complete:  # Without `alt=sse`, the events form one array.
             self.ended = True
             self.hold()
         self.send(frame)

@@ -78,7 +78,7 @@ class OllamaStream(Stream):
             if showed < len(calls):
                 frame = self.encode(event := event | {"message": shown})
         if event.get("done"):
-            if self.only_hidden:  # the last words go out now, and the ending waits
+            if self.only_hidden:  # The last words go out now, and the ending waits.
                 words = {
                     key: event[key] for key in ("model", "created_at", "message") if key in event
                 }

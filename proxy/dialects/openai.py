@@ -27,7 +27,7 @@ class OpenAI(Dialect, ABC):
 
 def well_formed(call: Json) -> Json:
     """Servers that parse a history's arguments refuse any but an object."""
-    if "<|" in word(call.get("name")):  # a server has left a token of its template in the name
+    if "<|" in word(call.get("name")):  # A server has left a token of its template in the name.
         call = call | {"name": call["name"].partition("<|")[0]}
     arguments = call.get("arguments")
     is_broken = isinstance(arguments, str) and not isinstance(parse_json(arguments), dict)

@@ -12,7 +12,7 @@ from . import rawjson
 from .framing import Framing
 from .rawjson import Json
 
-_LABELS = frozenset({"role", "id", "type", "name", "format"})  # repeated, never continued
+_LABELS = frozenset({"role", "id", "type", "name", "format"})  # Pieces repeat these whole.
 _PUNCTUATION = re.compile(r"[\W_]")
 _SHORTEST_SNAPSHOT = 16  # characters; a shorter piece may open the next one by chance
 
@@ -39,18 +39,18 @@ class Stream(ABC):
     def __init__(self, hidden: Collection[str], framing: Framing) -> None:
         self.hidden = hidden
         self.framing = framing
-        self.withholds = False  # all frames wait, since this round may have to be thrown away
+        self.withholds = False  # All frames wait, since this round may have to be thrown away.
         self.round = -1
         self._blocks_shown = 0  # in all rounds
-        self._has_events = False  # the upstream has sent more than comments
+        self._has_events = False  # The upstream has sent more than comments.
         self.next_round()
 
     def next_round(self) -> None:
         self.round += 1
-        self.begun = False  # the round has shown itself to be in this dialect
-        self.complete = False  # the model has said all that it will
-        self.ended = False  # the terminator has arrived
-        self.error: Json = {}  # the event in which the upstream has reported one
+        self.begun = False  # The round has shown itself to be in this dialect.
+        self.complete = False  # The model has said all that it will.
+        self.ended = False  # The terminator has arrived.
+        self.error: Json = {}  # the event in which the upstream has reported an error
         self.hid = self.showed = 0  # the calls that were hidden from the client, and shown to it
         self.indexes: dict[object, int | None] = {}  # the client's, for each block that it sees
         self._partial = bytearray()  # of a frame whose end has not come

@@ -205,3 +205,13 @@ def test_geminis_searches_count_in_whichever_chunk_they_come():
 )
 def test_an_error_under_status_200_has_a_status(reply, status):
     assert RESPONSES.error_in(reply) == status
+
+
+def test_a_stream_is_billed_by_its_ends_and_by_any_chunk_that_has_a_usage():
+    opening = {"model": "", "choices": []}  # as Azure's filter sends it
+    words = [chunk({"content": each}) | {"model": "gpt-5"} for each in ("a", "b", "c")]
+    stream = CHAT.stream(())
+    stream.feed(sse(opening, *words[:2], words[2] | {"usage": CACHED}))
+    assert CHAT.answered_by(stream.reply()) == "gpt-5"
+    assert counted(CHAT.usage(stream.reply())) == (1_000, 50, 400)
+    assert CHAT.reply_items(stream.reply())[0]["content"] == "abc"
