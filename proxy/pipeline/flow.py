@@ -90,6 +90,7 @@ class Flow:
         self._added: float | None = None
         self._request: Request | None = None
         self._planning: asyncio.Task[Plan] | None = None
+        self._storing: asyncio.Task[bool] | None = None  # the record of its opening
         self._plan: Plan | None = None
         self._reply: Reply | None = None
         self._sent: Outgoing | None = None  # in the latest round, before it was amended
@@ -123,6 +124,10 @@ class Flow:
         slow = hooks.slow and request.trace.steps
         plan = await (self._plan_once(request) if slow else self._make_plan(request))
         forwarded = self._amended(plan, plan.outgoing)
+        if request.trace.is_opening and request.trace.tools:
+            # The record fixes which tools are added. Written now, it keeps no reply waiting.
+            self._pipeline.conversations.remember_opening(request)
+            self._storing = asyncio.create_task(self._pipeline.services.store.flush())
         self._reply, self._added = Reply(plan), time.perf_counter() - received
         return forwarded
 
@@ -170,6 +175,8 @@ class Flow:
             await self._conclude(wait=True)
         else:
             self._is_unconcluded = True  # the client need not wait for that
+            if self._storing:
+                await self._storing
         return latest.continues
 
     def broke_off(self, said: Json, headers: Mapping[str, str]) -> None:

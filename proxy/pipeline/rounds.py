@@ -20,10 +20,10 @@ from ..seam import Services
 from ..state import histories, origins
 from ..state.conversations import Conversations
 from ..store import keys
-from ..store.records import HiddenRounds
+from ..store.records import Form, HiddenRounds
 from ..support import tokens
 from ..support.prices import Prices
-from ..values import Reply, Request, Round
+from ..values import Plan, Reply, Request, Round
 from . import rewrite
 from .hooks import Hooks
 
@@ -66,13 +66,9 @@ class Rounds:
 
     def must_be_stored_first(self, reply: Reply) -> bool:
         """Whether the client's next request could go wrong if this process stopped right now."""
-        request = reply.plan.request
-        # The first turn's record fixes which tools are added, if any. Later ones repeat it.
-        is_first = (
-            request.record.tools or request.trace.tools
-        ) and not request.conversation.previous
         has_rounds = reply.rounds[0].answers or reply.abandoned
-        return bool(self._store.backend.shared or is_first or has_rounds or _binds_history(reply))
+        is_needed = has_rounds or _fixes_tools(reply.plan) or _binds_history(reply)
+        return bool(self._store.backend.shared or is_needed)
 
     async def conclude(self, reply: Reply, hooks: Hooks, now: float, *, wait: bool) -> Reply:
         """Record what the next request will need, and `wait` until that is stored if asked to."""
@@ -154,6 +150,15 @@ def visible(reply: Reply) -> Json | None:
     if first.answers or (hidden and dialect.echoes(first.reply, hidden)):
         return dialect.visible([each.reply for each in reply.rounds], hidden)
     return None
+
+
+def _fixes_tools(plan: Plan) -> bool:
+    """A conversation's first record fixes which tools are added, if any. Later ones repeat it."""
+    request, trace = plan.request, plan.request.trace
+    if trace.is_opening and request.record.form == Form.FULL:
+        return False  # That record was written while the model was at work.
+    is_first = not request.conversation.previous and len(plan.decisions.fresh) == len(trace.steps)
+    return is_first and bool(request.record.tools or trace.tools)
 
 
 def _binds_history(reply: Reply) -> bool:
