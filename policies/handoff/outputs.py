@@ -41,16 +41,23 @@ class Output(Struct, frozen=True, dict=True):
         return Wording(self.text)
 
     @cached_property
-    def edges(self) -> list[Wording]:
-        """What is left of it and of its fields after any slice. Its own start comes first."""
+    def values(self) -> dict[str, Wording]:
+        return {label: Wording(text) for label, text in self.fields.items()}
+
+    @cached_property
+    def _edges(self) -> list[Wording]:
+        """What is left of it and of its fields after any slice."""
         starts = (
             text.lstrip()[:EDGE].partition(MASK)[0] for text in (self.text, *self.fields.values())
         )
         return [Wording(edge) for edge in (*starts, self.text[-EDGE:].rpartition(MASK)[2])]
 
+    def shows_in(self, prompt: Wording) -> bool:
+        return any(map(prompt.holds, self._edges))
+
     @property
     def is_data(self) -> bool:
-        return bool(self.fields) and self.text.endswith(("}", "```"))
+        return bool(self.fields) and self.text.lstrip().startswith(("{", "```"))
 
     @property
     def is_task(self) -> bool:

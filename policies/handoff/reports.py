@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 from ..history.messages import Call, strings
 from ..history.trace import Trace
 from ..secrets import masked
-from . import compare
-from .compare import Comparison
+from .compare import Comparison, Pair
 from .outputs import SHORTEST
-from .sources import Receipt, Statement, attribute
-from .wording import Wording
+from .sources import Candidates, Receipt, Statement, Stretches
+from .wording import NOTHING, Wording, prompt
 
-_LIKELIEST = 4  # arrivals that are compared in full with one statement
 _OPENING = 480  # characters by which a task is recognised, even if the rest was cut
 _STUB, _STATUS = 200, 400  # the most characters of a placeholder, and of a status report
 # A call that only starts a sub-agent is answered before the work is done.
@@ -42,59 +42,63 @@ def received(
     trace: Trace, thread: str, answers: Sequence[Statement], possible: Sequence[Statement]
 ) -> list[Receipt]:
     """`possible` are sub-agents' earlier answers and last calls, which count only where quoted."""
-    arrivals = list(_arrivals(trace))
-    everything = compare.prompt(*(each.text.text for each in arrivals))
-    by_text = _Index(arrivals, [each.text for each in arrivals])
-    # Where many calls set the same task, the results that may be stubs are the ones to look at.
-    shortest_first = sorted(arrivals, key=lambda each: len(each.text.text))
-    by_call = _Index(shortest_first, [_task(each.call) for each in shortest_first])
-    # Each statement is judged below, against single arrivals. This only rules out the lookalikes.
-    sources = attribute([*possible, *answers], everything, lambda _: compare.WHOLE)
-    quoted = {id(statement) for statement, _ in sources}
-    found: dict[str, Receipt | None] = {}
-    for answer in answers:
-        is_child, wording = answer.parent == thread, answer.output.wording
-        results = _results(answer.prompt, by_call) if is_child else []
-        is_here = id(answer) in quoted or everything.holds(wording)
-        nearest = by_text.nearest(wording) if is_here or (is_child and len(answers) == 1) else ()
-        # Reports that follow one template resemble each other more than a cut one does its source.
-        report = _report(answer, is_child, results)
-        if not (report and report.comparison.lost) or everything.holds(wording):
-            report = _report(answer, is_child, [*results, *nearest])
-        arrived = is_here and report and (report.comparison.lost or report.comparison.kept > 0.1)
-        found[answer.thread] = report if arrived else _never_arrived(answer, results) or report
-    for statement in (each for each in possible if id(each) in quoted):
-        report = found.get(statement.thread)
-        # An answer that left no trace may only be the goodbye after a report.
-        if not (report and report.comparison.kept):
-            nearest = by_text.nearest(statement.output.wording)
-            found[statement.thread] = _quoted(statement, nearest) or report
-    return [report for report in found.values() if report]
+    said, new = [*answers, *possible], set(answers)
+    children = [each for each in said if each.parent == thread]
+    receipts, unexplained = [], []
+    for arrival in _arrivals(trace):
+        callees = _callees(arrival.call, children)
+        sources = _sources(arrival, callees, thread, new, linked=True)
+        sources = sources or _sources(arrival, said, thread, new, linked=False)
+        receipts += [Receipt("report", each, arrival.step) for each in sources]
+        if not sources:
+            unexplained.append((arrival, callees))
+    # Ten results that could each be from any of ten agents account for all ten.
+    arrived: defaultdict[str, Fraction] = defaultdict(Fraction)
+    for receipt in receipts:
+        for each in receipt.candidates:
+            arrived[each.thread] += Fraction(1, len(receipt.candidates))
+    for arrival, callees in unexplained:
+        awaited = [each for each in callees if each in new and arrived[each.thread] < 1]
+        if candidates := {s: found for s in awaited if (found := _in_place_of(s, arrival))}:
+            receipts.append(Receipt("report", candidates, arrival.step))
+    return _best_of_each_sender(receipts)
 
 
-class _Index:
-    """Arrivals by their phrases, so that a hundred reports are not each compared with all."""
+def _sources(
+    arrival: Arrival, said: Sequence[Statement], thread: str, new: Set[Statement], *, linked: bool
+) -> list[Candidates]:
+    def may_be_retold(statement: Statement) -> bool:
+        is_result = statement.parent == thread and bool(arrival.step)
+        return statement in new and (arrival.from_peer or is_result)
 
-    def __init__(self, arrivals: Sequence[Arrival], texts: Sequence[Wording]) -> None:
-        self._arrivals = arrivals
-        self._holders: dict[int, list[int]] = defaultdict(list)
-        for index, text in enumerate(texts if len(texts) > _LIKELIEST else ()):
-            for phrase in text.phrases:
-                self._holders[phrase].append(index)
+    def counts(statement: Statement, found: Comparison) -> bool:
+        return may_be_retold(statement) or found.verdict in ("whole", "cut")
 
-    def nearest(self, text: Wording) -> Sequence[Arrival]:
-        if len(self._arrivals) <= _LIKELIEST:
-            return self._arrivals
-        votes: Counter[int] = Counter()
-        for holders in filter(None, map(self._holders.get, text.phrases)):
-            for index in holders[:_LIKELIEST]:
-                votes[index] += 1_000 // len(holders)  # the rarer the phrase, the more it says
-        return [self._arrivals[index] for index, _ in votes.most_common(_LIKELIEST)]
+    likely = []
+    for each in said:
+        if (each.parent == thread or not arrival.from_peer) and arrival.text.holds(
+            each.output.wording
+        ):
+            likely.append(replace(each, prompt=NOTHING))  # even if it only repeats its task
+        elif may_be_retold(each):
+            likely.append(each)
+        # Agents side by side read the same sources, so in a result a mere likeness means nothing.
+        elif each.parent == thread or not arrival.step:
+            likely += [each] if each.output.shows_in(arrival.text) else []
+    return Stretches(arrival.text).trace(likely, counts, linked=linked) if likely else []
 
 
-def _quoted(statement: Statement, arrivals: Sequence[Arrival]) -> Receipt | None:
-    quoting = [each for each in arrivals if any(map(each.text.holds, statement.output.edges))]
-    return _likeliest(statement, [(each, _verbatim(statement, each)) for each in quoting])
+def _best_of_each_sender(receipts: Sequence[Receipt]) -> list[Receipt]:
+    """A report that is cut in one place has lost nothing if it is whole in another."""
+    places = defaultdict(list)
+    for index, receipt in enumerate(receipts):
+        threads = {each.thread for each in receipt.candidates}
+        places[threads.pop() if len(threads) == 1 else str(index)].append(receipt)
+    best = (
+        max(each, key=lambda r: (r.comparison.verdict != "summarised", r.comparison.kept))
+        for each in places.values()
+    )
+    return sorted(best, key=lambda receipt: min(each.at for each in receipt.candidates))
 
 
 def _arrivals(trace: Trace) -> Iterator[Arrival]:
@@ -106,57 +110,36 @@ def _arrivals(trace: Trace) -> Iterator[Arrival]:
         results[id(step.call)].append(step)
     for call in turn.calls:
         own = results[id(call)]
-        text = compare.prompt("\n".join(step.observation.text for step in own))
+        text = prompt("\n".join(step.observation.text for step in own))
         if own or call.id:  # a call that is only written as text may never have been run
             yield Arrival(text, call, own[-1].key if own else "")
     for step in results[id(None)]:
-        text, peer = compare.prompt(step.observation.text), step.observation.peer
+        text, peer = prompt(step.observation.text), step.observation.peer
         yield Arrival(text, None, step.key, bool(peer))
     for reading in trace.readings[turn.last + 1 :]:
         if reading.words and not any(seen.peer for seen in reading.observations):
-            yield Arrival(compare.prompt(reading.words))
+            yield Arrival(prompt(reading.words))
 
 
-def _report(answer: Statement, is_child: bool, arrivals: Sequence[Arrival]) -> Receipt | None:
-    compared: list[tuple[Arrival, Comparison | None]] = []
-    for each in arrivals:
-        if (is_child or not each.from_peer) and each.text.holds(answer.output.wording):
-            return Receipt("report", answer, compare.WHOLE, each.step)
-        if each.from_peer or (is_child and each.step):
-            linked = compare.compare(answer.output, each.text, answer.prompt, linked=is_child)
-            compared.append((each, linked))
-        elif is_child or not each.step:
-            compared.append((each, _verbatim(answer, each)))
-        # Agents side by side read the same sources, so there a mere likeness means nothing.
-    return _likeliest(answer, compared)
+def _callees(call: Call | None, children: Sequence[Statement]) -> list[Statement]:
+    """Those whose task this call set. Tasks that are made from one template open alike."""
+    task = Wording(masked(max(strings(call.values), key=len, default="")) if call else "")
+    if len(task.text) < SHORTEST:
+        return []
+    opening = Wording(task.text[:_OPENING])
+    whole = [each for each in children if each.prompt.holds(task) or task.text in each.prompt]
+    return whole or [each for each in children if each.prompt.holds(opening)]
 
 
-def _verbatim(statement: Statement, arrival: Arrival) -> Comparison | None:
-    found = compare.compare(statement.output, arrival.text, statement.prompt)
-    return found if found and found.verdict in ("whole", "cut") else None
-
-
-def _likeliest(
-    statement: Statement, compared: Sequence[tuple[Arrival, Comparison | None]]
-) -> Receipt | None:
-    found = [
-        Receipt("report", statement, c, each.step)
-        for each, c in compared
-        if c and (c.kept or c.lost)
-    ]
-    return max(
-        found, key=lambda r: (r.comparison.verdict != "summarised", r.comparison.kept), default=None
-    )
-
-
-def _never_arrived(answer: Statement, results: Sequence[Arrival]) -> Receipt | None:
-    """The call that set the task has been answered, with nothing or with a stub."""
+def _in_place_of(answer: Statement, result: Arrival) -> Comparison | None:
+    """The verdict on an answer of which the call that set its task brought nothing back."""
     said = answer.output.wording
-    for result, call, step, _ in results:
-        if call and _is_stub(result, said) and not _defers(call, result.text):
-            dropped = Comparison("dropped", 0, result.lacks(said.text), said.text)
-            return Receipt("report", answer, dropped, step)
-    return None
+    if not _is_stub(result.text, said):
+        summary = Pair(answer.output, result.text, answer.prompt).summary()
+        return summary if summary.kept else None
+    if result.call and _defers(result.call, result.text.text):
+        return None
+    return Comparison("dropped", 0, result.text.lacks(said), said.text)
 
 
 def _is_stub(result: Wording, said: Wording) -> bool:
@@ -169,19 +152,7 @@ def _is_stub(result: Wording, said: Wording) -> bool:
         return True
     # A summary is made of the answer's words, and a status is not.
     is_foreign = 3 * len(result.vocabulary & said.vocabulary) < len(result.vocabulary)
-    return is_foreign and _has_ended(text) and bool(result.lacks(said.text))
-
-
-def _task(call: Call | None) -> Wording:
-    return Wording(max(strings(call.values), key=len, default="") if call else "")
-
-
-def _results(prompt: Wording, by_call: _Index) -> list[Arrival]:
-    """Those of the calls that set this task. Tasks that are made from one template open alike."""
-    tasks = [(each, masked(_task(each.call).text)) for each in by_call.nearest(prompt)]
-    tasks = [(each, task) for each, task in tasks if len(task) >= SHORTEST]
-    whole = [each for each, task in tasks if prompt.holds(task) or task in prompt]
-    return whole or [each for each, task in tasks if prompt.holds(task[:_OPENING])]
+    return is_foreign and _has_ended(text) and bool(result.lacks(said))
 
 
 def _defers(call: Call, result: str) -> bool:

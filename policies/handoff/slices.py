@@ -11,9 +11,10 @@ from typing import NamedTuple
 from ..secrets import MASK
 from .outputs import EDGE
 from .search import Searchable
-from .wording import TAG, Wording
+from .wording import AFTER_STOP, STOPS, TAG, Wording
 
 _NEARBY = 160  # characters
+CHANCE = 8  # characters for which a template may happen to go on as a text does
 _LONGEST_SECRET = 8_000  # characters
 
 _ELLIPSIS = re.compile(
@@ -21,10 +22,12 @@ _ELLIPSIS = re.compile(
 )
 _END_OF_VALUE = re.compile(r"""[ \t]*(\n|\Z)|["'`](?!\w)|</""")
 _END_OF_LINE = re.compile(r"[ \t]*(\n|\Z)")
-_END_OF_SENTENCE = re.compile(r"""[.!?。]["')*]{0,2}\s*\Z|\n[ \t]*\Z""")
+_NEXT_SENTENCE = re.compile(rf"[.!?] +[^a-z ]|[\n{STOPS}].")
+_NEXT_PARAGRAPH = re.compile(r"[ \t\r]*\n[ \t\r]*\n")
+_END_OF_SENTENCE = re.compile(rf"""[.!?{STOPS}]["')*]{{0,2}}\s*\Z|\n[ \t]*\Z""")
 # Just before or after a full stop, though not that of a list's number.
 _BETWEEN_SENTENCES = re.compile(
-    r"(?<![\n ]\d\.)(?<=[.!?])\s|(?<!\s\d)\.\s|(?<=[。！？])"
+    rf"(?<![\n ]\d\.)(?<=[.!?])\s|(?<!\s\d)\.\s|{AFTER_STOP}"
     r"""|(?<=[.!?]["')*])\s|(?<=[.!?]\*\*)\s"""
 )
 _END_OF_LABEL = re.compile(rf"""(:[\s"'*]*|\n[-*\d.) ]*|(?:{TAG})\s*)\Z""")
@@ -36,6 +39,7 @@ _SHORT_LIMITS = (60, 80, 120)  # besides multiples of fifty, and powers of two f
 
 class Slice(NamedTuple):
     lost: str  # from the start of the word in which the cut fell
+    arrived: list[str]  # its start and its end, of which one may be empty
     kept: int  # characters
     at_limit: bool  # it has a length that a programmer would choose
 
@@ -50,10 +54,7 @@ class _Piece(NamedTuple):
 
 def find(text: str, received: Wording, shared: Wording) -> Slice | None:
     """How `text` was sliced, if it was. `shared` is what the receiver may have from elsewhere."""
-    prompts = dict.fromkeys([received.unescaped, received])
-    prompt = max(
-        prompts, key=lambda each: head_length(text.lstrip(), each) + _tail_length(text, each)
-    )
+    prompt = _in_own_layout(text, received)
     unmasked = _unmasked(text, prompt)
     found = _head_kept(unmasked, prompt, shared) or _tail_kept(text, prompt, shared)
     if not found:
@@ -64,6 +65,23 @@ def find(text: str, received: Wording, shared: Wording) -> Slice | None:
     # A text that is laid out in two places has lost nothing.
     is_elsewhere = len(lost) >= EDGE and received.holds(lost) and not shared.holds(lost)
     return None if is_elsewhere else found._replace(lost=lost)
+
+
+def _in_own_layout(text: str, received: Wording) -> Searchable:
+    """The prompt, without the escapes and line breaks that the text may have gained on its way."""
+    prompts = dict.fromkeys([received.unescaped, received])
+    prompt = max(
+        prompts, key=lambda each: _head_length(text.lstrip(), each) + _tail_length(text, each)
+    )
+    if Wording(text[:_NEARBY]).squeezed.text[:EDGE] not in prompt.squeezed:
+        return prompt
+    own = Wording(text)
+    length = _head_length(own.squeezed.text, prompt.squeezed)
+    head = text[: own.unsqueezed(length)]
+    if head[:-CHANCE].lstrip() in prompt:
+        return prompt
+    end = prompt.unsqueezed(prompt.squeezed.find(own.squeezed.text[:length]) + length)
+    return Searchable(head + prompt.text[end : end + _NEARBY])
 
 
 def _unmasked(text: str, prompt: Searchable) -> str:
@@ -97,9 +115,7 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     if not any(map(str.isalnum, rest)):
         return None
     limit = _limit(text, len(text) - len(body), piece)
-    # Whole sentences seldom happen to fill a length as round as 2,000 or 4,096.
-    is_very_round = limit >= 500 and (limit % 500 == 0 or limit.bit_count() == 1)
-    if _ends_by_choice(piece, rest) and not is_very_round:
+    if _ends_by_choice(piece, rest) and not _is_suspect(limit, piece, rest):
         return None
     if limit and _reworded(piece, rest, shared):
         return None
@@ -108,8 +124,10 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     head = limit or len(text) - len(rest)
     tail = _tail_length(rest, prompt) if _ELLIPSIS.match(piece.after) else 0
     tail = tail if tail < len(rest) else 0
-    kept = len(text) - len(rest) + tail
-    return Slice(text[_word_start(text, head) : len(text) - tail].strip(), kept, bool(limit))
+    arrived, kept = [text[:head], text[len(text) - tail :]], len(text) - len(rest) + tail
+    return Slice(
+        text[_word_start(text, head) : len(text) - tail].strip(), arrived, kept, bool(limit)
+    )
 
 
 def _tail_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
@@ -122,7 +140,11 @@ def _tail_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     if _END_OF_SENTENCE.search(before) or _END_OF_LABEL.search(before):
         return None
     at_limit = any(map(_is_round, (tail, len(kept.lstrip()))))
-    return Slice(lost.strip(), tail, False) if at_limit and _starts_value(kept, prompt) else None
+    return (
+        Slice(lost.strip(), ["", kept], tail, False)
+        if at_limit and _starts_value(kept, prompt)
+        else None
+    )
 
 
 def _starts_value(kept: str, prompt: Searchable) -> bool:
@@ -133,7 +155,7 @@ def _starts_value(kept: str, prompt: Searchable) -> bool:
 
 def _longest_piece(text: str, prompt: Searchable, shared: Wording) -> _Piece | None:
     """An answer that opens by echoing its task is also found in the receiver's copy of the task."""
-    if not (length := head_length(text, prompt)):
+    if not (length := _head_length(text, prompt)):
         return None
     if not (copies := shared.text.count(text[:EDGE])):
         return next(_pieces(text, length, prompt))
@@ -196,6 +218,18 @@ def _ends_by_choice(piece: _Piece, rest: str) -> bool:
     return bool(_BETWEEN_SENTENCES.match(kept[-8:] + following[:4], len(kept[-8:])))
 
 
+def _is_suspect(limit: int, piece: _Piece, rest: str) -> bool:
+    """Whether whole sentences fill this length too exactly to have been chosen."""
+    if limit >= 500 and (limit % 500 == 0 or limit.bit_count() == 1):
+        return True
+    # A first sentence or paragraph is a common choice, and any other start is a rare one.
+    kept = piece.text.rstrip()
+    ends_paragraph = _NEXT_PARAGRAPH.match(piece.text[len(kept) :] + rest[:8])
+    is_first = not (_NEXT_PARAGRAPH if ends_paragraph else _NEXT_SENTENCE).search(kept)
+    is_exact = limit <= len(piece.text)  # and not only once some white space is added
+    return limit >= 200 and (limit % 100 == 0 or limit == 256) and is_exact and not is_first
+
+
 def _stops_abruptly(piece: _Piece, rest: str) -> bool:
     """Passing on whole sentences or lines is a choice; stopping inside one is not."""
     if _ELLIPSIS.match(piece.after) or (piece.text.endswith("..") and not rest[0].isspace()):
@@ -220,7 +254,7 @@ def _is_round(length: int) -> bool:
     return length % 50 == 0 or length in _SHORT_LIMITS or (length >= 64 and length.bit_count() == 1)
 
 
-def head_length(text: str, prompt: Searchable) -> int:
+def _head_length(text: str, prompt: Searchable) -> int:
     """How long a start of `text` stands in the prompt."""
     return _longest(len(text), lambda length: text[:length] in prompt)
 

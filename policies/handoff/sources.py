@@ -1,17 +1,33 @@
-"""Among all that a run's agents have said, find the statements that a text draws on."""
+"""Among all that a run's agents have said, find the statements that a prompt draws on.
+
+The members of a team write alike, so many statements match any prompt a little. But each stretch
+of a prompt has only one source, so it goes to the match that explains the most. Statements that
+explain it equally well are all its candidates, and only what holds for each of them is reported.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from itertools import chain
 from typing import Literal, NamedTuple
 
-from .compare import Comparison, is_retold
+from .compare import WHOLE, Comparison, Match, Pair
 from .outputs import Output
-from .wording import Wording, label_key
+from .slices import CHANCE
+from .wording import Wording
+
+Kind = Literal["pipeline", "delegation", "report", "compaction"]
+
+_MOST_NAMED = 3  # candidates
+_MOST_PASSAGES = 1_000  # of one match that are looked for, the longest first
+_DOUBT = "it may come from several outputs, and only some of them would have lost something"
 
 
-class Statement(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Statement:
     thread: str
     parent: str
     agent: str
@@ -20,55 +36,157 @@ class Statement(NamedTuple):
     prompt: Wording  # what the speaker was given, and others may share
 
 
+# The statements that one stretch may come from, each with the verdict that it would have.
+Candidates = dict[Statement, Comparison]
+Matches = dict[Statement, Match | None]
+Filter = Callable[[Statement, Comparison], bool]
+
+
 class Receipt(NamedTuple):
-    kind: Literal["pipeline", "delegation", "report", "compaction"]
-    sender: Statement
-    comparison: Comparison
+    kind: Kind
+    candidates: Candidates
     step: str = ""  # key of the step in which it arrived, if it did in one
 
+    @property
+    def sender(self) -> str:
+        names = sorted({each.agent for each in self.candidates})
+        return " or ".join(names) if len(names) <= _MOST_NAMED else f"one of {len(names)} agents"
 
-def attribute(
-    statements: Sequence[Statement],
-    received: Wording,
-    judge: Callable[[Statement], Comparison | None],
-) -> list[tuple[Statement, Comparison]]:
-    """The verdicts on the statements that explain something in `received`, oldest first.
-
-    The members of a team write alike, so most statements resemble any prompt a little. Those with
-    the most traces in it are judged first, and the rest only if they have a trace of their own.
-    """
-    traces = [_traces(each, received) for each in statements]
-    words = [each.output.wording.vocabulary & received.vocabulary for each in statements]
-    users = Counter(word for each in words for word in each)
-    explained: set[Hashable] = {
-        word for word, count in users.items() if count > max(3, len(statements) / 10)
-    }
-
-    def strength(index: int) -> tuple[int, ...]:
-        # Among equal traces, the sender is the one with the most similar task, or else the latest.
-        prompt = statements[index].prompt
-        likeness = len(prompt.phrases & received.phrases)
-        likeness += len(prompt.vocabulary & received.vocabulary)
-        opens = received.holds(statements[index].output.edges[0])
-        return opens, len(traces[index]), len(words[index]), likeness, index
-
-    def is_new(edge: Wording) -> bool:
-        judged = (each.output.wording for each, _ in verdicts.values())
-        return received.holds(edge) and not any(each.holds(edge) for each in judged)
-
-    verdicts: dict[int, tuple[Statement, Comparison]] = {}
-    for index in sorted(range(len(statements)), key=strength, reverse=True):
-        statement, own_words = statements[index], words[index] - explained
-        retold = is_retold(statement.output, received, statement.prompt, own_words)
-        has_trace = not traces[index] <= explained or any(map(is_new, statement.output.edges))
-        found = judge(statement) if retold or has_trace else None
-        if found and (retold or found.verdict != "summarised"):
-            verdicts[index] = statement, found
-            explained |= traces[index] | own_words
-    return [verdicts[index] for index in sorted(verdicts)]
+    @property
+    def comparison(self) -> Comparison:
+        """What is true whichever candidate was the source."""
+        first, *others = found = list(self.candidates.values())
+        if any(each.is_loss != first.is_loss for each in others):
+            return Comparison.not_checked(_DOUBT)
+        if not first.is_loss and any(each.output.mostly_masked for each in self.candidates):
+            return Comparison.not_checked("most of the text is masked as a secret")
+        lost = first.lost if all(each.lost == first.lost for each in others) else ""
+        missing = tuple(fact for fact in first.missing if all(fact in o.missing for o in others))
+        if first.is_loss and not (lost or missing):
+            missing = (f"a part of one of {len(found)} outputs that are alike",)
+        return Comparison(first.verdict, max(each.kept for each in found), missing, lost)
 
 
-def _traces(statement: Statement, received: Wording) -> set[Hashable]:
-    phrases = (statement.output.wording.phrases & received.phrases) - statement.prompt.phrases
-    labels = received.empty_labels.intersection(map(label_key, statement.output.fields))
-    return {*phrases, *(f"{label}:" for label in labels)}
+class Stretches:
+    """A prompt, and how much of it has been traced to a source."""
+
+    def __init__(self, received: Wording) -> None:
+        self._received = received
+        self._taken = bytearray(len(received.letters.text))
+        self._sources: set[Statement] = set()
+        self._quoted: list[str] = []
+
+    def trace(
+        self,
+        statements: Sequence[Statement],
+        counts: Filter = lambda *_: True,
+        *,
+        linked: bool = False,
+    ) -> list[Candidates]:
+        """The sources among these statements, the best first. `counts` may rule out a verdict."""
+        found = list(self._share_out(self._first_look(statements, linked), counts))
+        if not self._sources.issuperset(statements):
+            found += self._share_out(self._second_look(statements, linked), counts)
+        return found
+
+    def _first_look(self, statements: Sequence[Statement], linked: bool) -> Matches:
+        """For quotations, and for what could explain their losses away."""
+        pairs = {s: Pair(s.output, self._received, s.prompt, linked) for s in statements}
+        matches = {statement: pair.quotation() for statement, pair in pairs.items()}
+        losses = (each for each in matches.values() if each and each.comparison.is_loss)
+        contested = {Wording(max(each.evidence, key=len, default="")) for each in losses}
+        for statement, pair in pairs.items():
+            if not matches[statement] and any(map(pair.output.wording.holds, contested)):
+                matches[statement] = pair.partial()
+        return matches
+
+    def _second_look(self, statements: Sequence[Statement], linked: bool) -> Matches:
+        """For any likeness, in what the quotations have left of the prompt."""
+        layouts = (
+            each.without(self._quoted) for each in {self._received, self._received.unescaped}
+        )
+        rest = min(layouts, key=lambda each: len(each.text))
+        words = (each.output.wording.vocabulary & rest.vocabulary for each in statements)
+        users = Counter(chain.from_iterable(words))
+        common = {word for word, count in users.items() if count > max(3, len(statements) / 10)}
+        matches: Matches = dict.fromkeys(statements)
+        for each in (each for each in statements if each not in self._sources):
+            pair = Pair(each.output, rest, each.prompt, linked)
+            # A longer copy of its opening, from another source, hides that it was sliced.
+            hidden = pair.quotation() if self._quoted and each.output.shows_in(rest) else None
+            matches[each] = hidden or pair.partial() or pair.retelling(common)
+        return matches
+
+    def _share_out(self, matches: Matches, counts: Filter) -> Iterator[Candidates]:
+        groups: dict[tuple[str, ...], dict[Statement, Match]] = {}
+        for statement, match in matches.items():
+            if match and counts(statement, match.comparison):
+                groups.setdefault(_passages(match), {})[statement] = match
+        for passages, alike in sorted(groups.items(), key=_strength, reverse=True):
+            copies = 0  # the prompt may have one from each of them
+            while copies < len(alike) and self._take(passages, alike.values()):
+                self._sources.update(alike)
+                self._quoted += next(iter(alike.values())).evidence
+                copies += 1
+            if copies:
+                yield from [_candidates(alike, matches)] * copies
+
+    def _take(self, passages: Sequence[str], matches: Iterable[Match]) -> bool:
+        """Marks these passages as traced, unless most of their text already is."""
+        if not passages:  # there is only an empty label, which a known source may account for
+            labels = {comparison.missing[0] for comparison, _ in matches}
+            return not any(s.output.wording.holds(each) for s in self._sources for each in labels)
+        spans = [span for span in map(self._free, passages) if span]
+        if 2 * sum(map(len, spans)) <= sum(map(len, passages)):
+            return False
+        for span in spans:
+            self._taken[span.start : span.stop] = b"\1" * len(span)
+        return True
+
+    def _free(self, letters: str) -> range | None:
+        """The first copy of a passage that has mostly not been traced."""
+        end = 0
+        while letters and (start := self._received.letters.find(letters, end)) >= 0:
+            end = start + len(letters)
+            if 2 * self._taken.count(1, start, end) < len(letters):
+                return range(start, end)
+        return None
+
+
+def _passages(match: Match) -> tuple[str, ...]:
+    """The letters of its evidence, which are the same in any layout. No stretch counts twice."""
+    letters = (part for text in match.evidence for part in Wording(text).between_masks)
+    passages: list[str] = []
+    for each in nlargest(_MOST_PASSAGES, letters, key=len):
+        if each and not any(each in longer for longer in passages):
+            passages.append(each)
+    return tuple(passages)
+
+
+def _strength(group: tuple[tuple[str, ...], dict[Statement, Match]]) -> tuple[bool, int]:
+    passages, alike = group
+    is_verbatim = any(found.verdict != "summarised" for found, _ in alike.values())
+    return is_verbatim, sum(map(len, passages))
+
+
+def _candidates(alike: dict[Statement, Match], matches: Matches) -> Candidates:
+    found = {statement: match.comparison for statement, match in alike.items()}
+    if WHOLE in found.values():  # a slice would hardly stop just where another statement ends
+        return {statement: WHOLE for statement in found if found[statement] == WHOLE}
+    comparison, evidence = next(iter(alike.values()))
+    if comparison.verdict != "cut" or not (head := evidence[0].strip()):
+        return found
+    for each, match in matches.items():
+        text = each.output.text.lstrip()
+        if each in found or not (text.startswith(head[:-CHANCE]) and text.endswith(evidence[1])):
+            continue
+        if (
+            match
+            and match.comparison.verdict == "cut"
+            and head.startswith(match.evidence[0].strip())
+        ):
+            found[each] = match.comparison  # the few characters more may be the template's
+        elif text.startswith(head):  # but in this one, the place may be the end of a sentence
+            alone = Pair(each.output, Wording(head)).quotation()
+            found[each] = alone.comparison if alone else Comparison("partial", 0)
+    return found

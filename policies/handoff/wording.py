@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import html
+import json
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import filterfalse, islice
+from itertools import islice
 
 from propcache import cached_property
 
@@ -12,25 +16,30 @@ from ..secrets import MASK
 from .search import Searchable
 
 TAG = r"</?[\w:|]{1,30}>|\[/?[A-Z]{3,20}\]"  # such as those around reasoning, or an answer
+# Other scripts need no space after a full stop, and Thai and Lao end a sentence with a space alone.
+STOPS = "。！？।؟۔።։။។"
+AFTER_STOP = rf"(?<=[{STOPS}])|(?<=[\u0e00-\u0eff])\s"
 
 # One call of a pattern stops every other thread, so a long text is read a page at a time.
 _PAGE = re.compile(r".{1,50000}[^\n]{0,2000}\S*", re.S)
-_SENTENCE = re.compile(rf"(?<=[.!?])\s+|(?<=[。！？])|\n|{TAG}")
+_SENTENCE = re.compile(rf"(?<=[.!?])\s+|{AFTER_STOP}|\n|{TAG}")
 _WORD = re.compile(r"\w+")
-_ESCAPE = re.compile(r"""\\u([0-9a-fA-F]{4})|\\([nrt"'\\])""")
-_ANY_ESCAPE = re.compile(r"\\{1,4}(?:u([0-9a-fA-F]{4})|([nrt]))")  # JSON is often nested
+_CODE = r"u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|u[0-9a-fA-F]{4}"  # an emoji takes two
+_ESCAPE = re.compile(rf"""\\(?:({_CODE})|([nrt"'\\]))""")
+_ANY_ESCAPE = re.compile(rf"\\{{1,4}}(?:({_CODE})|([nrt]))")  # JSON is often nested
 _ENTITY = re.compile(r"&(?:amp;){0,3}(?:amp|lt|gt|quot|apos|#x2[27]|#0?3[49]);")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _TERM = re.compile(r"(?<![\w.,/:-])\w[\w.,/:-]{0,80}\w")
 _DISTINCTIVE = re.compile(r"\d|[a-z][A-Z]|\w[_/]\w|\w\.\w{2}")
-_NOTHING = r"""(?:""|''|\[\]|\{\}|None|null)"""
+_NO_VALUE = r"""(?:""|''|\[\]|\{\}|None|null)"""
 _NEXT_LABEL = r"\s{0,9}(?:\Z|\f|\n[#* ]{0,5}[A-Za-z][\w ]{1,30}:)"
 _EMPTY_FIELDS = (
-    rf"^([^\n:]++):\**[ \t]{{0,9}}(?:{_NOTHING}[ \t]{{0,9}}$|(?={_NEXT_LABEL}))",
-    rf"""["']([^"'\n]++)["']: ?{_NOTHING}""",
+    rf"^([^\n:]++):\**[ \t]{{0,9}}(?:{_NO_VALUE}[ \t]{{0,9}}$|(?={_NEXT_LABEL}))",
+    rf"""["']([^"'\n]++)["']: ?{_NO_VALUE}""",
     r"<([^<>]++)>\s{0,9}</",
 )
 _UNMISTAKABLE = 24  # characters
+_REMOVED = "\N{OBJECT REPLACEMENT CHARACTER}"  # leaves no label empty, and ends no line
 _MOST_SHOWN = 20  # missing facts
 
 
@@ -39,7 +48,7 @@ class Wording(Searchable):
     @cached_property
     def words(self) -> str:
         plain = (_ENTITY.sub(" ", _ANY_ESCAPE.sub(_character, page)) for page in self._pages)
-        pages = (" ".join(_WORD.findall(page.lower())) for page in plain)
+        pages = (" ".join(_WORD.findall(page.casefold())) for page in plain)
         return f" {' '.join(filter(None, pages))} "
 
     @cached_property
@@ -54,22 +63,41 @@ class Wording(Searchable):
         return frozenset(threes).union(hash(word) for word in words if len(word) >= 16)
 
     @cached_property
-    def sentences(self) -> list[Wording]:
-        return [Wording(each) for page in self._pages for each in _SENTENCE.split(page)]
+    def letters(self) -> Searchable:
+        return Searchable(self.words.replace(" ", ""))
 
     @cached_property
-    def sentences_with(self) -> dict[str, list[frozenset[str]]]:
-        """For each word, the vocabularies of the sentences that have it."""
-        found: dict[str, list[frozenset[str]]] = {}
-        for vocabulary in {each.vocabulary for each in self.sentences}:
-            for word in vocabulary:
-                found.setdefault(word, []).append(vocabulary)
+    def between_masks(self) -> list[str]:
+        return [Wording(part).letters.text for part in self.text.split(MASK)]
+
+    @cached_property
+    def sentences(self) -> list[Wording]:
+        pieces = (Wording(each) for page in self._pages for each in _SENTENCE.split(page))
+        return [each for each in pieces if each.letters.text]
+
+    @cached_property
+    def sentences_with(self) -> defaultdict[str, list[Wording]]:
+        found = defaultdict(list)
+        for sentence in set(self.sentences):
+            for word in sentence.vocabulary:
+                found[word].append(sentence)
         return found
 
     @cached_property
-    def unescaped(self) -> Searchable:
-        """The text as it was before it was written as a JSON or Python string."""
-        return Searchable(_ESCAPE.sub(_character, self.text)) if "\\" in self.text else self
+    def unescaped(self) -> Wording:
+        """The text as it was before it was written into JSON, Python or XML."""
+        text = _ENTITY.sub(lambda m: html.unescape(m[0]), _ESCAPE.sub(_character, self.text))
+        return self if text == self.text else Wording(text)
+
+    @cached_property
+    def squeezed(self) -> Searchable:
+        """Without what indenting, wrapping or quoting its lines would change."""
+        return Searchable("".join(self.text.replace(">", "").split()))
+
+    def unsqueezed(self, length: int) -> int:
+        """Where the first `length` characters of `squeezed` end in the text."""
+        match = re.match(rf"(?:[\s>]*+.){{{length}}}+", self.text, re.S)
+        return match.end() if match else len(self.text)
 
     @cached_property
     def empty_labels(self) -> frozenset[str]:
@@ -83,26 +111,35 @@ class Wording(Searchable):
         if len(other.text) >= _UNMISTAKABLE and other.text in self:
             return True  # even where a template runs on from it without a space
         if MASK in other.text:
-            return self._holds_in_order(other._between_masks)
-        if len(other._letters.text) >= _UNMISTAKABLE:
-            return other._letters.text in self._letters  # a block or a line can end inside a word
-        if not (other._letters.text and other.vocabulary <= self.vocabulary):
+            return self._holds_in_order(other.between_masks)
+        if len(other.letters.text) >= _UNMISTAKABLE:
+            return other.letters.text in self.letters  # a block or a line can end inside a word
+        if not (rarest := min(other._word_places, key=lambda w: len(self._at(w)), default="")):
             return False
-        if other.words in self._short_passages:
-            return True
-        return other.phrases <= self.phrases and other.words in self._words
+        starts = (place - other._at(rarest)[0] for place in self._at(rarest))
+        return any(self.words.startswith(other.words, start) for start in starts)
 
-    def lacks(self, text: str) -> tuple[str, ...]:
-        """The first facts of `text` that are not here: its numbers, ids and paths."""
-        return tuple(islice(filterfalse(self._states, Wording(text)._facts), _MOST_SHOWN))
+    def lacks(self, other: Wording) -> tuple[str, ...]:
+        """The first facts of another text that are not here: its numbers, ids and paths."""
+        lacking = (fact.text for fact in other._facts if not self._states(fact))
+        return tuple(islice(lacking, _MOST_SHOWN))
 
-    def _states(self, fact: str) -> bool:
-        return self.holds(fact) or self._without_commas.holds(fact.replace(",", ""))
+    def without(self, quotations: Iterable[str]) -> Wording:
+        spans = sorted((self.find(each), len(each)) for each in map(str.strip, quotations))
+        pieces, end = [], 0
+        for start, length in spans:
+            if start >= 0:
+                pieces.append(self.text[end:start])
+                end = max(end, start + length)
+        return Wording(_REMOVED.join([*pieces, self.text[end:]]))
+
+    def _states(self, fact: Wording) -> bool:
+        return self.holds(fact) or self._without_commas.holds(fact._without_commas)
 
     def _holds_in_order(self, parts: list[str]) -> bool:
         end = 0
         for part in parts:
-            if (start := self._letters.find(part, end)) < 0:
+            if (start := self.letters.find(part, end)) < 0:
                 return False
             end = start + len(part)
         return True
@@ -112,32 +149,33 @@ class Wording(Searchable):
         return _PAGE.findall(self.text)
 
     @cached_property
-    def _words(self) -> Searchable:
-        return Searchable(self.words)
+    def _word_places(self) -> dict[str, list[int]]:
+        """Passages that are too short for `find` to look up are found by their rarest word."""
+        places = defaultdict(list)
+        for word in _WORD.finditer(self.words):
+            places[word[0]].append(word.start())
+        return places
+
+    def _at(self, word: str) -> list[int]:
+        return self._word_places.get(word, [])
 
     @cached_property
-    def _letters(self) -> Searchable:
-        return Searchable(self.words.replace(" ", ""))
-
-    @cached_property
-    def _between_masks(self) -> list[str]:
-        return [Wording(part)._letters.text for part in self.text.split(MASK)]
-
-    @cached_property
-    def _facts(self) -> list[str]:
+    def _facts(self) -> list[Wording]:
         terms = dict.fromkeys(term for page in self._pages for term in _TERM.findall(page))
-        return [term for term in terms if _DISTINCTIVE.search(term)]
-
-    @cached_property
-    def _short_passages(self) -> frozenset[str]:
-        """Those that are usually asked for, since they are too short for `find` to look up."""
-        passages = (*self._facts, *(each.text for each in self.sentences))
-        return frozenset(Wording(each).words for each in passages if len(each) < 2 * _UNMISTAKABLE)
+        return [Wording(term) for term in terms if _DISTINCTIVE.search(term)]
 
     @cached_property
     def _without_commas(self) -> Wording:
         """48,200 is 48200."""
         return Wording(self.text.replace(",", "")) if "," in self.text else self
+
+
+NOTHING = Wording("")
+
+
+def prompt(*messages: str) -> Wording:
+    """A form feed ends each message."""
+    return Wording("\n\f\n".join(messages))
 
 
 def label_key(label: str) -> str:
@@ -146,4 +184,4 @@ def label_key(label: str) -> str:
 
 def _character(escape: re.Match[str]) -> str:
     code, letter = escape.groups()
-    return chr(int(code, 16)) if code else _CONTROLS.get(letter, letter)
+    return str(json.loads(f'"\\{code}"')) if code else _CONTROLS.get(letter, letter)

@@ -235,12 +235,11 @@ def _entries(reply: Reply) -> Iterator[tuple[str, AgentOutput]]:
 
 
 def _handoffs(request: Request, receipts: list[Receipt]) -> Iterator[Handoff]:
-    for kind, sender, found, step in receipts:
-        if sender.output.mostly_masked and not found.is_loss:
-            found = Comparison.not_checked("most of the text is masked as a secret")
+    for receipt in receipts:
+        found, receiver = receipt.comparison, request.record.agent
         missing = tuple(map(request.masked, found.missing))
         found = replace(found, missing=missing, lost=request.masked(found.lost))
-        yield Handoff(request.started, kind, sender.agent, request.record.agent, found, step)
+        yield Handoff(request.started, receipt.kind, receipt.sender, receiver, found, receipt.step)
 
 
 async def _off_loop(request: Request, work: Callable[..., T], *arguments: object) -> T:

@@ -1,8 +1,10 @@
 """What one agent produced, against what the next one received."""
 
+import html
 import json
 import random
 import re
+import textwrap
 from collections import Counter
 from itertools import filterfalse
 
@@ -10,6 +12,7 @@ import pytest
 
 from leadrope.policies.handoff import compare as handoff
 from leadrope.policies.handoff import outputs
+from leadrope.policies.handoff.wording import Wording
 
 INCIDENT = (
     "At 02:10 the checkout service began to time out for most buyers in Europe. Its pool of 10 "
@@ -42,14 +45,13 @@ TEMPLATES = (
 )
 
 
-def compare(said, received, shared="", **how):
-    return handoff.compare(
-        outputs.of(said), handoff.prompt(received), handoff.prompt(shared), **how
-    )
+def compare(said, received, shared=""):
+    match = handoff.Pair(outputs.of(said), Wording(received), Wording(shared)).match()
+    return match and match.comparison
 
 
-def verdict(*texts, **how):
-    comparison = compare(*texts, **how)
+def verdict(*texts):
+    comparison = compare(*texts)
     return comparison and comparison.verdict
 
 
@@ -135,6 +137,42 @@ def test_a_cut_names_the_facts_that_it_lost_and_gives_back_the_broken_word():
     assert comparison.lost.startswith("orders_by_day on host")
     assert comparison.missing == ("orders_by_day", "db-7", "45")
     assert comparison.is_loss
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        html.escape,
+        json.dumps,
+        lambda text: textwrap.indent(text, "    "),
+        lambda text: textwrap.indent(text, "> "),
+        lambda text: " ".join(text.split()),
+    ],
+)
+def test_a_slice_is_found_in_any_layout(layout):
+    plan = "Don't start if load > 5 🚀.\n\n" + PLAN.replace(". ", ".\n")
+    comparison = compare(plan, f"Notes:\n{layout(plan[:100])}\nGo.")
+    assert (comparison.verdict, comparison.lost) == ("cut", plan[plan.index("orders_by") :])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("सबसे पहले अतिरिक्त सर्वर को खाली करें।", "फिर सूची को दोबारा बनाएँ और परिणाम देखें।"),
+        ("پہلے اضافی سرور کو خالی کر دیں۔", "پھر فہرست دوبارہ بنائیں اور نتیجہ دیکھیں۔"),
+        ("ก่อนอื่นให้หยุดเซิร์ฟเวอร์สำรองทั้งหมด", "จากนั้นสร้างดัชนีใหม่และดูผลลัพธ์"),
+    ],
+)
+def test_a_sentence_ends_where_its_script_ends_it(first, second):
+    said = f"{first} {second}"
+    assert verdict(said, f"Notes: {first}\nGo.") == "partial"
+    assert verdict(said, f"Notes: {said[:-12]}\nGo.") == "cut"
+
+
+@pytest.mark.parametrize(("gap", "expected"), [(" ", "cut"), ("\n\n", "partial")])
+def test_sentences_that_fill_a_round_length_are_cut_unless_they_are_a_paragraph(gap, expected):
+    start = f"{INCIDENT} {PLAN}"[:199] + "."
+    assert verdict(f"{start}{gap}{PLAN}", f"Notes: {start} Go.") == expected
 
 
 def test_a_missing_middle_or_start_is_cut():

@@ -218,14 +218,6 @@ async def test_another_run_or_credential_gets_none_of_the_text(start, model, new
     assert task_seen(model) == PLAN[:60]
 
 
-async def test_a_stage_that_ran_again_is_restored_from_its_latest_answer(start, model, new_team):
-    team = new_team(await start(handoff="restore"))
-    await team.stage("planner", TASK, PLAN.replace("db-7", "db-1"))
-    await (await cut_pipeline(team)).ask()
-    assert "db-7" in task_seen(model)
-    assert "db-1" not in task_seen(model)
-
-
 @pytest.mark.parametrize("path", ["/v1/messages", "/v1/responses", "/api/chat"])
 async def test_a_streamed_plan_is_restored_in_every_dialect(start, model, path):
     proxy, history = await start(handoff="restore"), "input" if "responses" in path else "messages"

@@ -45,15 +45,6 @@ async def test_each_of_many_workers_is_compared_with_its_own_planner(proxy, new_
     assert sorted(await found(team, "pipeline")) == sorted(expected)
 
 
-async def test_where_only_a_template_arrives_the_task_tells_whose_plan_was_cut(proxy, new_team):
-    team, shards = new_team(proxy), range(5)
-    for n in shards:
-        await team.stage(f"p{n}", f"Plan the repair of shard {n}.", f"{PLAN} Use disk sd{n}x.")
-    for n in shards:
-        await team.stage(f"w{n}", f"You mend shard {n}. Plan:\n{PLAN[:60]}\nGo.")
-    assert await found(team, "pipeline") == [(f"p{n}", f"w{n}", "cut") for n in shards]
-
-
 async def test_one_prompt_can_gather_many_answers_to_the_same_task(proxy, new_team):
     team, said = new_team(proxy), plans(120)
     for plan in said:

@@ -8,7 +8,8 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
-from leadrope.policies.handoff import compare, outputs
+from leadrope.policies.handoff import outputs
+from tests.policies.handoff.test_compare import verdict
 from tests.support.model import Say
 
 BROKEN = "langgraph_subgraph_dropped_key"
@@ -91,11 +92,7 @@ def test_no_message_of_a_group_chat_is_cut_or_dropped(histories):
         for index, message in enumerate(messages[1:], 1):
             if len(said := text_of(message)) >= outputs.SHORTEST:
                 window = "\n".join(map(text_of, messages[max(index - 2, 0) : index + 1]))
-                received = compare.prompt(window)
-                found = compare.compare(
-                    outputs.of(said), received, compare.prompt(text_of(messages[0]))
-                )
-                verdicts[found and found.verdict] += 1
+                verdicts[verdict(said, window, text_of(messages[0]))] += 1
     print(verdicts)
     assert verdicts["whole"] > 1_000
     assert not verdicts["cut"] + verdicts["dropped"]
@@ -130,11 +127,31 @@ def test_a_first_sentence_that_is_passed_on_is_not_cut(histories):
         for said in dict.fromkeys(map(text_of, messages[1:])):
             first = re.split(r"(?<=[a-z][.!?])\s|\n", said.strip())[0]
             if 24 < len(first) < len(said) / 2:
-                received = compare.prompt(f"The last speaker said: {first}\n\nYou are next.")
-                found = compare.compare(
-                    outputs.of(said), received, compare.prompt(text_of(messages[0]))
-                )
-                verdicts[found and found.verdict] += 1
+                verdicts[
+                    verdict(
+                        said,
+                        f"The last speaker said: {first}\n\nYou are next.",
+                        text_of(messages[0]),
+                    )
+                ] += 1
     print(verdicts)
     assert verdicts.total() > 500
     assert not verdicts["cut"]
+
+
+async def test_among_300_real_plans_each_cut_is_found_and_nobody_else_is_blamed(
+    proxy, new_team, histories
+):
+    said = (text_of(message) for messages in group_chats(histories) for message in messages[1:])
+    plans = [text for text in dict.fromkeys(said) if len(text) > 600][:300]
+    team = new_team(proxy)
+    for n, plan in enumerate(plans):
+        await team.stage(f"p{n}", f"Plan {n}.", plan)
+    for n, plan in enumerate(plans):
+        await team.stage(f"w{n}", f"Do this:\n{plan[:400] if n % 2 else plan}\nGo.")
+    found = {int(each["to"][1:]): each for each in await team.handoffs()}
+    assert len(found) == len(await team.handoffs()) == 300
+    for n, each in found.items():
+        assert each["verdict"] == ("cut" if n % 2 else "whole"), n
+        assert f"p{n}" in each["from"].split(" or "), n
+    print(Counter((each["verdict"], " or " in each["from"]) for each in found.values()))
