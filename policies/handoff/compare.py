@@ -145,6 +145,7 @@ class Pair:
         if not (self.output.is_data or self._passed_fields):
             return None
         emptied = self.received.empty_labels - self.shared.empty_labels
+        emptied -= self.output.wording.empty_labels
         dropped = {name: text for name, text in self._absent.items() if label_key(name) in emptied}
         if not dropped:
             return None
@@ -170,6 +171,9 @@ class Pair:
         return None
 
     def _cut(self, found: slices.Slice) -> Match:
+        if found.may_be_chosen:
+            doubt = "it stops at a round length and between sentences, by a slice or by choice"
+            return Match(Comparison.not_checked(doubt), found.arrived)
         kept = min(_share(found.kept, len(self.output.text)), 0.99)
         missing = self.received.lacks(Wording(found.lost))
         return Match(Comparison("cut", kept, missing, found.lost), found.arrived)

@@ -72,7 +72,7 @@ def _sources(
         return statement in new and (arrival.from_peer or is_result)
 
     def counts(statement: Statement, found: Comparison) -> bool:
-        return may_be_retold(statement) or found.verdict in ("whole", "cut")
+        return may_be_retold(statement) or found.verdict in ("whole", "cut", "not checked")
 
     likely = []
     for each in said:

@@ -25,7 +25,7 @@ def at_opening(
 
     def is_delegation(request: Statement, found: Comparison) -> bool:
         # Tool arguments share words with any prompt, so likeness alone is not a delegation.
-        is_verbatim = bool(found.kept) and found.verdict != "summarised"
+        is_verbatim = found.verdict != "summarised" and (found.kept > 0 or not found.is_loss)
         is_likely = request.thread == parent or request.output.is_task
         return is_verbatim or (is_likely and request.at == latest[request.thread])
 

@@ -42,6 +42,7 @@ class Slice(NamedTuple):
     arrived: list[str]  # its start and its end, of which one may be empty
     kept: int  # characters
     at_limit: bool  # it has a length that a programmer would choose
+    may_be_chosen: bool = False  # it ends between sentences, so that length could be chance
 
 
 class _Piece(NamedTuple):
@@ -115,7 +116,10 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     if not any(map(str.isalnum, rest)):
         return None
     limit = _limit(text, len(text) - len(body), piece)
-    if _ends_by_choice(piece, rest) and not _is_suspect(limit, piece, rest):
+    # Whole sentences seldom happen to fill a length as round as 2,000 or 4,096.
+    is_very_round = limit >= 500 and (limit % 500 == 0 or limit.bit_count() == 1)
+    may_be_chosen = _ends_by_choice(piece, rest) and not is_very_round
+    if may_be_chosen and not _may_be_sliced(limit, piece, rest):
         return None
     if limit and _reworded(piece, rest, shared):
         return None
@@ -126,7 +130,11 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     tail = tail if tail < len(rest) else 0
     arrived, kept = [text[:head], text[len(text) - tail :]], len(text) - len(rest) + tail
     return Slice(
-        text[_word_start(text, head) : len(text) - tail].strip(), arrived, kept, bool(limit)
+        text[_word_start(text, head) : len(text) - tail].strip(),
+        arrived,
+        kept,
+        bool(limit),
+        may_be_chosen,
     )
 
 
@@ -218,10 +226,7 @@ def _ends_by_choice(piece: _Piece, rest: str) -> bool:
     return bool(_BETWEEN_SENTENCES.match(kept[-8:] + following[:4], len(kept[-8:])))
 
 
-def _is_suspect(limit: int, piece: _Piece, rest: str) -> bool:
-    """Whether whole sentences fill this length too exactly to have been chosen."""
-    if limit >= 500 and (limit % 500 == 0 or limit.bit_count() == 1):
-        return True
+def _may_be_sliced(limit: int, piece: _Piece, rest: str) -> bool:
     # A first sentence or paragraph is a common choice, and any other start is a rare one.
     kept = piece.text.rstrip()
     ends_paragraph = _NEXT_PARAGRAPH.match(piece.text[len(kept) :] + rest[:8])

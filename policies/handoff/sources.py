@@ -58,6 +58,8 @@ class Receipt(NamedTuple):
         first, *others = found = list(self.candidates.values())
         if any(each.is_loss != first.is_loss for each in others):
             return Comparison.not_checked(_DOUBT)
+        if unchecked := [each for each in found if each.verdict == "not checked"]:
+            return unchecked[0]
         if not first.is_loss and any(each.output.mostly_masked for each in self.candidates):
             return Comparison.not_checked("most of the text is masked as a secret")
         lost = first.lost if all(each.lost == first.lost for each in others) else ""

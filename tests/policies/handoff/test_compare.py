@@ -169,8 +169,8 @@ def test_a_sentence_ends_where_its_script_ends_it(first, second):
     assert verdict(said, f"Notes: {said[:-12]}\nGo.") == "cut"
 
 
-@pytest.mark.parametrize(("gap", "expected"), [(" ", "cut"), ("\n\n", "partial")])
-def test_sentences_that_fill_a_round_length_are_cut_unless_they_are_a_paragraph(gap, expected):
+@pytest.mark.parametrize(("gap", "expected"), [(" ", "not checked"), ("\n\n", "partial")])
+def test_sentences_that_fill_a_round_length_are_in_doubt_unless_they_are_a_paragraph(gap, expected):
     start = f"{INCIDENT} {PLAN}"[:199] + "."
     assert verdict(f"{start}{gap}{PLAN}", f"Notes: {start} Go.") == expected
 
@@ -223,6 +223,11 @@ def test_a_label_with_an_empty_value_is_dropped(empty):
 def test_passing_on_a_chosen_part_is_partial_and_no_loss(said, received):
     comparison = compare(said, received)
     assert (comparison.verdict, comparison.lost, comparison.is_loss) == ("partial", "", False)
+
+
+def test_a_label_that_the_sender_left_empty_is_no_dropped_field():
+    start = f"Plan: {PLAN}\nRisk:\nOwner: the night shift"
+    assert verdict(f"{start}\nRisk: shelf 12 is full.", start) == "partial"
 
 
 def test_a_form_that_both_agents_fill_in_is_no_dropped_field():
