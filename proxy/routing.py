@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
@@ -12,17 +12,18 @@ from .support.errors import Refusal
 from .upstream import Upstream, is_loopback
 from .values import Caller
 
+Check = Callable[[Caller], None]  # raises Refusal for a request that must not be forwarded
+
 
 @dataclass(frozen=True)
 class Routes:
     default: Upstream
     named: Mapping[str, Upstream]
-    named_only: bool = False
+    check: Check | None = None
 
     def route(self, caller: Caller) -> Upstream:
-        if caller.upstream is None and self.named_only:
-            message = "Leadrope cannot tell where this request should go: use the whole base URL."
-            raise Refusal(400, "unknown_upstream", message)
+        if self.check:
+            self.check(caller)
         if caller.upstream is None:
             return self.default
         if caller.upstream in self.named:
@@ -35,14 +36,14 @@ class Routes:
 
 
 @asynccontextmanager
-async def open_routes(settings: Settings, *, named_only: bool = False) -> AsyncIterator[Routes]:
+async def open_routes(settings: Settings, check: Check | None = None) -> AsyncIterator[Routes]:
     async with AsyncExitStack() as stack:
         default = await stack.enter_async_context(Upstream(settings.upstream))
         named = {
             name: await stack.enter_async_context(Upstream(url))
             for name, url in settings.upstreams.items()
         }
-        routes = Routes(default, named, named_only)
+        routes = Routes(default, named, check)
         if settings.aws_signing:
             signer = await stack.enter_async_context(_signer(settings))
             for upstream in _bedrock_among(routes):

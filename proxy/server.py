@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import socket
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from . import migration, plugins
 from .dialects import DIALECTS
 from .features import FEATURES
 from .pipeline.flow import Pipeline
-from .routing import Routes, open_routes
+from .routing import Check, Routes, open_routes
 from .seam import Factory, Services
 from .settings import Settings, SettingsError
 from .state.handoffs import Handoffs
@@ -56,7 +57,7 @@ class Proxy:
         """A second way in, with settings and upstreams of its own, and this proxy's store."""
         shared = self.services
         async with (
-            open_routes(settings, named_only=command.named_upstreams_only) as routes,
+            open_routes(settings, command.check) as routes,
             open_pipeline(settings, command, shared.store, shared.metrics) as pipeline,
         ):
             yield self.app.gateway_to(pipeline, routes.route)
@@ -67,19 +68,20 @@ class ForCommand:
     """What is different about a proxy that `run` or `wrap` has started."""
 
     tally: Factory | None  # one more feature
-    named_upstreams_only: bool
+    check: Check | None
     routes: Sequence[RouteDef] = ()  # more of its own
+    listener: socket.socket | None = None  # a port that is held for longer than it is served
 
 
 @asynccontextmanager
 async def serving(settings: Settings, command: ForCommand | None = None) -> AsyncIterator[Proxy]:
     """A running proxy. `SettingsError` says why one could not start."""
     async with AsyncExitStack() as stack:
-        named_only = bool(command and command.named_upstreams_only)
-        routes = await stack.enter_async_context(open_routes(settings, named_only=named_only))
+        check = command.check if command else None
+        routes = await stack.enter_async_context(open_routes(settings, check))
         pipeline = await stack.enter_async_context(open_pipeline(settings, command))
         app = App(pipeline, routes.route, command.routes if command else ())
-        url = await stack.enter_async_context(app.listening())
+        url = await stack.enter_async_context(app.listening(command.listener if command else None))
         if not command:  # whose proxy must not take the place of one that lasts
             stack.enter_context(login.published(settings, url))
         services, token = pipeline.services, app.access.token

@@ -23,7 +23,7 @@ from ..settings import Settings
 from ..settings.loading import revised
 from ..support import logs
 from ..web import login
-from ..wrap import agents, child, handover, planning
+from ..wrap import agents, child, handover, keys, planning
 from ..wrap.agents import Agent
 from ..wrap.plan import Plan
 from ..wrap.session import Session
@@ -38,10 +38,6 @@ Command = Annotated[list[str], typer.Argument(metavar="COMMAND [ARGS]", show_def
 Run = Annotated[
     str, typer.Option(metavar="ID", help="The run's id. [default: automatic]", show_default=False)
 ]
-_STOPPED = (
-    "Stopped the proxy. End any session that still runs, also in the background: it would send "
-    "its key to whichever program takes the port. `leadrope wrap` resumes it."
-)
 _SUBSCRIPTION = (
     "this looks like a Claude subscription. Anthropic's terms restrict passing its login through "
     "other software, and may not allow a local proxy; an API key avoids the question"
@@ -91,11 +87,20 @@ def stop(settings: Settings) -> None:
     from ..wrap import lasting
     from ..wrap.home import Home
 
+    home = Home(settings)
+    if not home.is_occupied():
+        say("No proxy of `wrap` is running.")
+        return
     try:
-        was_running = process.run_loop(lasting.stop(Home(settings)))
+        users = process.run_loop(lasting.stop(home))
     except OSError as error:
         raise CommandError(f"cannot stop the proxy: {error}") from None
-    say(_STOPPED if was_running else "No proxy of `wrap` is running.")
+    say("Stopped the proxy.")
+    if users:
+        say(
+            f"It keeps its port from other programs while these may still send a key there: "
+            f"{', '.join(users)}. Any `leadrope wrap` lets their sessions go on."
+        )
 
 
 def lasting_proxy() -> None:
@@ -103,7 +108,7 @@ def lasting_proxy() -> None:
     from ..wrap import daemon
 
     logs.configure("text")
-    process.run_loop(daemon.serve(Session(**json.load(sys.stdin)), process.tune))
+    process.run_loop(daemon.serve(Session.of(json.load(sys.stdin)), process.tune))
 
 
 def _exit_like(command: Coroutine[None, None, int]) -> None:
@@ -120,7 +125,8 @@ async def _behind_lasting_proxy(settings: Settings, blank: Plan, agent: Agent | 
     child.check_exists(blank.command.words[0])
     plan = planning.for_wrap(replace(deepcopy(blank), proxy_lasts=True), agent)
     home = Home(settings)
-    visit = lasting.Visit(home, Session.here(_for_command(settings, plan)))
+    overlay = plan.overlay if plan.may_detach else None
+    visit = lasting.Visit(home, Session.here(_for_command(settings, plan), overlay))
     try:
         url, notices = await visit.begin()
     except OSError as reason:
@@ -148,7 +154,9 @@ async def _behind_own_proxy(settings: Settings, plan: Plan, agent: Agent | None)
 
     child.check_exists(plan.command.words[0])
     counting = Counting(Tally())
-    command = ForCommand(lambda _: counting, named_upstreams_only=not plan.upstream)
+    command = ForCommand(
+        lambda _: counting, keys.refuse_foreign if plan.upstream else keys.refuse_unnamed
+    )
     async with serving(_for_command(settings, plan), command) as proxy:
         _tell_all(_opening(plan, proxy.url, settings), *plan.warnings)
         quiet = logs.held() if agent or sys.stderr.isatty() else contextlib.nullcontext()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import socket
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -38,7 +39,7 @@ class App:
         waits = self._metrics.counter("memory_waits", "Times that work had to wait for memory")
         room = Room(self._settings.in_flight_mb << 20, waits.inc)
         self._gateway = Gateway(self._settings, self._metrics, pipeline, route, room)
-        self._site: web.TCPSite | None = None
+        self._site: web.BaseSite | None = None
         self._draining = False
         self._metrics.in_flight.set_function(lambda: len(self._gateway.in_flight))
 
@@ -48,7 +49,7 @@ class App:
         return replace(self._gateway, settings=settings, pipeline=pipeline, route=route)
 
     @asynccontextmanager
-    async def listening(self) -> AsyncIterator[str]:
+    async def listening(self, listener: socket.socket | None = None) -> AsyncIterator[str]:
         """Yields the URL at which it can be reached."""
         host, port = self._settings.host, self._settings.port
         runner = web.AppRunner(
@@ -63,7 +64,10 @@ class App:
         await runner.setup()
         try:
             try:
-                self._site = web.TCPSite(runner, host, port, backlog=4096)
+                if listener:
+                    self._site = web.SockSite(runner, listener.dup(), backlog=4096)
+                else:
+                    self._site = web.TCPSite(runner, host, port, backlog=4096)
                 await self._site.start()
             except OSError as error:
                 cause = (

@@ -2,35 +2,35 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from .plan import FILES, PROXY, Plan
+from .files import SETTINGS_FILE, settings_file
+from .plan import OVERLAY, PROXY, Plan
 
 
-@contextmanager
+@contextlib.contextmanager
 def carried_out(
-    plan: Plan, url: str, lasting_folder: Path | None = None
+    plan: Plan, url: str, folder: Path = Path()
 ) -> Iterator[tuple[list[str], dict[str, str]]]:
     """`url` is the way to the plan's upstreams.
 
-    The plan's files may hold a key, so they outlast the command only if its session can.
+    If the session may detach, the lasting proxy keeps its overlay in `folder`.
     """
-    with tempfile.TemporaryDirectory(prefix="leadrope-") as scratch:
-        folder = lasting_folder if lasting_folder and plan.may_detach else Path(scratch)
-        yield _fill_in(plan, url, folder)
+    with contextlib.ExitStack() as stack:
+        if plan.overlay and not plan.may_detach:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="leadrope-")))
+            stack.enter_context(settings_file(folder, plan.overlay, url))
+        file = str(folder / SETTINGS_FILE)
+        words = [word.replace(PROXY, url).replace(OVERLAY, file) for word in plan.command.words]
+        yield words, _environment(plan, url)
 
 
-def _fill_in(plan: Plan, url: str, folder: Path) -> tuple[list[str], dict[str, str]]:
-    def filled(text: str) -> str:
-        return text.replace(PROXY, url).replace(f"{FILES}/", f"{folder}{os.sep}")
-
-    for name, text in plan.files.items():
-        write_private(folder / name, filled(text))
-    environment = plan.environment | {name: filled(text) for name, text in plan.variables.items()}
+def _environment(plan: Plan, url: str) -> dict[str, str]:
+    added = {name: text.replace(PROXY, url) for name, text in plan.variables.items()}
+    environment = plan.environment | added
     environment["LEADROPE_URL"] = url.partition("/wrap/")[0]
     if plan.run:
         environment["LEADROPE_RUN"] = plan.run
@@ -39,12 +39,4 @@ def _fill_in(plan: Plan, url: str, folder: Path) -> tuple[list[str], dict[str, s
         direct = environment.get("no_proxy") or environment.get("NO_PROXY") or "localhost"
         if direct != "*":
             environment["no_proxy"] = environment["NO_PROXY"] = f"{direct},127.0.0.1"
-    return [filled(word) for word in plan.command.words], environment
-
-
-def write_private(path: Path, text: str) -> None:
-    """Only this user can read the file, and nobody finds it half written."""
-    path.parent.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
-    os.replace(file.name, path)
+    return environment

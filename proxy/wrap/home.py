@@ -1,63 +1,39 @@
-"""The private folder by which this user's commands find the lasting proxy, and know it."""
+"""The private folder by which this user's commands find the lasting proxy, and talk to it.
+
+They talk through a socket in that folder, which no other user can open or replace. A request is a
+JSON list of a verb and its arguments, and the answer is any JSON value.
+"""
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import hashlib
-import hmac
 import json
 import os
-import secrets
-from dataclasses import asdict, dataclass
+import socket
+from collections.abc import Awaitable, Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-import aiohttp
 from filelock import FileLock, Timeout
+from pydantic import SecretStr
 
-from ..settings import Settings
-from .handover import write_private
+from ..settings import Settings, SettingsError
 
 PATIENCE = 30  # seconds to wait for the proxy to start, to answer or to stop
 POLL_INTERVAL = 0.05
-_PROOF_TIMEOUT = aiohttp.ClientTimeout(total=5)
-_TIMEOUT = aiohttp.ClientTimeout(total=PATIENCE)
+_SOCKET = "control"
+
+Phase = Literal["starting", "serving", "stopping", "stopped"]
 
 
-class Unavailable(OSError):
-    """Why the lasting proxy cannot do as it was asked."""
-
-
-@dataclass(frozen=True)
-class Address:
-    port: int
-    key: str  # whoever can read it may add sessions
-
-    @property
-    def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
-
-    def proof(self, challenge: str) -> str:
-        """The port is part of it, so that a stranger cannot pass on the real proxy's answer."""
-        return hmac.digest(self.key.encode(), f"{self.port} {challenge}".encode(), "sha256").hex()
-
-
-class Running(NamedTuple):
-    address: Address
+class Status(NamedTuple):
+    phase: Phase
+    url: str
     pid: int
     build: str
-
-    async def call(self, method: str, path: str, body: str = "") -> bytes:
-        url, key = f"{self.address.url}/wrap{path}", {"X-Key": self.address.key}
-        try:
-            async with aiohttp.request(
-                method, url, data=body, headers=key, timeout=_TIMEOUT
-            ) as reply:
-                if not reply.ok:
-                    raise Unavailable(await reply.text())
-                return await reply.read()
-        except (aiohttp.ClientError, TimeoutError):
-            raise Unavailable("it does not answer") from None
 
 
 class Home:
@@ -68,18 +44,11 @@ class Home:
             name = hashlib.sha256(settings.state.rpartition("@")[2].encode()).hexdigest()[:12]
             self.folder = Path(Settings().state, f"wrap-{name}").absolute()
         self.log = self.folder / "proxy.log"
-        self.wanted = self.folder / "wanted"  # the proxy ends when this file goes
-        self.outdated = self.folder / "outdated"  # asks it to make way for another version
+        self.address = self.folder / "address"  # the proxy's URL, kept from one start to the next
         self.lock = FileLock(self.folder / "lock", mode=0o600)  # the proxy holds it while it lives
 
-    def address(self) -> Address | None:
-        try:
-            return Address(**json.loads((self.folder / "address.json").read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return None
-
-    def publish(self, address: Address) -> None:
-        write_private(self.folder / "address.json", json.dumps(asdict(address)))
+    def last_url(self) -> str:
+        return self.address.read_text("utf-8") if self.address.exists() else ""
 
     def is_first_time(self, notice: str) -> bool:
         """Whether the user has yet to be told this. From now on, they have been."""
@@ -96,23 +65,56 @@ class Home:
             return True
         return False
 
-    async def running(self) -> Running | None:
-        """The proxy, if it proves that it has the key. Any program may have taken its port."""
-        if not (self.wanted.exists() and self.is_occupied() and (address := self.address())):
-            return None
-        challenge = secrets.token_hex()
-        url = f"{address.url}/wrap?challenge={challenge}"
-        try:
-            async with aiohttp.request(
-                "GET", url, allow_redirects=False, timeout=_PROOF_TIMEOUT
-            ) as reply:
-                answer = await reply.json()
-        except (aiohttp.ClientError, TimeoutError, ValueError):
-            return None
-        match answer:
-            case {"proof": proof, "pid": pid, "build": build} if proof == address.proof(challenge):
-                return Running(address, pid, build)
+    async def status(self) -> Status | None:
+        with contextlib.suppress(OSError):
+            return Status(*await self.ask("status"))
         return None
+
+    async def ask(self, *request: object) -> Any:
+        """`OSError` says why the proxy has not done it."""
+        with socket.socket(socket.AF_UNIX) as connection:
+            with _inside(self.folder):
+                connection.connect(_SOCKET)
+            reader, writer = await asyncio.open_unix_connection(sock=connection.dup())
+        with contextlib.closing(writer), contextlib.suppress(TimeoutError, ValueError):
+            writer.write(json.dumps(request, default=SecretStr.get_secret_value).encode())
+            writer.write_eof()
+            answer, refusal = json.loads(await asyncio.wait_for(reader.read(), PATIENCE))
+            if refusal:
+                raise OSError(refusal)
+            return answer
+        raise OSError("it does not answer")
+
+    async def answer_with(self, act: Callable[[list[Any]], Awaitable[object]]) -> asyncio.Server:
+        """The proxy's side of `ask`."""
+
+        async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            with contextlib.closing(writer):
+                try:
+                    reply = await act(json.loads(await reader.read())), ""
+                except (OSError, SettingsError) as error:
+                    reply = None, str(error)
+                writer.write(json.dumps(reply).encode())
+
+        with _inside(self.folder):
+            server = await asyncio.start_unix_server(answer, _SOCKET)
+        (self.folder / _SOCKET).chmod(0o600)
+        return server
+
+
+@contextlib.contextmanager
+def _inside(folder: Path) -> Iterator[None]:
+    """A socket's path may have only about 100 bytes, so it is named from inside its folder.
+
+    `contextlib.chdir` would fail once the command had deleted the folder that it was started in.
+    """
+    here = os.open(os.curdir, os.O_RDONLY)
+    try:
+        os.chdir(folder)
+        yield
+    finally:
+        os.chdir(here)
+        os.close(here)
 
 
 @cache

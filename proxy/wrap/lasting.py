@@ -4,43 +4,41 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import json
+import os
 import secrets
 import subprocess
 import sys
-import time
-from dataclasses import dataclass, field
+from dataclasses import asdict
 
 import msgspec
 
-from .home import PATIENCE, POLL_INTERVAL, Home, Running, Unavailable, this_build
+from .home import PATIENCE, POLL_INTERVAL, Home, this_build
 from .session import Session, shared_environment
 from .tally import Tally
 
 _WATCH = 2  # seconds between two looks at whether the proxy still runs
 
 
-@dataclass
 class Visit:
     """One `wrap`'s use of the proxy."""
 
-    home: Home
-    session: Session
-    name: str = field(default_factory=lambda: secrets.token_hex(16))
-    _pid: int = 0
+    def __init__(self, home: Home, session: Session) -> None:
+        self._home, self._session = home, session
+        self.name = secrets.token_hex(16)
 
     async def begin(self) -> tuple[str, list[str]]:
         """The proxy's URL, and what the user should know about it. `OSError` says why not."""
-        before, was_running = self.home.address(), self.home.is_occupied()
-        running = await _start(self.home, self.session)
-        url, differing = running.address.url, json.loads(await self._join(running))
+        if sys.platform == "win32":
+            raise OSError("it needs a Unix socket")
+        before, has_started = self._home.last_url(), await self._start()
+        url, differing = self._home.last_url(), await self._join()
         notices = [f"the proxy keeps the {name} that it was started with" for name in differing]
-        if before and before.url != url:
+        if before not in ("", url):
             notices.append(
-                f"another program has taken {before.url}, and would get the keys of sessions that "
+                f"another program has taken {before}, and would get the keys of sessions that "
                 "still use it: end any that are running, and resume them under `wrap`"
             )
-        if notices or not was_running:
+        if notices or has_started:
             notices.append(f"the proxy stays at {url} until you run `leadrope stop`")
         return url, notices
 
@@ -49,63 +47,64 @@ class Visit:
         while True:
             await asyncio.sleep(_WATCH)
             with contextlib.suppress(OSError):
-                if self.home.wanted.exists() and not self.home.is_occupied():
-                    await _start(self.home, self.session)
-                if (running := await self.home.running()) and running.pid != self._pid:
-                    await self._join(running)
+                if self._home.last_url() and not self._home.is_occupied():
+                    await self._start()
+                await self._join()
 
     async def end(self) -> Tally | None:
         """None if the proxy that kept the tally has gone. The session itself can go on."""
-        with contextlib.suppress(OSError):
-            if running := await self.home.running():
-                return msgspec.json.decode(await running.call("POST", f"/{self.name}"), type=Tally)
+        with contextlib.suppress(OSError, msgspec.ValidationError):
+            return msgspec.convert(await self._home.ask("end", self.name), Tally)
         return None
 
-    async def _join(self, running: Running) -> bytes:
-        self._pid = running.pid
-        return await running.call("PUT", f"/{self.name}", self.session.json())
+    async def _join(self) -> list[str]:
+        return list(await self._home.ask("begin", self.name, asdict(self._session), os.getpid()))
+
+    async def _start(self) -> bool:
+        """False if there was no need. Of processes that start at once, only one stays."""
+        process = None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE):
+                while not await self._is_served():
+                    process = process or self._spawn()
+                    if process.poll():
+                        raise OSError(f"it did not start; see {self._home.log}")
+                    await asyncio.sleep(POLL_INTERVAL)
+                return process is not None
+        raise OSError("it does not answer, or an earlier version is still busy")
+
+    async def _is_served(self) -> bool:
+        status = await self._home.status()
+        return bool(status and status.phase == "serving" and status.build == this_build())
+
+    def _spawn(self) -> subprocess.Popen[bytes]:
+        for folder in (self._home.folder.parent, self._home.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._home.log.touch(mode=0o600)
+        with self._home.log.open("ab") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "leadrope.proxy.cli", "lasting-proxy"],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=shared_environment(),
+                start_new_session=True,
+            )
+        assert process.stdin
+        with process.stdin as pipe:
+            pipe.write(self._session.json().encode())
+        return process
 
 
-async def _start(home: Home, session: Session) -> Running:
-    """Any number of commands may do this at once: the processes settle which of them stays."""
-    process = None
+async def stop(home: Home) -> list[str]:
+    """The programs for whose sake the stopped proxy still holds its port."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(PATIENCE):
-            while not (running := await home.running()) or running.build != this_build():
-                process = process or _spawn(home, session)
-                if process.poll():
-                    raise Unavailable(f"it did not start; see {home.log}")
+            while home.is_occupied():
+                with contextlib.suppress(OSError):  # it is just starting, or just ending
+                    await home.ask("stop")
+                    if (status := await home.status()) and status.phase == "stopped":
+                        return list(await home.ask("users"))
                 await asyncio.sleep(POLL_INTERVAL)
-            return running
-    raise Unavailable("it does not answer, or an earlier version is still busy")
-
-
-def _spawn(home: Home, session: Session) -> subprocess.Popen[bytes]:
-    for folder in (home.folder.parent, home.folder):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    home.log.touch(mode=0o600)
-    with home.log.open("ab") as log:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "leadrope.proxy.cli", "lasting-proxy"],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            env=shared_environment(),
-            start_new_session=True,
-        )
-    assert process.stdin
-    with process.stdin as pipe:
-        pipe.write(session.json().encode())
-    return process
-
-
-async def stop(home: Home) -> bool:
-    """Only a user who may write to its folder can stop the proxy. False if none was running."""
-    home.wanted.unlink(missing_ok=True)
-    was_running, deadline = home.is_occupied(), time.monotonic() + PATIENCE
-    while home.is_occupied():
-        if time.monotonic() > deadline:
-            raise Unavailable(f"end the process that holds {home.lock.lock_file}")
-        home.wanted.unlink(missing_ok=True)  # it may only just have started
-        await asyncio.sleep(POLL_INTERVAL)
-    return was_running
+            return []
+    raise OSError(f"end the process that holds {home.lock.lock_file}")

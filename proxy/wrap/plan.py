@@ -5,20 +5,30 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from ..settings import http_url
 from .arguments import Arguments
 
-# A plan is made before the proxy's URL and its files' folder are known. These stand for them.
+# These stand for the proxy's URL and for the overlay's file, which are known only later.
 PROXY = "http://leadrope.invalid"
-FILES = "/leadrope.invalid"
+OVERLAY = "/leadrope.invalid/settings.json"
 _WRAPPED = re.compile(r"http://127\.0\.0\.1:\d+/wrap/[0-9a-f]{32}/")
 _ANTHROPIC = "https://api.anthropic.com"
 
 
 class Unsupervised(Exception):
     """Why some requests must be left alone: where they go cannot be told, or cannot be changed."""
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A JSON file of settings for the agent: the user's own, if any, with ours on top."""
+
+    added: dict[str, Any]
+    original: str = ""  # the path of the user's own
+    modified: float = 0  # its time when the plan was made
 
 
 @dataclass
@@ -31,12 +41,12 @@ class Plan:
     upstream_is_given: bool = False
     served: tuple[str, ...] = ()  # the variables whose clients may be sent to that upstream
     proxy_lasts: bool = False  # beyond the command, as a background session needs
-    may_detach: bool = False  # the session can go on in the background, and needs its files there
+    may_detach: bool = False  # the session can go on in the background, and needs its overlay
     aws_signing: bool = False
     has_subscription: bool = False  # the agent logs in to a Claude subscription
     variables: dict[str, str] = field(default_factory=dict)  # to add to the environment
     upstreams: dict[str, str] = field(default_factory=dict)  # by name
-    files: dict[str, str] = field(default_factory=dict)  # to write into FILES
+    overlay: Overlay | None = None
     warnings: list[str] = field(default_factory=list)
     resume: list[str] = field(default_factory=list)  # a command that continues its last session
 

@@ -87,6 +87,11 @@ def _wrap_provider(provider: Provider, plan: Plan) -> None:
     if names := list(filter(plan.variable, provider.names)):
         for name in names:
             providers.follow(plan, name)
+    elif name := providers.foreign_key(plan, provider):
+        raise Unsupervised(
+            f"{name} does not look like a key for {server(provider.url)}, so the command may have "
+            f"another host for it; to choose, export {provider.variables[0]}"
+        )
     else:
         providers.introduce(plan, provider)
 

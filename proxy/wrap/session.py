@@ -7,14 +7,15 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import msgspec
 from pydantic import SecretStr
 
 from ..settings import Settings
 from ..settings.loading import revised
+from .plan import Overlay
 
 # The variables that choose the way to an upstream, and that hold no key.
 _NETWORK = re.compile(r"(?i:\w+_proxy)|SSL_CERT_\w+|AWS_(\w*PROFILE|\w*REGION|\w+_FILE)")
@@ -25,15 +26,16 @@ class Session:
     values: dict[str, Any]  # the settings that were given
     environment: dict[str, str]
     folder: str
+    overlay: Overlay | None = None  # only of a session that can go on in the background
+    lacks_secrets: bool = False
 
     @classmethod
-    def here(cls, settings: Settings) -> Session:
-        return cls(settings.model_dump(exclude_unset=True), dict(os.environ), os.getcwd())
+    def here(cls, settings: Settings, overlay: Overlay | None) -> Session:
+        return cls(settings.model_dump(exclude_unset=True), dict(os.environ), os.getcwd(), overlay)
 
     @classmethod
-    def read(cls, file: Path) -> Session:
-        saved = cls(**json.loads(file.read_bytes()))
-        return cls(saved.values, os.environ | saved.environment, saved.folder)
+    def of(cls, fields: dict[str, Any]) -> Session:
+        return msgspec.convert(fields, cls)
 
     def settings(self, **changes: Any) -> Settings:
         """A later version passes over a setting that it no longer has."""
@@ -52,8 +54,15 @@ class Session:
             left_out.append("aws_signing")
         kept = {name: value for name, value in values.items() if name not in left_out}
         kept["upstreams"] = _without_logins(values["upstreams"])
-        network = {name: v for name, v in self.environment.items() if _NETWORK.fullmatch(name)}
-        return Session(kept, _without_logins(network), self.folder)
+        variables = {
+            name: value
+            for name, value in self.environment.items()
+            if name == "HOME" or _NETWORK.fullmatch(name)
+        }
+        overlay = self.overlay
+        if overlay and (kept["upstreams"] != values["upstreams"] or "?" in str(overlay.added)):
+            overlay = replace(overlay, added={})  # so the agent calls its host directly
+        return Session(kept, _without_logins(variables), self.folder, overlay, lacks_secrets=True)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
@@ -61,7 +70,7 @@ class Session:
         own = dict(os.environ)
         with contextlib.chdir(self.folder if os.path.isdir(self.folder) else os.sep):
             try:
-                _set_environment(self.environment)
+                _set_environment((own if self.lacks_secrets else {}) | self.environment)
                 yield
             finally:
                 _set_environment(own)

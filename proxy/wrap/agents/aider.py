@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .. import configs, providers
 from ..configs import Config
 from ..plan import Plan, Unsupervised
@@ -9,8 +11,8 @@ from ..providers import ANTHROPIC, OPENAI, Provider
 
 # By LiteLLM's name for it. Of a provider's names, the last that is set wins.
 _PROVIDERS = {
-    "openai": Provider(OPENAI.url, ("OPENAI_API_BASE",), ("OPENAI_BASE_URL",)),
-    "anthropic": Provider(ANTHROPIC.url, ("ANTHROPIC_BASE_URL",), ("ANTHROPIC_API_BASE",)),
+    "openai": replace(OPENAI, variables=("OPENAI_API_BASE",), aliases=("OPENAI_BASE_URL",)),
+    "anthropic": replace(ANTHROPIC, aliases=("ANTHROPIC_API_BASE",)),
     "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_BASE",)),
     "deepseek": Provider("https://api.deepseek.com/beta", ("DEEPSEEK_API_BASE",)),
     "ollama": Provider("http://localhost:11434", ("OLLAMA_API_BASE",)),

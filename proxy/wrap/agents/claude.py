@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .. import configs, providers
 from ..configs import Config
-from ..plan import FILES, Plan, Unsupervised
+from ..plan import OVERLAY, Overlay, Plan, Unsupervised
 from ..providers import ANTHROPIC
 from . import claude_clouds
 
@@ -55,7 +55,7 @@ def redirect(plan: Plan) -> None:
         plan.variables |= added
     if plan.may_detach or name in written:
         plan.command.start += first == "agents"
-        _give_settings(plan, configs.merged([flag, {"env": added}]))
+        _give_settings(plan, flag, {"env": added})
 
 
 def _keep_variables(plan: Plan) -> None:
@@ -68,16 +68,18 @@ def _keep_variables(plan: Plan) -> None:
         plan.variables.clear()
 
 
-def _give_settings(plan: Plan, settings: Config) -> None:
+def _give_settings(plan: Plan, own: Config, added: Config) -> None:
     """Only the last --settings counts, so ours must repeat the user's, which may hold a key.
 
     What came from a file goes to a file, since every user can read a command line.
     """
-    if plan.command.value("--settings").strip().startswith("{"):
-        plan.command.replace("--settings", value=json.dumps(settings))
-    else:
-        plan.files["settings.json"] = json.dumps(settings)
-        plan.command.replace("--settings", value=f"{FILES}/settings.json")
+    value = plan.command.value("--settings").strip()
+    if value.startswith("{"):
+        plan.command.replace("--settings", value=json.dumps(configs.merged([own, added])))
+        return
+    file = plan.folder / value
+    plan.overlay = Overlay(added, str(file), file.stat().st_mtime) if value else Overlay(added)
+    plan.command.replace("--settings", value=OVERLAY)
 
 
 def _base_url(plan: Plan, settings: Config, variables: dict[str, str]) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import aiohttp
 import pytest
+from aiohttp import web
 from yarl import URL
 
 import leadrope.proxy as proxy_package
@@ -141,6 +142,105 @@ async def test_a_copy_of_the_users_settings_goes_with_a_session_that_cannot_deta
     assert (copy.name, copy.exists()) == ("settings.json", False)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has files in memory")
+async def test_the_users_settings_are_never_stored_and_outlast_the_proxy(
+    session, leadrope, model, state, claude, tmp_path
+):
+    own = {"env": {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_AUTH_TOKEN": "hunter2"}}
+    (file := tmp_path / "gateway.json").write_text(json.dumps(own))
+    given = Path((await leadrope("wrap", "--state", state, claude, "--settings", file)).out.strip())
+    supervised = json.loads(given.read_text())["env"]
+    assert supervised["ANTHROPIC_AUTH_TOKEN"] == "hunter2"
+    assert await ask(supervised["ANTHROPIC_BASE_URL"]) == 200
+    assert is_shortened(model.requests[0])
+    stored = (path for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink())
+    assert [path for path in stored if b"hunter2" in path.read_bytes()] == [file]
+
+    await leadrope("stop", "--state", state)
+    assert json.loads(given.read_text()) == own
+    await session()
+    assert json.loads(given.read_text())["env"] == supervised
+
+    # Its new key must not go to the host that it named before.
+    await leadrope("stop", "--state", state)
+    own["env"] = {"ANTHROPIC_BASE_URL": "http://other.invalid", "ANTHROPIC_AUTH_TOKEN": "other"}
+    file.write_text(json.dumps(own))
+    await session()
+    assert json.loads(given.read_text()) == own
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo $$ $OPENAI_BASE_URL; exec env -i sleep 100",
+        "sleep 100 >/dev/null 2>&1 & echo $! $OPENAI_BASE_URL",
+    ],
+    ids=["under wrap", "left behind"],
+)
+async def test_a_stopped_proxy_holds_its_port_while_a_command_may_call_it(
+    script, spawn, session, leadrope, model, home, state
+):
+    wrap = await spawn("wrap", "--state", state, "sh", "-c", script, OPENAI_BASE_URL=model.url)
+    pid, base = (await wrap.stdout.readline()).decode().split()
+    place = URL(base).host, URL(base).port
+    try:
+        for _ in range(2):
+            assert "may still send a key there" in (await leadrope("stop", "--state", state)).out
+            with pytest.raises(OSError, match="in use"):
+                socket.create_server(place)
+            with pytest.raises(aiohttp.ClientConnectionError):
+                await ask(base)
+            await session()
+            assert await ask(base) == 200
+            await asyncio.sleep(2.5)  # a running `wrap` finds the new proxy
+        await leadrope("stop", "--state", state)
+    finally:
+        os.kill(int(pid), signal.SIGKILL)
+    await until(lambda: not home.is_occupied())
+    socket.create_server(place).close()
+
+
+async def test_a_stopped_proxy_holds_its_port_for_what_may_be_a_background_session(
+    leadrope, model, home, state, claude, tmp_path
+):
+    done = await leadrope("wrap", "--state", state, claude, ANTHROPIC_BASE_URL=model.url)
+    variables = {"HOME": str(tmp_path)}
+    spare = await asyncio.create_subprocess_exec(
+        "claude bg-spare", "100", executable=shutil.which("sleep"), env=variables
+    )
+    try:
+        assert f"({spare.pid})" in (await leadrope("stop", "--state", state)).out
+        assert json.loads(Path(done.out.strip()).read_text()) == {}
+    finally:
+        spare.kill()
+        await spare.wait()
+    await until(lambda: not home.is_occupied())
+
+
+async def test_a_key_from_a_file_that_wrap_cannot_see_does_not_go_to_the_provider(
+    session, aiohttp_raw_server
+):
+    tunnels = []
+
+    async def refuse(request):
+        tunnels.append(request.host)
+        return web.Response(status=403)
+
+    outward = await aiohttp_raw_server(refuse)
+    base = await session(OPENAI_BASE_URL="", https_proxy=str(outward.make_url("")))
+
+    async def reply(method, path, key):
+        headers = {"Authorization": f"Bearer {key}"}
+        async with aiohttp.request(method, base + path, data=BODY, headers=headers) as answer:
+            return await answer.text()
+
+    for method, path in ("POST", "/chat/completions"), ("GET", "/models"):
+        assert "Export OPENAI_BASE_URL" in await reply(method, path, "sk-of-a-gateway")
+    assert tunnels == []
+    await reply("GET", "/models", "sk-proj-made-up")
+    assert [host.partition(":")[0] for host in tunnels] == ["api.openai.com"]
+
+
 async def test_files_last_are_private_and_hold_no_secret(leadrope, model, home, state, claude):
     secrets = {
         "ANTHROPIC_BASE_URL": model.url.replace("//", "//me:hunter2@"),
@@ -156,15 +256,15 @@ async def test_files_last_are_private_and_hold_no_secret(leadrope, model, home, 
     assert model.requests[0].headers["Authorization"] == "Basic bWU6aHVudGVyMg=="
     for path in (home.folder, *home.folder.rglob("*")):
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
-        assert path.is_dir() or b"hunter2" not in path.read_bytes()
+        assert not path.is_file() or b"hunter2" not in path.read_bytes()
 
 
-async def test_only_whoever_can_read_the_key_adds_a_session(session, model):
+async def test_no_session_can_be_added_through_the_port(session, model):
     url = URL(await session()).with_path(f"/wrap/{'0' * 32}")
     body = {"values": {"upstreams": {"a": model.url}}, "environment": {}, "folder": "/"}
     for method in ("PUT", "POST"):
-        async with aiohttp.request(method, url, json=body, headers={"X-Key": "wrong"}) as reply:
-            assert reply.status == 403
+        async with aiohttp.request(method, url, json=body) as reply:
+            assert reply.status == 400
     assert await ask(f"{url}/to/a") == 400
     assert model.requests == []
 
@@ -179,15 +279,15 @@ async def test_a_killed_proxy_is_replaced_by_the_next_wrap_or_by_one_that_runs(
     session, spawn, finish, home, state
 ):
     base = await session()
-    os.kill((await home.running()).pid, signal.SIGKILL)
+    os.kill((await home.status()).pid, signal.SIGKILL)
     await until(lambda: not home.is_occupied())
     waiting = await spawn("wrap", "--state", state, "sh", "-c", "echo; sleep 100")
     await waiting.stdout.readline()
     assert await ask(base) == 200
 
-    os.kill((await home.running()).pid, signal.SIGKILL)
+    os.kill((await home.status()).pid, signal.SIGKILL)
     async with asyncio.timeout(PATIENCE):
-        while not await home.running():
+        while not (status := await home.status()) or status.phase != "serving":
             await asyncio.sleep(0.1)
     assert await ask(base) == 200
     os.killpg(waiting.pid, signal.SIGTERM)
@@ -214,7 +314,7 @@ async def test_a_new_version_takes_over_without_breaking_a_reply(session, model,
     for name in ("proxy", "policies"):
         shutil.copytree(Path(proxy_package.__file__).parents[1] / name, newer / name)
     (newer / "__init__.py").touch()
-    base, old, may_end = await session(), await home.running(), asyncio.Event()
+    base, old, may_end = await session(), await home.status(), asyncio.Event()
 
     async def slowly(*_):
         await may_end.wait()
@@ -228,7 +328,7 @@ async def test_a_new_version_takes_over_without_breaking_a_reply(session, model,
     may_end.set()
     assert URL(await upgrading).origin() == URL(base).origin()
     assert [await asking, await ask(base)] == [200, 200]
-    assert (await home.running()).build != old.build
+    assert (await home.status()).build != old.build
 
 
 async def test_without_its_folder_the_proxy_ends_and_a_command_still_runs(session, home, model):

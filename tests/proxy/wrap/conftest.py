@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from leadrope.proxy.wrap import agents, planning
+from leadrope.proxy.wrap import agents, files, planning
 from leadrope.proxy.wrap.plan import PROXY, Plan
 
 
@@ -19,7 +19,11 @@ class Planned:
 
         self.command = [shown(word) for word in plan.command.words]
         self.variables = {name: shown(text) for name, text in plan.variables.items()}
-        self.files = {name: json.loads(shown(text)) for name, text in plan.files.items()}
+        self.files = {}
+        if plan.overlay:
+            self.files["settings.json"] = json.loads(
+                shown(json.dumps(files.overlaid(plan.overlay)))
+            )
         self.warning = "\n".join(plan.warnings)
         self.plan = plan
 

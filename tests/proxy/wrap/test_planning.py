@@ -51,6 +51,25 @@ def test_a_host_in_a_dotenv_file_is_neither_hidden_nor_guessed_at(wrap, write, f
     assert f"{file} gives OPENAI_API_BASE another host" in planned.warning
 
 
+@pytest.mark.parametrize(
+    ("name", "key", "variable", "is_its_own"),
+    [
+        ("OPENAI_API_KEY", "sk-proj-made-up", "OPENAI_BASE_URL", True),
+        ("OPENAI_API_KEY", "sk-madeT3BlbkFJup", "OPENAI_BASE_URL", True),
+        ("OPENAI_API_KEY", "sk-or-v1-made-up", "OPENAI_BASE_URL", False),
+        ("ANTHROPIC_AUTH_TOKEN", "sk-made-up", "ANTHROPIC_BASE_URL", False),
+        ("GEMINI_API_KEY", "AIza-made-up", "GOOGLE_GEMINI_BASE_URL", True),
+    ],
+)
+def test_no_host_is_assumed_for_an_exported_key_that_is_anothers(
+    wrap, name, key, variable, is_its_own
+):
+    planned = wrap("app", **{name: key})
+    assert (variable in planned.variables, name not in planned.warning) == (is_its_own,) * 2
+    assert key not in planned.warning
+    assert variable in wrap("app", **{name: key, variable: "https://a.test"}).variables
+
+
 def test_a_profile_of_anthropics_sdk_is_not_overridden(wrap, write):
     write(".config/anthropic/configs/work.json", {"base_url": "https://a.test"})
     assert "ANTHROPIC_BASE_URL" not in wrap("app").variables
