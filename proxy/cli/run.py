@@ -97,10 +97,8 @@ def stop(settings: Settings) -> None:
         raise CommandError(f"cannot stop the proxy: {error}") from None
     say("Stopped the proxy.")
     if users:
-        say(
-            f"It keeps its port from other programs while these may still send a key there: "
-            f"{', '.join(users)}. Any `leadrope wrap` lets their sessions go on."
-        )
+        named = users[0] + (f" and {len(users) - 1} more" if users[1:] else "")
+        say(f"It keeps its port from other programs while {named} may still send a key there.")
 
 
 def lasting_proxy() -> None:

@@ -1,4 +1,4 @@
-"""The files that `wrap` writes. None of them stores a key."""
+"""The files that `wrap` writes. Only their user can read them."""
 
 from __future__ import annotations
 
@@ -8,24 +8,26 @@ import os
 import secrets
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from . import configs
-from .plan import PROXY, Overlay, Unsupervised
+from .plan import PROXY, Overlay, Unsupervised, fingerprint
 
 SETTINGS_FILE = "settings.json"
 
 
 def write_private(path: Path, text: str) -> None:
-    """Only this user can read the file, and nobody finds it half written."""
+    """Nobody finds the file half written."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
         file.write(text)
     os.replace(file.name, path)
 
 
 @contextlib.contextmanager
-def settings_file(folder: Path, overlay: Overlay, url: str) -> Iterator[None]:
+def settings_file(
+    folder: Path, overlay: Overlay, url: str, variables: Mapping[str, str]
+) -> Iterator[None]:
     """An agent's settings, which lead to `url` only for as long as that is served.
 
     The agent reads them whenever it brings a session back. Afterwards it finds only the user's
@@ -35,20 +37,24 @@ def settings_file(folder: Path, overlay: Overlay, url: str) -> Iterator[None]:
     _withdraw(path, overlay)
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(Unsupervised):
-            _hold(stack, path, json.dumps(overlaid(overlay)).replace(PROXY, url))
+            _hold(stack, path, json.dumps(overlaid(overlay, variables)).replace(PROXY, url))
             stack.callback(_withdraw, path, overlay)
         yield
 
 
-def overlaid(overlay: Overlay) -> configs.Config:
+def overlaid(overlay: Overlay, variables: Mapping[str, str]) -> configs.Config:
+    """Its base URL was chosen for the keys of that time, and must not be paired with others."""
     own = [Path(overlay.original)] if overlay.original else []
     if any(not file.is_file() or file.stat().st_mtime != overlay.modified for file in own):
-        raise Unsupervised("it may now hold the key of another host than the one that it named")
-    return configs.merged([configs.read(configs.strict_json, *own), overlay.added])
+        raise Unsupervised("the user's settings have changed")
+    keys = {name: mark and variables.get(name, "") for name, mark in overlay.keys.items()}
+    if any(fingerprint(key) != overlay.keys[name] for name, key in keys.items()):
+        raise Unsupervised("its key is not at hand")
+    return configs.merged([configs.read(configs.strict_json, *own), {"env": keys}, overlay.added])
 
 
 def _hold(stack: contextlib.ExitStack, path: Path, text: str) -> None:
-    """The user's part may hold a key, so the text stays in memory, where the system allows that."""
+    """The text may hold a key, so it stays in memory, where the system allows that."""
     if sys.platform == "linux":
         memory = stack.enter_context(open(os.memfd_create(SETTINGS_FILE), "wb", buffering=0))  # noqa: SIM115
         os.chmod(memory.fileno(), 0o600)

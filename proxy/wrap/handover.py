@@ -22,7 +22,7 @@ def carried_out(
     with contextlib.ExitStack() as stack:
         if plan.overlay and not plan.may_detach:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="leadrope-")))
-            stack.enter_context(settings_file(folder, plan.overlay, url))
+            stack.enter_context(settings_file(folder, plan.overlay, url, plan.environment))
         file = str(folder / SETTINGS_FILE)
         words = [word.replace(PROXY, url).replace(OVERLAY, file) for word in plan.command.words]
         yield words, _environment(plan, url)

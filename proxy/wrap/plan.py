@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,12 @@ class Overlay:
     added: dict[str, Any]
     original: str = ""  # the path of the user's own
     modified: float = 0  # its time when the plan was made
+    keys: dict[str, str] = field(default_factory=dict)  # variables to repeat, by `fingerprint`
+
+
+def fingerprint(key: str) -> str:
+    """It may be stored, and tells later whether a variable still holds that key."""
+    return key and hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
 @dataclass

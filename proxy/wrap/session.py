@@ -42,6 +42,10 @@ class Session:
         known = {name: v for name, v in self.values.items() if name in Settings.model_fields}
         return revised(Settings(), **known | changes)
 
+    def variables(self) -> dict[str, str]:
+        """One that was read from the disk makes do with the others that this process has."""
+        return os.environ | self.environment if self.lacks_secrets else self.environment
+
     def json(self) -> str:
         return json.dumps(asdict(self), default=SecretStr.get_secret_value)
 
@@ -61,7 +65,7 @@ class Session:
         }
         overlay = self.overlay
         if overlay and (kept["upstreams"] != values["upstreams"] or "?" in str(overlay.added)):
-            overlay = replace(overlay, added={})  # so the agent calls its host directly
+            overlay = replace(overlay, added={}, keys={})  # so the agent calls its host directly
         return Session(kept, _without_logins(variables), self.folder, overlay, lacks_secrets=True)
 
     @contextlib.contextmanager
@@ -70,7 +74,7 @@ class Session:
         own = dict(os.environ)
         with contextlib.chdir(self.folder if os.path.isdir(self.folder) else os.sep):
             try:
-                _set_environment((own if self.lacks_secrets else {}) | self.environment)
+                _set_environment(self.variables())
                 yield
             finally:
                 _set_environment(own)

@@ -148,7 +148,8 @@ class Sessions:
             held.close()
         held = self._settings_files[name] = contextlib.ExitStack()
         if overlay := served.session.overlay:
-            held.enter_context(settings_file(folder, overlay, f"{self._url}/wrap/{name}"))
+            url = f"{self._url}/wrap/{name}"
+            held.enter_context(settings_file(folder, overlay, url, served.session.variables()))
 
     def _forget_unused(self) -> None:
         for name, served in list(self._served.items()):

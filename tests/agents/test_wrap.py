@@ -133,19 +133,26 @@ async def test_background_sessions_go_on_after_wrap_each_to_its_own_gateway(
     wrap, claude, model, new_model, home
 ):
     trusted = {str(home / "project"): {"hasTrustDialogAccepted": True}}
-    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY]}}
+    state = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [KEY, "sk-second"]},
+    }
     (home / ".claude.json").write_text(json.dumps(state | {"projects": trusted}))
     claude.config.unlink()
     hosts = model, await new_model()
-    for host in hosts:
+    keys = dict(zip((KEY, "sk-second"), hosts, strict=True))
+    for key, host in keys.items():
         host.default = lambda _, body: (
             Say("Done.") if "tool_result" in json.dumps(body["messages"]) else claude.running(BUILD)
         )
         command = "claude", "--permission-mode=acceptEdits", "--allowedTools=Bash", "--bg", "Build."
-        await wrap(*command, ANTHROPIC_BASE_URL=host.url, **claude.variables)
+        own = {"ANTHROPIC_BASE_URL": host.url, "ANTHROPIC_API_KEY": key}
+        await wrap(*command, **claude.variables | own)
     async with asyncio.timeout(PATIENCE):
         while not all(any(b"[leadrope" in each.body for each in h.requests) for h in hosts):
             await asyncio.sleep(0.2)
+    for key, host in keys.items():
+        assert {each.headers["x-api-key"] for each in host.requests if each.body} == {key}
 
 
 AWS = {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "us-east-1"}

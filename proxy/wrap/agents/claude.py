@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from pathlib import Path
 
 from .. import configs, providers
 from ..configs import Config
-from ..plan import OVERLAY, Overlay, Plan, Unsupervised
-from ..providers import ANTHROPIC
+from ..plan import OVERLAY, Overlay, Plan, Unsupervised, fingerprint
+from ..providers import ANTHROPIC, PROVIDERS
 from . import claude_clouds
 
 _VARIABLE = "ANTHROPIC_BASE_URL"
@@ -20,6 +21,7 @@ _OTHER_WAYS = (
     "CLAUDE_CODE_CLIENT_CERT",
 )
 _UNSIGNED = ("AWS_BEARER_TOKEN_BEDROCK", "CLAUDE_CODE_SKIP_BEDROCK_AUTH")
+_OTHER_KEYS = ("ANTHROPIC_CUSTOM_HEADERS", "AWS_BEARER_TOKEN_BEDROCK")
 _OFF = ("", "0", "false", "no", "off")
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 # After --settings, it would take one of these words for a prompt.
@@ -55,7 +57,16 @@ def redirect(plan: Plan) -> None:
         plan.variables |= added
     if plan.may_detach or name in written:
         plan.command.start += first == "agents"
-        _give_settings(plan, flag, {"env": added})
+        exported = {each for each in added if each not in written and plan.environment.get(each)}
+        keys = [key for key in _keys_for(exported, name) if key not in written]
+        _give_settings(plan, flag, {"env": added}, keys)
+
+
+def _keys_for(base_urls: set[str], own: str) -> list[str]:
+    """In the background, these would otherwise get the keys of the service's first session."""
+    users = (provider for provider in PROVIDERS if base_urls.intersection(provider.names))
+    keys = [key for provider in users for key in provider.key_variables]
+    return [*keys, *_OTHER_KEYS] if own in base_urls else keys
 
 
 def _keep_variables(plan: Plan) -> None:
@@ -68,17 +79,20 @@ def _keep_variables(plan: Plan) -> None:
         plan.variables.clear()
 
 
-def _give_settings(plan: Plan, own: Config, added: Config) -> None:
+def _give_settings(plan: Plan, own: Config, added: Config, keys: list[str]) -> None:
     """Only the last --settings counts, so ours must repeat the user's, which may hold a key.
 
     What came from a file goes to a file, since every user can read a command line.
     """
     value = plan.command.value("--settings").strip()
     if value.startswith("{"):
+        if keys:
+            raise Unsupervised("a gateway's key cannot join --settings; put those in a file")
         plan.command.replace("--settings", value=json.dumps(configs.merged([own, added])))
         return
-    file = plan.folder / value
-    plan.overlay = Overlay(added, str(file), file.stat().st_mtime) if value else Overlay(added)
+    original = str(plan.folder / value) if value else ""
+    marks = {key: fingerprint(plan.environment.get(key, "")) for key in keys}
+    plan.overlay = Overlay(added, original, os.path.getmtime(original) if value else 0, marks)
     plan.command.replace("--settings", value=OVERLAY)
 
 

@@ -256,7 +256,8 @@ async def test_files_last_are_private_and_hold_no_secret(leadrope, model, home, 
     assert model.requests[0].headers["Authorization"] == "Basic bWU6aHVudGVyMg=="
     for path in (home.folder, *home.folder.rglob("*")):
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
-        assert not path.is_file() or b"hunter2" not in path.read_bytes()
+        is_stored = path.is_file() and not path.is_symlink()
+        assert not is_stored or b"hunter2" not in path.read_bytes()
 
 
 async def test_no_session_can_be_added_through_the_port(session, model):

@@ -21,9 +21,8 @@ class Planned:
         self.variables = {name: shown(text) for name, text in plan.variables.items()}
         self.files = {}
         if plan.overlay:
-            self.files["settings.json"] = json.loads(
-                shown(json.dumps(files.overlaid(plan.overlay)))
-            )
+            settings = files.overlaid(plan.overlay, plan.environment)
+            self.files["settings.json"] = json.loads(shown(json.dumps(settings)))
         self.warning = "\n".join(plan.warnings)
         self.plan = plan
 

@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from leadrope.proxy.wrap import files
+from leadrope.proxy.wrap.plan import Unsupervised
+
 URL = "ANTHROPIC_BASE_URL"
 FILES = (  # from the weakest to the strongest
     ".claude.json",
@@ -76,12 +79,32 @@ def test_what_cannot_be_followed_is_said(wrap, write, file, content, reason):
 
 
 LASTING = {"proxy_lasts": True}
+NO_KEYS = dict.fromkeys(
+    [
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_CUSTOM_HEADERS",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "AWS_BEARER_TOKEN_BEDROCK",
+    ],
+    "",
+)
+
+
+def test_an_exported_gateway_takes_its_own_key_along_and_no_other(wrap):
+    had = {URL: "https://a.test", "ANTHROPIC_AUTH_TOKEN": "hunter2"}
+    planned = wrap("claude", how=LASTING, **had)
+    assert planned.files["settings.json"]["env"] == NO_KEYS | had | {URL: "<https://a.test>"}
+    assert "hunter2" not in str([planned.command, planned.plan.overlay])
+    with pytest.raises(Unsupervised):
+        files.overlaid(planned.plan.overlay, {"ANTHROPIC_AUTH_TOKEN": "another gateway's"})
+    assert "put those in a file" in wrap("claude", "--settings={}", how=LASTING, **had).reason
 
 
 def test_a_session_that_may_go_to_the_background_leaves_the_shared_variables_alone(wrap):
     planned = wrap("claude", "--bg", "Hi", how=LASTING, **{URL: "https://a.test"})
     assert planned.variables == {}
-    assert planned.files == {"settings.json": {"env": {URL: "<https://a.test>"}}}
+    assert planned.files == {"settings.json": {"env": NO_KEYS | {URL: "<https://a.test>"}}}
     assert "would outlive" in wrap("claude", "--bg", "Hi").reason
 
 
@@ -102,6 +125,7 @@ def test_a_session_takes_other_providers_variables_along_unless_its_settings_win
     given = wrap("claude", how=LASTING, **exported).files["settings.json"]["env"]
     assert given["OPENAI_BASE_URL"] == "<https://b.test>/v1"
     assert "OPENAI_API_BASE" not in given
+    assert given["OPENAI_API_KEY"] == ""  # and not that of another session's gateway
 
 
 def test_a_session_that_is_already_wrapped_is_not_supervised_twice(wrap):
