@@ -82,7 +82,7 @@ class _Survey:
             self.runs[call.thread] = call.run, call.owner
             self.scopes.add(call.owner)
             if value.get("totalled"):
-                self.expired[rest]["tokens"] -= call.usage.input + call.usage.output
+                self.expired[rest]["tokens"] -= call.usage.tokens
                 self.expired[rest]["nanodollars"] -= round((call.cost or 0) * 10**9)
 
 

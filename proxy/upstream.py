@@ -9,7 +9,7 @@ import socket
 import ssl
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from ipaddress import ip_address
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -45,16 +45,23 @@ _LAST_VERSION = re.compile(r"/v\d[^/]*(/openai)?$")
 
 def end_to_end(headers: Mapping[str, str], *, keep_length: bool = False) -> CIMultiDict[str]:
     """The headers that belong to the message, and not to one connection or to Leadrope."""
-    named = headers.get("Connection", "").lower().replace(",", " ").split()
-    if not keep_length:
-        named.append("content-length")
-    return CIMultiDict(
-        (name, value if value.isascii() else _legible(value))
-        for name, value in headers.items()
-        if (lower := name.lower()) not in _HOP_BY_HOP
-        and lower not in named
-        and not lower.startswith("x-leadrope-")
+    kept = CIMultiDict(
+        [
+            (name, value if value.isascii() else _legible(value))
+            for name, value in headers.items()
+            if _is_end_to_end(name)
+        ]
     )
+    for name in headers.get("Connection", "").replace(",", " ").split():
+        kept.popall(name, None)
+    if not keep_length:
+        kept.popall("Content-Length", None)
+    return kept
+
+
+@lru_cache(256)
+def _is_end_to_end(name: str) -> bool:
+    return name.lower() not in _HOP_BY_HOP and not name.lower().startswith("x-leadrope-")
 
 
 def _legible(value: str) -> str:
@@ -187,7 +194,7 @@ class Upstream:
             )
         except _FAILURES as error:
             raise self.unreachable(error) from error
-        self.is_litellm = self.is_litellm or any(name in reply.headers for name in _LITELLM)
+        self.is_litellm = self.is_litellm or any(map(reply.headers.get, _LITELLM))
         return reply
 
     async def open_socket(

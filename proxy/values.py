@@ -92,15 +92,15 @@ class Request(Struct, frozen=True, dict=True):
     secrets: frozenset[str] = frozenset()  # the values that it or its run has shown to be secret
     overflows: bool = False  # the upstream has just refused it as too long
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
         return self.caller.settings
 
-    @property
+    @cached_property
     def record(self) -> ConversationRecord:
         return self.conversation.record
 
-    @property
+    @cached_property
     def active(self) -> bool:
         return self.conversation.record.mode == "active"
 
@@ -140,7 +140,7 @@ class Request(Struct, frozen=True, dict=True):
         overfills = len(own) <= self.prompt.dialect.most_tools < len(own) + len(names)
         return names if own and not overfills else frozenset()
 
-    @property
+    @cached_property
     def intercepted(self) -> frozenset[str]:
         """The hidden tools that were really sent: shadow mode only counts their tokens."""
         return self.hidden if self.active else frozenset()

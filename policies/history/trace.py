@@ -105,7 +105,7 @@ class Trace:
                 return next(filter(None, named.groups())).strip()
         return f"agent-{digest(self.instructions[:200])[:4]}" if self.instructions else "agent"
 
-    @property
+    @cached_property
     def is_opening(self) -> bool:
         return not self.turns and all(step.observation.peer for step in self.steps)
 

@@ -67,7 +67,7 @@ class Stuck(Feature):
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
         if exchange and exchange.stuck:
             self.series.requests.inc()
-            self.series.tokens.inc(exchange.usage.input + exchange.usage.output)
+            self.series.tokens.inc(exchange.usage.tokens)
             self.series.dollars.inc(exchange.cost or 0)
 
     async def _is_marked(self, request: Request) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
@@ -25,6 +26,7 @@ BOOKS = {
     "agents": ("day", "team", "mode", "agent"),
     "runs": ("run", "owner", "day", "team", "mode", "model", "upstream", "agent"),
 }
+_VALUES_OF = {book: itemgetter(*names) for book, names in BOOKS.items()}
 _DAY = 86_400_000  # milliseconds
 _MANY = 2_000  # rows
 _EPOCH = date(1970, 1, 1)
@@ -131,7 +133,7 @@ def add(
 
 
 def _key(book: str, keys: Mapping[str, str]) -> str:
-    return msgspec.json.encode([keys[name] for name in BOOKS[book]]).decode()
+    return msgspec.json.encode(_VALUES_OF[book](keys)).decode()
 
 
 # Reading. All of it may raise `StoreError`.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ..dialects.caching import is_claude
 from ..seam import Meter
+from ..store.records import Exchange
 from ..support import tokens
 from ..support.prices import Price, Prices
 from ..support.usage import Usage
@@ -17,27 +18,6 @@ from ..values import Plan, Reply, Request, Round
 
 # For each of ours, on recorded invoices. Thinking and images can make it seem to be more.
 _MOST_CLAUDE_TOKENS = 1.3
-
-
-class Account(NamedTuple):
-    """`Exchange` explains the fields."""
-
-    received: int = 0
-    forwarded: int = 0
-    overhead: int = 0
-    would_save: int = 0
-    usage: Usage = Usage()
-    reported: bool = False
-    cost: float | None = None
-    dollars_saved: float | None = None
-    markers_saved: float = 0
-    overhead_cost: float = 0
-    unpriced: tuple[str, ...] = ()
-    would_save_dollars: float = 0
-    supervised: int = 0
-    supervisor_tokens: int = 0
-    supervisor_cost: float = 0
-    supervisor_saved: float = 0
 
 
 class _Charge(NamedTuple):
@@ -58,53 +38,75 @@ class _Savings(NamedTuple):
     supervisor: float = 0  # its part of `shortening`
 
 
-def account(prices: Prices, request: Request, reply: Reply | None, meter: Meter) -> Account:
+def priced(
+    call: Exchange, prices: Prices, request: Request, reply: Reply | None, meter: Meter
+) -> Exchange:
     """`reply` is None for a request that is not billed. What the supervisor used is still spent."""
-    price = reply.price(prices) if reply else prices.of(request.prompt.model)
-    first = _Charge.of(request.prompt.model, Usage(), price)
-    theirs, hidden, savings, received, saved = [first], [], _Savings(), 0, 0
     if reply:
-        theirs = [_Charge.of(reply.model, reply.usage, price), *_side_charges(prices, reply)]
-        hidden = [_Charge.of(reply.model, u, reply.price(prices, u)) for u in _extra_rounds(reply)]
-        savings = _savings(reply, price, meter) if price else savings
-        received, saved = reply.received, reply.plan.saved
-    supervisor = [_Charge.of(name, used, prices.of(name, used)) for name, used in meter.spent]
-    charges, ours = [*theirs, *hidden, *supervisor], [*hidden, *supervisor]
-    is_priced = any(each.cost is not None for each in charges)
-    real = savings if request.active else _Savings()
-    return Account(
-        received,
-        max(0, received - saved) if request.active else received,
-        overhead=_tokens(each.usage for each in ours),
-        would_save=0 if request.active else min(saved, received),
-        usage=sum((each.usage for each in charges[1:]), charges[0].usage),
-        reported=bool(reply and reply.reported),
-        cost=_cost(charges) if is_priced else None,
-        dollars_saved=real.shortening + real.markers - _cost(ours) if is_priced else None,
-        markers_saved=real.markers,
-        overhead_cost=_cost(ours),
-        unpriced=tuple({c.model: None for c in charges if c.usage.input and c.cost is None}),
-        would_save_dollars=0 if request.active else savings.shortening,
-        supervised=len(supervisor),
-        supervisor_tokens=_tokens(each.usage for each in supervisor),
-        supervisor_cost=_cost(supervisor),
-        supervisor_saved=real.supervisor,
-    )
+        call = _with_first_round(call, prices, reply, meter)
+        for charge in _side_charges(prices, reply):
+            call = _charged(call, charge)
+        for usage in _extra_rounds(reply):
+            call = _with_overhead(call, _Charge.of(reply.model, usage, reply.price(prices, usage)))
+    elif prices.of(request.prompt.model):
+        call = replace(call, cost=0, dollars_saved=0)
+    for model, usage in meter.spent:
+        charge = _Charge.of(model, usage, prices.of(model, usage))
+        call = replace(
+            _with_overhead(call, charge),
+            supervised=call.supervised + 1,
+            supervisor_tokens=call.supervisor_tokens + usage.tokens,
+            supervisor_cost=call.supervisor_cost + (charge.cost or 0),
+        )
+    return call
 
 
 def net_saving(reply: Reply, meter: Meter) -> int:
     """In tokens, so far."""
     if not reply.plan.request.active:
         return 0
-    return reply.plan.saved - _tokens([*_extra_rounds(reply), *(used for _, used in meter.spent)])
+    used = [*_extra_rounds(reply), *(usage for _, usage in meter.spent)]
+    return reply.plan.saved - sum(usage.tokens for usage in used)
 
 
-def _tokens(usages: Iterable[Usage]) -> int:
-    return sum(usage.input + usage.output for usage in usages)
+def _with_first_round(call: Exchange, prices: Prices, reply: Reply, meter: Meter) -> Exchange:
+    plan, price, received = reply.plan, reply.price(prices), reply.received
+    call = replace(call, received=received, forwarded=received, reported=reply.reported)
+    call = _charged(call, _Charge.of(reply.model, reply.usage, price))
+    if not (plan.saved or meter.marked_for or plan.decisions.fresh):
+        return call
+    savings = _savings(reply, price, meter) if price and reply.usage.billed != 0 else _Savings()
+    if not plan.request.active:
+        would_save = min(plan.saved, received)
+        return replace(call, would_save=would_save, would_save_dollars=savings.shortening)
+    return replace(
+        call,
+        forwarded=max(0, received - plan.saved),
+        dollars_saved=None if call.cost is None else savings.shortening + savings.markers,
+        markers_saved=savings.markers,
+        supervisor_saved=savings.supervisor,
+    )
 
 
-def _cost(charges: Sequence[_Charge]) -> float:
-    return sum(each.cost or 0 for each in charges)
+def _charged(call: Exchange, charge: _Charge) -> Exchange:
+    """A call has a cost and a saving once any of its charges has a price."""
+    usage = charge.usage if call.usage == Usage() else call.usage + charge.usage
+    if charge.cost is None:
+        is_new = charge.usage.input and charge.model not in call.unpriced
+        return replace(call, usage=usage, unpriced=call.unpriced + (charge.model,) * bool(is_new))
+    cost = (call.cost or 0) + charge.cost
+    return replace(call, usage=usage, cost=cost, dollars_saved=call.dollars_saved or 0)
+
+
+def _with_overhead(call: Exchange, charge: _Charge) -> Exchange:
+    """With a charge that Leadrope has caused, and that counts against the saving."""
+    call, cost = _charged(call, charge), charge.cost or 0
+    return replace(
+        call,
+        overhead=call.overhead + charge.usage.tokens,
+        overhead_cost=call.overhead_cost + cost,
+        dollars_saved=None if call.dollars_saved is None else call.dollars_saved - cost,
+    )
 
 
 def _side_charges(prices: Prices, reply: Reply) -> Iterator[_Charge]:
@@ -139,8 +141,6 @@ def _extra_rounds(reply: Reply) -> list[Usage]:
 
 def _savings(reply: Reply, price: Price, meter: Meter) -> _Savings:
     plan, usage = reply.plan, reply.usage
-    if not (plan.saved or meter.marked_for or plan.decisions.fresh) or usage.billed == 0:
-        return _Savings()
     scale, markers = 1.0, 0.0
     if is_claude(reply.model):
         scale = min(max(usage.input / (plan.forwarded or 1), 1), _MOST_CLAUDE_TOKENS)

@@ -19,7 +19,7 @@ def mark(calls: Sequence[Exchange]) -> dict[str, Any] | None:
         "agents": sorted({each.agent for each in wasted}),
         "since": min(each.at for each in wasted),
         "calls": sum(not each.failed for each in wasted),
-        "tokens": sum(each.usage.input + each.usage.output for each in wasted),
+        "tokens": sum(each.usage.tokens for each in wasted),
         "cost": sum(costs) if costs else None,
         "stopped": any(each.status == 403 for each in wasted),
     }

@@ -89,7 +89,7 @@ class Accounts:
         record, caller, reply = request.record, request.caller, outcome.reply
         decisions = outcome.plan.decisions if outcome.plan else Decisions()
         is_shadow = "shadow" in (caller.mode, request.settings.mode)
-        return Exchange(
+        call = Exchange(
             at=request.started,
             run=record.run,
             owner=caller.owner,
@@ -106,7 +106,6 @@ class Accounts:
             opens=request.conversation.is_new and not request.conversation.is_retry,
             holdout=0 if is_shadow else request.settings.holdout,
             upstream=caller.upstream or request.upstream.host,
-            **cost.account(self._prices, request, _if_billed(outcome), meter)._asdict(),
             marked_for=meter.marked_for,
             stuck=meter.stuck,
             over_budget=meter.over_budget,
@@ -118,6 +117,7 @@ class Accounts:
             carried=sum(decision.saved for decision in decisions.by_step.values()),
             observations=len(request.trace.steps),
         )
+        return cost.priced(call, self._prices, request, _if_billed(outcome), meter)
 
     async def _with_story(self, call: Exchange, request: Request, outcome: Outcome) -> Exchange:
         """With what was said and changed, masked, or else with no text at all."""

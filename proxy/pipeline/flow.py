@@ -121,7 +121,7 @@ class Flow:
             caller, upstream, dialect, body, offered, self._now()
         )
         self._request = request = await reader.with_task_notes(request, await hooks.admit(request))
-        slow = hooks.slow and request.trace.steps
+        slow = request.trace.steps and hooks.slow
         plan = await (self._plan_once(request) if slow else self._make_plan(request))
         forwarded = self._amended(plan, plan.outgoing)
         if request.trace.is_opening and request.trace.tools:

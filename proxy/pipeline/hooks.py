@@ -24,7 +24,7 @@ class Hooks:
     def __init__(self, factories: Sequence[Factory], metrics: Metrics) -> None:
         self.meter = Meter()
         self.features = [make(self.meter) for make in factories]
-        self._kinds = tuple(map(type, self.features))
+        self._filled = _filled_by(tuple(map(type, self.features)))
         self._metrics = metrics
         self._contained = metrics.contain("policy")
 
@@ -34,7 +34,7 @@ class Hooks:
 
     @property
     def slow(self) -> bool:
-        return any(feature.slow for feature in self.features)
+        return any(self._filled["slow"])
 
     async def admit(self, request: Request) -> list[Note]:
         notes: list[Note] = []
@@ -93,10 +93,11 @@ class Hooks:
                 await feature.finished(outcome, exchange)
 
     def _filling(self, hook: str) -> Iterator[Feature]:
-        return compress(self.features, _fill(hook, self._kinds))
+        return compress(self.features, self._filled[hook])
 
 
 @cache
-def _fill(hook: str, kinds: tuple[type[Feature], ...]) -> list[bool]:
+def _filled_by(kinds: tuple[type[Feature], ...]) -> dict[str, list[bool]]:
     """Most features fill few hooks, and calling the empty ones would cost more than the rest."""
-    return [getattr(kind, hook) is not getattr(Feature, hook) for kind in kinds]
+    hooks = [(name, empty) for name, empty in vars(Feature).items() if not name.startswith("_")]
+    return {name: [getattr(kind, name) is not empty for kind in kinds] for name, empty in hooks}

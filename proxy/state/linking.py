@@ -151,17 +151,25 @@ def _openings(said: Sequence[Output], request: Request, delegating: bool) -> Ite
     if not said:
         return
     trace = request.trace
-    task, instructions = _flat(trace.task, _SEARCHED), _flat(trace.instructions, _SEARCHED)
     for output in said:
-        whole = _flat(output.text, _QUOTED)
-        pieces = _flat(request.masked(output.text[:_QUOTED]), 2 * _QUOTED).split(MASK)
-        handed_on = delegating and len(whole) >= min(_SENTENCE, len(task) / 2)
+        whole, masked = _flat(output.text, _QUOTED), request.masked(output.text[:_QUOTED])
+        pieces = [whole] if MASK not in masked else _flat(masked, 2 * _QUOTED).split(MASK)
+        handed_on = delegating and len(whole) >= min(_SENTENCE, len(_flat(trace.task)) / 2)
         for opening in (whole, *sorted(outputs.leads(output))):
-            is_news = opening not in task or (handed_on and opening == whole)
+            is_news = (handed_on and opening == whole) or not _quotes(trace.task, opening)
             if not any(opening in piece for piece in pieces):  # it may hold a secret
                 opening = max(request.masked(opening).split(MASK), key=len)
-            if len(opening) >= outputs.SHORTEST and is_news and opening not in instructions:
+            if (
+                len(opening) >= outputs.SHORTEST
+                and is_news
+                and not _quotes(trace.instructions, opening)
+            ):
                 yield opening
+
+
+def _quotes(text: str, opening: str) -> bool:
+    """Whatever its spacing. Most texts lack one of the words, and need not be taken apart."""
+    return all(map(text.__contains__, opening.split(" ", 8)[:8])) and opening in _flat(text)
 
 
 def _matches(
@@ -173,8 +181,9 @@ def _matches(
     team_task = digest(trace.team_task) if trace.team_task else ""
     latest_first = (reading.words[:_SEARCHED] for reading in reversed(trace.readings[:20]))
     words = " ".join(latest_first)[: 2 * _SEARCHED].split()
-    prompt = " ".join(words)
-    for hint in index.holding({*words, team_task, ""}):
+    hints = index.holding([*words, team_task, ""])
+    prompt = " ".join(words) if hints else ""
+    for hint in hints:
         rerun = (hint.agent, hint.task) == (record.agent, record.task)
         if rerun or now - hint.at > _FRESH or run not in ("", hint.run):
             continue
@@ -195,5 +204,5 @@ def _strongest(matches: list[_Match]) -> list[_Match]:
     return [match for match in rivals if match.quoted in fullest]
 
 
-def _flat(text: str, limit: int) -> str:
+def _flat(text: str, limit: int = _SEARCHED) -> str:
     return " ".join(text[:limit].split())

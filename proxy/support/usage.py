@@ -36,6 +36,10 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         valid: dict[str, Any] = {name: int(number(value) or 0) for name, value in given if value}
         return cls(**valid, tier=tier_name(tier))
 
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output
+
     def adding_up_to(self, total: Any) -> Usage:
         """xAI and Google leave reasoning out of the output, as their total shows."""
         output = int(number(total) or 0) - self.input

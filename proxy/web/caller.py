@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from aiohttp import web
+from msgspec import Struct
+from propcache import cached_property
 
 from leadrope.policies import secrets
 from leadrope.policies.history.messages import digest
@@ -31,14 +32,14 @@ _NO_KEY = re.compile(
 _SIGNED = re.compile(r"AWS4-\S+ Credential=([^/]+)/")
 
 
-class Credentials(NamedTuple):
+class Credentials(Struct, frozen=True, dict=True):
     """The secrets that a request brings."""
 
     providers: frozenset[str]  # in the places where a provider looks
     gateways: frozenset[str]
     signer: str  # the id of an AWS key, which anyone may know
 
-    @property
+    @cached_property
     def scope(self) -> str:
         # No key holds a space, so nobody can give a signer's id as a key.
         signer = [f"signed by {self.signer}"] if self.signer else []
@@ -98,7 +99,7 @@ def credentials_of(request: web.Request) -> Credentials:
     if request.rel_url.raw_query_string:
         own.append(request.query.get("key", ""))
         given += request.query.items()
-    others = [value for name, value in given if _is_key(name, value) and value not in own]
+    others = [value for name, value in given if value not in own and _is_key(name, value)]
     signed = _SIGNED.match(own[0])
     providers = _keys(own[1:] if signed else own)
     return Credentials(providers, _keys(others) - providers, signed[1] if signed else "")

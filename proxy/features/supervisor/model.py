@@ -115,7 +115,7 @@ class Session:
         except Refusal as error:
             raise Explained(str(error)) from error
         finally:
-            self.spent += usage.input + usage.output - size
+            self.spent += usage.tokens - size
             self.meter.spend(model, usage)
         return _message(reply, usage)
 
