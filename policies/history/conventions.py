@@ -31,10 +31,6 @@ class Marker:
     def _start(self) -> re.Pattern[str]:
         return re.compile(self.start)
 
-    @cached_property
-    def _end(self) -> re.Pattern[str]:
-        return re.compile(self.end)
-
     def opening(self, text: str, position: int) -> re.Match[str] | None:
         if not self.hint:
             return self._start.match(text, position)
@@ -43,7 +39,7 @@ class Marker:
     def closing(self, opening: re.Match[str]) -> int:
         """Where the observation ends. It may be empty only if its opening is not."""
         text, position = opening.string, max(opening.end(), opening.start() + 1)
-        found = self._end.search(text, position) if self.end else None
+        found = re.compile(self.end).search(text, position) if self.end else None
         return found.start() if found else len(text)
 
 

@@ -81,4 +81,4 @@ def _beside_a_file(clean: Purified, context: Context) -> Purified:
 
 def _then(purifier: Purifier, before: Purified, context: Context) -> Purified:
     after = purifier(before.text, context)
-    return replace(after, lossy=True) if after and before.lossy else after or before
+    return replace(after, lossy=before.lossy or after.lossy) if after else before

@@ -10,9 +10,8 @@ UNITS = frozenset(unit.encode() for unit in ("s", "ms", "µs", "ns"))
 # A search is many times as fast if its pattern opens with a fixed character. So a whole log is
 # searched for the colon after an hour, and only the text just before that for the hour and date.
 _FROM_MINUTES = re.compile(r":(?<=(?<!\d)\d\d:)\d\d:\d\d(?:[.,]\d{1,9})?")
-_TO_HOUR = re.compile(
-    r"(?:(?:\d{4}.\d\d.\d\d|(?:\d\d[ /]|\w{3} )?[A-Z][a-z]{2}[ /]+\d++)[T :])?\d\d\Z|\Z"
-)
+_DATE = r"(?:\d{4}.\d\d.\d\d|(?:\d\d[ /]|\w{3} )?[A-Z][a-z]{2}[ /]+\d++)[T :]"
+_TO_HOUR = re.compile(rf"(?:{_DATE})?\d\d\Z")
 _LONGEST_DATE = 16  # characters, with its hour
 _SHORT_CLOCK = re.compile(r"\n[^\w\n]?\d\d?:\d\d\b(?!:)")
 _DURATION = re.compile(rb"\d(?:[mn]|\xc2\xb5)?s\b")
@@ -21,7 +20,7 @@ _DURATION = re.compile(rb"\d(?:[mn]|\xc2\xb5)?s\b")
 def without_clocks(text: str) -> str:
     """Each time of day, with its date, becomes one sign."""
     *timed, rest = _FROM_MINUTES.split(text)
-    undated = [each[:-_LONGEST_DATE] + _TO_HOUR.sub("", each[-_LONGEST_DATE:], 1) for each in timed]
+    undated = [each[:-_LONGEST_DATE] + _TO_HOUR.sub("", each[-_LONGEST_DATE:]) for each in timed]
     return _SHORT_CLOCK.sub("\n@", "\n" + "@".join([*undated, rest]))[1:]
 
 

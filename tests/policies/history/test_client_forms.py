@@ -2,7 +2,7 @@
 
 import pytest
 
-from leadrope.policies.history import frameworks, reading, trace
+from leadrope.policies.history import frameworks, reading, status, trace
 from leadrope.policies.history.messages import Call, Message, Passage, Result, digest
 from leadrope.policies.rules.standstill import wasted_rounds
 from tests.support.agent import Agent, page, passing_log
@@ -117,6 +117,12 @@ def test_a_clients_notice_is_no_person(text, is_persons):
 )
 def test_a_results_own_tags_and_brackets_are_no_additions(text):
     assert frameworks.unwrap(text) == ("", text, "")
+
+
+def test_a_tag_that_names_an_error_is_part_of_the_result():
+    text = "<tool_use_error>\nThe file has changed.\n</tool_use_error>"
+    assert frameworks.unwrap(text) == ("", text, "")
+    assert status.of(text).failed
 
 
 def test_a_ref_never_reads_as_a_number():

@@ -85,6 +85,7 @@ def test_json_quoted_in_a_failure_is_left_alone():
         "[INFO] started",
         '{"a": 1, "a": 2}',
         '{"half": "\\ud83d", "b": 1}',
+        '{"a": 1, "a": "an escaped colon, \\u003a, makes up for none that is lost"}',
         '{"a": 1} and so on',
         PRETTY[:-40],
         '{"a":1}',

@@ -155,6 +155,12 @@ def test_an_empty_line_before_a_short_time_does_not_move_the_markers():
     assert lines[105] not in shown
 
 
+@pytest.mark.parametrize("took", ["{} ms", "{}ms", "{} s", "{}µs"])
+def test_a_duration_is_no_status_however_few_its_values(took):
+    lines = [f"INFO job {1000 + n} is done in {took.format(n % 7 // 2 + 1)}" for n in range(300)]
+    assert fold(lines).count("\n") < 5
+
+
 def test_the_peak_of_a_curve_stays():
     lines = [
         f"09:15:00 round {n} scored {9000 - (n - 170) ** 2 // 9 - (n != 170)}" for n in range(300)
