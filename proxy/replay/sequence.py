@@ -13,6 +13,7 @@ from ..support.cache import Cache
 from .recording import Recording, Reply
 
 _LOOK_AHEAD = 32 << 20  # bytes of requests
+_MOST_RUNS = 100  # of one task at the same time
 
 
 def in_order(
@@ -37,7 +38,7 @@ def with_replies(requests: Iterable[Recording]) -> Iterator[Recording]:
     """Each request waits a while, since its reply shows only in the history of the next."""
     waiting, size = deque[Recording](), 0
     # The replies that are still unknown, by place. Several runs of one task may stand at the same.
-    unknown: Cache[int, list[Reply]] = Cache(2 * _LOOK_AHEAD)
+    unknown: Cache[int, deque[Reply]] = Cache(2 * _LOOK_AHEAD)
     for request in requests:
         if (link := request.link) and request.is_new:
             file = None if link.at else request.origin.file  # only times can join two files
@@ -47,7 +48,7 @@ def with_replies(requests: Iterable[Recording]) -> Iterator[Recording]:
                 reply = nearest.pop()
                 reply.items = reply.items or link.latest_reply
                 request.reply.has_own_time &= request.reply.at != reply.at
-            unknown.put(places[0], [*(here or ()), request.reply], request.size)
+            unknown.put(places[0], deque([*(here or ()), request.reply], _MOST_RUNS), request.size)
         waiting.append(request)
         size += request.size
         while size > _LOOK_AHEAD:
