@@ -77,7 +77,9 @@ class Feature:
     """
 
     tools: tuple[Tool, ...] = ()  # always answered, since a conversation keeps those it began with
-    slow = False  # whether `refine` outlives a client that leaves, and retries wait for it
+    # A slow `refine` outlives a client that leaves, retries wait for it, and the steps of one turn
+    # go through it at the same time.
+    slow = False
 
     def offers_tools(self, settings: Settings) -> bool:
         """Whether a new conversation gets them."""

@@ -46,11 +46,17 @@ class Decider:
         self._recorded: dict[str, Decision] = {}  # by the store's keys
         self._unrecorded: dict[str, _Unrecorded] = {}
         self._standing: dict[str, Decision] = {}  # by the steps' keys
+        self._drafts: list[Draft] = []  # of the new steps that the model has yet to answer
 
     async def decide(self) -> Decisions:
         await self._walk()
         if self._request.record.form == Form.OWN:
             return Decisions(self._standing)
+        if self._hooks.slow:  # An agent that made several calls should wait only once.
+            await asyncio.gather(*map(self._refine, self._drafts))
+        else:
+            for draft in self._drafts:
+                await self._refine(draft)
         fresh = await self._record() if self._unrecorded else []
         decisions = Decisions(self._standing, fresh)
         retirement = self._hooks.retire(self._request, decisions)
@@ -109,13 +115,18 @@ class Decider:
         request, case, key = self._request, self._case(index), self._keys[index]
         heavy = len(case.step.observation.text) > _HEAVY
         by_rules, findings = await off_loop_if(heavy, partial(self._rules.decide, case))
-        decision = by_rules
         if request.active and request.trace.is_latest(case.step):
-            decision = await self._hooks.refine(request, Draft(case, findings, key, decision))
-        self._unrecorded[key] = _Unrecorded(self._owned(case.step, decision), by_rules)
+            self._drafts.append(Draft(case, findings, key, by_rules))
+        self._unrecorded[key] = _Unrecorded(self._owned(case.step, by_rules), by_rules)
         if len(self._unrecorded) % _DECIDED_AT_ONCE == 0:
             await asyncio.sleep(0)
         return self._unrecorded[key].decision
+
+    async def _refine(self, draft: Draft) -> None:
+        step = draft.case.step
+        decision = self._owned(step, await self._hooks.refine(self._request, draft))
+        self._unrecorded[draft.key] = _Unrecorded(decision, draft.decision)
+        self._standing[step.key] = decision
 
     async def _record(self) -> list[FreshStep]:
         """Where another request has recorded a step first, its decision stands."""

@@ -145,11 +145,12 @@ async def test_a_models_note_is_short_attributed_and_free_of_system_tags(supervi
 
 async def test_parallel_results_wait_for_one_time_out_between_them(supervised, judge):
     judge.default = too_late
-    agent = Agent(await supervised(supervisor_timeout=0.5))
+    agent = Agent(await supervised(supervisor_timeout=1))
     await agent.ask(Say(calls=[("bash", {"command": str(n)}) for n in range(5)]))
     agent.observe(*ERRORS)
     assert await agent.shown() == ERRORS
-    assert len(judge.requests) == 1
+    # The first time-out starts the rest, so all were asked before it.
+    assert len(judge.requests) == len(ERRORS)
 
 
 @pytest.mark.parametrize(("rest", "questions"), [(300, 1), (0, 2)])

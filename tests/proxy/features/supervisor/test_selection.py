@@ -176,6 +176,21 @@ async def test_parts_are_asked_at_once_and_one_that_fails_stays_whole(supervised
     assert gaps == [(27, parts[0][-1]), (parts[2][0], 800)]
 
 
+async def test_the_results_of_one_turn_are_asked_about_at_once(supervised, judge):
+    together = asyncio.Barrier(3)
+
+    async def answer(_, body):
+        await together.wait()
+        return keeping("48,200")(_, body)
+
+    judge.default = answer
+    agent, years = Agent(await supervised()), ("2021", "2022", "2023")
+    await agent.ask(Say(calls=[("fetch", {"url": year}) for year in years]))
+    agent.observe(*(among_filler(f"In {year} it was 48,200.") for year in years))
+    for year, shown in zip(years, await agent.shown(), strict=True):
+        assert f"]\nIn {year} it was 48,200.\n[leadrope: " in shown
+
+
 async def test_parts_asked_at_once_share_the_budget(supervised, judge):
     judge.default = Say("none", input_tokens=5_000)
     proxy = await supervised(cut_above=100_000, supervisor_budget=8_000)
