@@ -62,9 +62,10 @@ class Handoffs:
         request, turn = reply.plan.request, reply.turn
         is_lone = request.conversation.starts_run and not (turn and turn.calls)
         another_may_ask = reply.answer and self._store.backend.shared
-        if is_lone and not another_may_ask and _size(reply) < 10 * _LARGE:
+        size = request.size + (len(turn.output) if turn else 0)
+        if is_lone and not another_may_ask and size < 10 * _LARGE:
             # Nobody follows up most lone questions, so this is only written once somebody does.
-            self._lone.put(request.log("answers"), reply, 8_000 + 4 * _size(reply))
+            self._lone.put(request.log("answers"), reply, 8_000 + 4 * size)
         else:
             self._write(reply)
 
@@ -190,7 +191,13 @@ class Handoffs:
 
 
 def _size(reply: Reply) -> int:
-    return reply.plan.request.size + (len(reply.turn.output) if reply.turn else 0)
+    """Of the text that its entries are made from."""
+    request, turn = reply.plan.request, reply.turn
+    said = [turn.output, *(call.arguments for call in turn.calls)] if turn else []
+    given = (
+        [] if request.conversation.previous else [request.trace.task, request.trace.instructions]
+    )
+    return sum(map(len, [*said, *given]))
 
 
 def _statement(entry: AgentOutput, kind: str, prompts: dict[str, Wording]) -> Statement:
