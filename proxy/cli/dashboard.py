@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
@@ -26,11 +26,11 @@ def dashboard(
     run_loop(remote.call("api", "report", query={"since": "0d", "by": "day"}))  # that it is there
     if open_it:
         typer.launch(login.dashboard(remote.base, remote.admin_token))
-    print(shown_address(remote.base, remote.admin_token))
+    print(shown_address(remote.base, remote.admin_token, sys.stdout))
     if remote.admin_token and not (open_it or sys.stdout.isatty()):
         tell("the address that logs in is printed only to a terminal")
 
 
-def shown_address(url: str, admin_token: str) -> str:
+def shown_address(url: str, admin_token: str, output: TextIO) -> str:
     """Output that is not a terminal may end up in a log, where the token must not."""
-    return login.dashboard(url, admin_token if sys.stdout.isatty() else "")
+    return login.dashboard(url, admin_token if output.isatty() else "")

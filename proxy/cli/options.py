@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
+from pydantic import PositiveFloat, PositiveInt
 
 from ..settings import Settings
 from ..settings.loading import load, misspelt_variables
@@ -108,7 +109,7 @@ def _flag(name: str) -> inspect.Parameter:
         kind, default, metavar = list[str], None, "NAME,NAME"
     elif get_origin(field.annotation) is Literal:
         metavar = "|".join(get_args(field.annotation))
-    elif {int, float} & {field.annotation, *get_args(field.annotation)}:
+    elif field.annotation in (int, float, PositiveInt | None, PositiveFloat | None):
         metavar = "NUMBER"
     text = text if default is None else f"{text} [default: {default}]"
     return _parameter(

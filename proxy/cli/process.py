@@ -1,11 +1,10 @@
-"""What a process that serves a proxy needs: its event loop, its limits and its signals."""
+"""What a process that serves a proxy needs: its event loop and its limits."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import gc
-import signal
 import sys
 from collections.abc import Coroutine
 from typing import Any, TypeVar
@@ -41,12 +40,3 @@ def _raise_open_file_limit() -> None:
         most = _ENOUGH_FILES if hard == resource.RLIM_INFINITY else hard
         if 0 <= soft < most:
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
-
-
-def catch(*numbers: signal.Signals) -> asyncio.Queue[signal.Signals]:
-    """From now on these signals arrive in the queue."""
-    caught: asyncio.Queue[signal.Signals] = asyncio.Queue()
-    for number in numbers:
-        with contextlib.suppress(NotImplementedError):  # Windows
-            asyncio.get_running_loop().add_signal_handler(number, caught.put_nowait, number)
-    return caught

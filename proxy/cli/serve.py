@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 import signal
+import sys
 
 from ..settings import Settings
 from ..support import logs
@@ -26,13 +28,16 @@ def serve(settings: Settings) -> None:
 async def _serve(settings: Settings) -> None:
     from ..server import serving
 
-    signals = process.catch(signal.SIGINT, signal.SIGTERM)
+    signals: asyncio.Queue[signal.Signals] = asyncio.Queue()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with contextlib.suppress(NotImplementedError):  # Windows
+            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
     async with serving(settings) as proxy:
         process.tune()
         print(f"Leadrope forwards to {proxy.upstream.address}")
         for name, upstream in proxy.routes.named.items():
             print(f"{proxy.url}/to/{name} forwards to {upstream.address}")
-        print(f"Dashboard: {shown_address(proxy.url, proxy.admin_token)}")
+        print(f"Dashboard: {shown_address(proxy.url, proxy.admin_token, sys.stdout)}")
         print(f"export OPENAI_BASE_URL={proxy.url}/v1", flush=True)
         await signals.get()
         waits = [asyncio.create_task(proxy.drain()), asyncio.create_task(signals.get())]

@@ -40,9 +40,10 @@ def say(line: str) -> None:
     print(one_line(line))
 
 
-def tell(line: str) -> None:
-    """A line of Leadrope's own, kept apart from a command's output."""
-    print(f"leadrope: {one_line(line)}", file=sys.stderr)
+def tell(*lines: str) -> None:
+    """Lines of Leadrope's own, kept apart from a command's output."""
+    for line in lines:
+        print(f"leadrope: {one_line(line)}", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

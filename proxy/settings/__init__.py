@@ -6,7 +6,7 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -14,6 +14,9 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
     SecretStr,
     model_validator,
 )
@@ -79,13 +82,21 @@ def _default_state() -> str:
     return str(Path(home, "leadrope"))
 
 
+K = TypeVar("K")
+V = TypeVar("V")
+Table = Annotated[dict[K, V], BeforeValidator(_structure)]
+Share = Annotated[float, Field(ge=0, le=1)]
 Url = Annotated[str, AfterValidator(http_url)]
 PathName = Annotated[str, AfterValidator(path_name)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Behaviours = Annotated[Names, AfterValidator(_behaviours)]
 
 
-class TextMarker(BaseModel, frozen=True, extra="forbid"):
+class _Strict(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True):
+    """Each validator is built on first use, since every command waits for this module."""
+
+
+class TextMarker(_Strict, frozen=True):
     """A `user` message that opens with `start` holds an observation, up to `end` if given."""
 
     start: str = Field(min_length=1)
@@ -97,7 +108,7 @@ class TextMarker(BaseModel, frozen=True, extra="forbid"):
         return {"start": value} if isinstance(value, str) else value
 
 
-class McpServer(BaseModel, frozen=True, extra="forbid"):
+class McpServer(_Strict, frozen=True):
     command: str | None = None
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
@@ -110,7 +121,7 @@ class McpServer(BaseModel, frozen=True, extra="forbid"):
         return self
 
 
-class Rates(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class Rates(_Strict, frozen=True):
     """Dollars for a million tokens, or the name of a model that has a list price."""
 
     like: str | None = None
@@ -132,133 +143,99 @@ class Rates(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return self
 
 
-class Team(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class Team(_Strict, frozen=True):
     """The settings that one team may have of its own."""
 
     mode: Literal["active", "shadow"] | None = None
     off: Behaviours | None = None
-    holdout: float | None = Field(default=None, ge=0, le=1)
+    holdout: Share | None = None
     radio: bool | None = None
-    run_token_budget: int | None = Field(default=None, gt=0)
-    run_cost_budget: float | None = Field(default=None, gt=0)
+    run_token_budget: PositiveInt | None = None
+    run_cost_budget: PositiveFloat | None = None
 
 
-class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    upstream: Url = Field(
-        default="http://127.0.0.1:11434",
-        description="The base URL that the client used before, with or without its /v1.",
-    )
-    upstreams: Annotated[dict[PathName, Url], BeforeValidator(_structure)] = Field(
-        default={}, description="More base URLs by name, each reached under /to/NAME/."
-    )
-    host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
-    port: int = Field(
-        default=8484, ge=0, le=65535, description="The port to listen on; 0 picks one."
-    )
-    state: str = Field(
-        default_factory=_default_state,
-        min_length=1,
-        description="A folder for SQLite, or a Valkey or Redis URL that replicas share.",
-    )
-    mode: Literal["active", "shadow"] = Field(
-        default="active",
-        description="Shadow forwards the original bytes and reports what it would save.",
-    )
-    scope: Literal["credential", "shared"] = Field(
-        default="credential", description="Keep each credential's state apart, or share one state."
-    )
-    holdout: float = Field(
-        default=0,
-        ge=0,
-        le=1,
-        description="The share of runs, 0 to 1, left untouched for comparison.",
-    )
-    team: PathName | None = Field(default=None, description="The team of requests that name none.")
-    teams: Annotated[dict[PathName, Team], BeforeValidator(_structure)] = Field(
-        default={}, description="Each team's own mode, off, holdout, radio and run budgets."
-    )
-    aws_signing: bool = Field(
-        default=False, description="Sign requests to Bedrock with Leadrope's own AWS credentials."
-    )
+class Settings(_Strict, frozen=True, use_attribute_docstrings=True):
+    """The text under each setting is its flag's help."""
 
-    off: Behaviours = Field(default=(), description="Behaviours to switch off, such as log.")
-    cut_above: int = Field(
-        default=10_000, ge=0, description="Characters in a result above which parts may be cut."
-    )
-    recall: bool = Field(
-        default=True, description="Give agents a tool that reads back what was cut."
-    )
-    cache_markers: Literal["auto", "everywhere", "off"] = Field(
-        default="auto",
-        description="Ask Claude to cache where that pays.",
-    )
-    radio: bool = Field(
-        default=False, description="Let the agents of a run send each other messages."
-    )
-    handoff: Literal["audit", "restore", "off"] = Field(
-        default="audit", description="Report what is lost between agents, or also put it back."
-    )
-    exempt_tools: Names = Field(default=(), description="Tools whose results are left as they are.")
-    markers: Annotated[tuple[TextMarker, ...], BeforeValidator(_structure)] = Field(
-        default=(), description="More ways in which a user message marks an observation."
-    )
-    plugins: Names = Field(
-        default=(), description="Python files or modules that define POLICIES or PURIFIERS."
-    )
+    upstream: Url = "http://127.0.0.1:11434"
+    """The base URL that the client used before, with or without its /v1."""
+    upstreams: Table[PathName, Url] = {}
+    """More base URLs by name, each reached under /to/NAME/."""
+    host: str = Field(default="127.0.0.1", min_length=1)
+    """The address to listen on."""
+    port: int = Field(default=8484, ge=0, le=65535)
+    """The port to listen on; 0 picks one."""
+    state: str = Field(default_factory=_default_state, min_length=1)
+    """A folder for SQLite, or a Valkey or Redis URL that replicas share."""
+    mode: Literal["active", "shadow"] = "active"
+    """Shadow forwards the original bytes and reports what it would save."""
+    scope: Literal["credential", "shared"] = "credential"
+    """Keep each credential's state apart, or share one state."""
+    holdout: Share = 0
+    """The share of runs, 0 to 1, left untouched for comparison."""
+    team: PathName | None = None
+    """The team of requests that name none."""
+    teams: Table[PathName, Team] = {}
+    """Each team's own mode, off, holdout, radio and run budgets."""
+    aws_signing: bool = False
+    """Sign requests to Bedrock with Leadrope's own AWS credentials."""
 
-    supervisor_model: str | None = Field(
-        default=None, description="A model for the steps that rules cannot decide."
-    )
-    supervisor_url: Url | None = Field(
-        default=None, description="The base URL of the supervisor model, if it is not the upstream."
-    )
-    supervisor_key: SecretStr | None = Field(
-        default=None, description="The supervisor model's API key."
-    )
-    supervisor_timeout: float = Field(
-        default=20,
-        gt=0,
-        description="Seconds to wait for the supervisor before going on without it.",
-    )
-    supervisor_budget: int = Field(
-        default=50_000, ge=0, description="Tokens that the supervisor may spend on one run."
-    )
-    mcp_servers: Annotated[dict[str, McpServer], BeforeValidator(_structure)] = Field(
-        default={}, description="MCP servers whose tools the supervisor may verify with."
-    )
+    off: Behaviours = ()
+    """Behaviours to switch off, such as log."""
+    cut_above: NonNegativeInt = 10_000
+    """Characters in a result above which parts may be cut."""
+    recall: bool = True
+    """Give agents a tool that reads back what was cut."""
+    cache_markers: Literal["auto", "everywhere", "off"] = "auto"
+    """Ask Claude to cache where that pays."""
+    radio: bool = False
+    """Let the agents of a run send each other messages."""
+    handoff: Literal["audit", "restore", "off"] = "audit"
+    """Report what is lost between agents, or also put it back."""
+    exempt_tools: Names = ()
+    """Tools whose results are left as they are."""
+    markers: Annotated[tuple[TextMarker, ...], BeforeValidator(_structure)] = ()
+    """More ways in which a user message marks an observation."""
+    plugins: Names = ()
+    """Python files or modules that define POLICIES or PURIFIERS."""
 
-    prices: Annotated[dict[str, Rates], BeforeValidator(_structure)] = Field(
-        default={}, description="Models' prices, where the list has none or yours differ."
-    )
-    run_token_budget: int | None = Field(
-        default=None, gt=0, description="Tokens that one run may use. It is warned, then refused."
-    )
-    run_cost_budget: float | None = Field(
-        default=None,
-        gt=0,
-        description="Dollars that one run may spend. It is warned, then refused.",
-    )
-    stop_when_stuck: bool = Field(
-        default=False, description="Refuse an agent whose last ten calls brought nothing new."
-    )
-    admin_token: SecretStr | None = Field(
-        default=None, description="The dashboard's password; required off loopback."
-    )
-    keep_text: bool = Field(
-        default=True, description="Keep masked prompt text for the dashboard and the reports."
-    )
-    retention_days: float = Field(
-        default=7, gt=0, description="Days to keep a record after its last use."
-    )
-    ledger_days: float = Field(default=400, gt=0, description="Days to keep the sums of a call.")
-    state_max_mb: int = Field(default=1024, gt=0, description="The size cap of the store, in MiB.")
-    max_body_mb: int = Field(default=64, gt=0, description="The largest request to accept, in MiB.")
-    in_flight_mb: int = Field(
-        default=384, gt=0, description="Memory for requests in flight, in MiB. Past it, they wait."
-    )
-    log_format: Literal["text", "json"] = Field(
-        default="text", description="The form of log lines."
-    )
+    supervisor_model: str | None = None
+    """A model for the steps that rules cannot decide."""
+    supervisor_url: Url | None = None
+    """The base URL of the supervisor model, if it is not the upstream."""
+    supervisor_key: SecretStr | None = None
+    """The supervisor model's API key."""
+    supervisor_timeout: PositiveFloat = 20
+    """Seconds to wait for the supervisor before going on without it."""
+    supervisor_budget: NonNegativeInt = 50_000
+    """Tokens that the supervisor may spend on one run."""
+    mcp_servers: Table[str, McpServer] = {}
+    """MCP servers whose tools the supervisor may verify with."""
+
+    prices: Table[str, Rates] = {}
+    """Models' prices, where the list has none or yours differ."""
+    run_token_budget: PositiveInt | None = None
+    """Tokens that one run may use. It is warned, then refused."""
+    run_cost_budget: PositiveFloat | None = None
+    """Dollars that one run may spend. It is warned, then refused."""
+    stop_when_stuck: bool = False
+    """Refuse an agent whose last ten calls brought nothing new."""
+    admin_token: SecretStr | None = None
+    """The dashboard's password; required off loopback."""
+    keep_text: bool = True
+    """Keep masked prompt text for the dashboard and the reports."""
+    retention_days: PositiveFloat = 7
+    """Days to keep a record after its last use."""
+    ledger_days: PositiveFloat = 400
+    """Days to keep the sums of a call."""
+    state_max_mb: PositiveInt = 1024
+    """The size cap of the store, in MiB."""
+    max_body_mb: PositiveInt = 64
+    """The largest request to accept, in MiB."""
+    in_flight_mb: PositiveInt = 384
+    """Memory for requests in flight, in MiB. Past it, they wait."""
+    log_format: Literal["text", "json"] = "text"
+    """The form of log lines."""
 
     @model_validator(mode="after")
     def _supervisor_is_named(self) -> Settings:
