@@ -91,7 +91,7 @@ def _ascii(text: str) -> bytes:
 
 def _named(text: str, plain: bytes) -> list[Span]:
     spans, lower = [], plain.lower()
-    for word in _WORDS:
+    for word in filter(lower.__contains__, _WORDS):
         start = 0
         while (start := lower.find(word, start) + 1) > 0:
             if found := _ASSIGNED.match(text, start - 1 + len(word)):
@@ -109,9 +109,10 @@ def _named(text: str, plain: bytes) -> list[Span]:
             and _IS_NO_WORD(found[1])
         ):
             spans.append(found.span(1))
-    for sign, pattern in (("@", _IN_URL), ("K", _PRIVATE_KEY)):
-        if sign in text:
-            spans += (found.span(1) for found in pattern.finditer(text))
+    if "@" in text:
+        spans += (found.span(1) for found in _IN_URL.finditer(text))
+    if "PRIVATE KEY" in text:
+        spans += (found.span(1) for found in _PRIVATE_KEY.finditer(text))
     return spans
 
 

@@ -7,6 +7,7 @@ where its next attempt would start.
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from propcache import cached_property
@@ -28,13 +29,12 @@ class Marker:
     hint: str = ""  # where given, `start` is searched for in texts that hold it, not just matched
 
     @cached_property
-    def _start(self) -> re.Pattern[str]:
-        return re.compile(self.start)
-
-    def opening(self, text: str, position: int) -> re.Match[str] | None:
+    def opening(self) -> Callable[[str, int], re.Match[str] | None]:
+        """Finds the start of an observation, given a text and a position in it."""
+        start = re.compile(self.start)
         if not self.hint:
-            return self._start.match(text, position)
-        return self._start.search(text, position) if text.find(self.hint, position) >= 0 else None
+            return start.match
+        return lambda text, at: start.search(text, at) if text.find(self.hint, at) >= 0 else None
 
     def closing(self, opening: re.Match[str]) -> int:
         """Where the observation ends. It may be empty only if its opening is not."""

@@ -6,10 +6,11 @@ import ast
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
 from propcache import cached_property
 
 from . import frameworks, headings, status
@@ -22,8 +23,7 @@ _LONGEST_ACTION = 100_000  # characters of a model's text that are searched for 
 _MOST_MARKED = 200  # observations in one passage; any further ones stay as they are
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Struct, frozen=True, dict=True):
     """Text that came from a tool or a peer, and where it stands in its message."""
 
     text: str
@@ -61,8 +61,7 @@ class Observation:
         return Gist(text, self.status.tail, self.result.attachments, *ending)
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True, dict=True):
     message: Message
     words: str  # the text that is no observation
     calls: tuple[Call, ...]
@@ -147,8 +146,8 @@ def _marked(
     text: str, message: Message, markers: Sequence[Marker]
 ) -> Iterator[tuple[re.Match[str], int, Marker]]:
     """The spans of text-form observations, left to right."""
-    usable = [m for m in markers if m.role == message.role and (message.name or not m.named)]
-    hits = [(marker.opening(text, 0), marker) for marker in usable]
+    role, name = message.role, message.name
+    hits = [(m.opening(text, 0), m) for m in markers if m.role == role and (name or not m.named)]
     while opened := [(hit, marker) for hit, marker in hits if hit]:
         first, marker = min(opened, key=lambda pair: pair[0].start())
         end = marker.closing(first)
@@ -162,8 +161,8 @@ def _marked(
 
 def _written_calls(text: str) -> tuple[Call, ...]:
     for pattern in frameworks.CALLS:
-        matches = pattern.finditer(text[:_LONGEST_ACTION])
-        if calls := tuple(call for match in matches for call in _calls(match.groupdict())):
+        matches = list(pattern.finditer(text, 0, _LONGEST_ACTION))
+        if matches and (calls := tuple(c for match in matches for c in _calls(match.groupdict()))):
             return calls
     return ()
 

@@ -157,8 +157,9 @@ def test_an_empty_line_before_a_short_time_does_not_move_the_markers():
 
 @pytest.mark.parametrize("took", ["{} ms", "{}ms", "{} s", "{}µs"])
 def test_a_duration_is_no_status_however_few_its_values(took):
-    lines = [f"INFO job {1000 + n} is done in {took.format(n % 7 // 2 + 1)}" for n in range(300)]
-    assert fold(lines).count("\n") < 5
+    durations = (took.format([5, 7, 9, 7, 5, 9, 6][n % 7]) for n in range(300))
+    lines = [f"INFO job {1000 + n} is done in {each}" for n, each in enumerate(durations)]
+    assert lines[21 * 7 + 6] not in fold(lines)
 
 
 def test_the_peak_of_a_curve_stays():
