@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec import Struct
 
 from leadrope.policies.history.messages import parse_json
 
@@ -29,6 +32,23 @@ def has_hidden_call(message: Json, hidden: Collection[str]) -> bool:
 
 def _arguments(call: Json) -> str:
     return rawjson.text(function_of(call).get("arguments") or "")
+
+
+class _Choice(Struct):
+    delta: Json
+    index: Literal[0] = 0
+    finish_reason: None = None
+
+
+class _Words(Struct):
+    """A chunk that only goes on with the reply, as nearly all do. Its other fields are skipped."""
+
+    choices: tuple[_Choice]
+    usage: None = None
+    error: None = None
+
+
+_WORDS = rawjson.decoder_of(_Words)
 
 
 @dataclass
@@ -73,6 +93,18 @@ class ChatStream(Stream):
         self._open: dict[object, _StreamedCall] = {}
         self._billing: Json = {"usage": None}
         self._is_rewritten = bool(self.round)  # If so, no chunk goes out as it came.
+
+    def take_json(self, payload: bytes, frame: bytes) -> None:
+        """In the middle of a text, a chunk is first tried as mere words, which is far quicker."""
+        if self.begun and not (self._calls or self.complete or self._is_rewritten):
+            try:
+                delta = _WORDS.decode(payload).choices[0].delta
+            except (ValueError, RecursionError):
+                delta = None
+            if delta and not delta.get("tool_calls"):
+                self._deltas.append(delta)
+                return self.send(frame)
+        return super().take_json(payload, frame)
 
     def take(self, event: Json, frame: bytes) -> None:
         choices = event.get("choices")

@@ -21,7 +21,11 @@ def _number(spelling: str) -> float | Raw:
     return value if repr(value) == spelling and "e" not in spelling else Raw(spelling.encode())
 
 
-_VALUE = msgspec.json.Decoder(float_hook=_number)
+def decoder_of(shape: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(shape, float_hook=_number)
+
+
+_VALUE = decoder_of(Any)
 _FIELDS = msgspec.json.Decoder(dict[str, Raw])
 _ELEMENTS = msgspec.json.Decoder(list[Raw])
 

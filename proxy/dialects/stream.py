@@ -131,6 +131,9 @@ class Stream(ABC):
         self.error = self.error or event
         self.withholds |= not self._has_events
 
+    def take_json(self, payload: bytes, frame: bytes) -> None:
+        self.take(rawjson.decode(payload), frame)
+
     def other(self, payload: bytes, frame: bytes) -> None:
         """Pass on a frame that holds no event, such as a comment."""
         self.send(frame)
@@ -143,7 +146,7 @@ class Stream(ABC):
             frame, start = data[start:end], end
             payload = self.framing.payload(frame)
             try:
-                self.take(rawjson.decode(payload), frame)
+                self.take_json(payload, frame)
             except (ValueError, TypeError, LookupError, AttributeError):
                 self.other(payload, frame)  # What is not understood is still the client's.
             self._has_events = self._has_events or bool(payload.strip())

@@ -215,3 +215,20 @@ def test_a_stream_is_billed_by_its_ends_and_by_any_chunk_that_has_a_usage():
     assert CHAT.answered_by(stream.reply()) == "gpt-5"
     assert counted(CHAT.usage(stream.reply())) == (1_000, 50, 400)
     assert CHAT.reply_items(stream.reply())[0]["content"] == "abc"
+
+
+@pytest.mark.parametrize(
+    ("odd", "text"),
+    [
+        (b'{"choices": [{"delta": {"content": "\\ud83d"}}]}', "a\\ud83dz"),
+        (b'{"choices": [{"index": 1, "delta": {"content": "another reply"}}]}', "az"),
+        (b'{"choices": [{"delta": {"content": "b", "tool_calls": null}}], "usage": {}}', "abz"),
+        (b'{"choices": [{"delta": {"deep": %b}}]}' % (b"[" * 9_999 + b"]" * 9_999), "az"),
+    ],
+    ids=["half a pair", "a later choice", "empty fields", "deep nesting"],
+)
+def test_an_odd_chunk_in_the_middle_of_a_text_is_relayed_and_read(odd, text):
+    sent = sse(chunk({"content": "a"})) + b"data: %b\n\n" % odd + sse(chunk({"content": "z"}))
+    stream = CHAT.stream(())
+    assert stream.feed(sent) == sent
+    assert rawjson.encode(CHAT.reply_items(stream.reply())[0]["content"]).decode() == f'"{text}"'
