@@ -1,7 +1,5 @@
 """What a policy is shown, and what it may answer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args

@@ -3,8 +3,6 @@
 It is done in rare and large batches, since each batch voids the provider's prompt cache.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The adaptive filter: decide a new step by rules alone, from the history before it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The recall tool: pages of an original observation, by query or by lines."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple

@@ -5,8 +5,6 @@ lean that way. Every request passes through here, and a pattern that is tried at
 would be slow. So plain searches find the few places where a pattern is worth trying.
 """
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What an agent is working on: its recent turns, and the files that they name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

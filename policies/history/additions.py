@@ -3,8 +3,6 @@
 These are known by their form, since each client has names of its own for them.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """What a call does, as far as its name and arguments tell: read, fetch, search or run code."""
 
-from __future__ import annotations
-
 import re
 
 from .frameworks import CODE_TOOL

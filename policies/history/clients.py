@@ -1,7 +1,5 @@
 """Which coding agent sent a request, and where it stands in that agent's session."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How the coding agents that people run in a terminal write their results."""
 
-from __future__ import annotations
-
 from .conventions import Framework, Marker
 from .headings import HEADING
 

@@ -4,8 +4,6 @@ Every pattern runs on hostile text, so each is anchored, sees a bounded slice, o
 where its next attempt would start.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass

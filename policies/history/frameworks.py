@@ -3,8 +3,6 @@
 `reading` and `status` apply these patterns.
 """
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Cline and its forks, Roo and Kilo, write calls as XML, and results as a user's text."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """A conversation's messages, free of any wire format."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Iterator

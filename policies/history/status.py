@@ -1,7 +1,5 @@
 """Did a tool fail? A stated status outranks words, and words count only at the start."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The agent's trace, rebuilt from the messages of one request."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 

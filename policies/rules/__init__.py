@@ -1,7 +1,5 @@
 """The rules that pick out risky steps. The first one with a note to add is heard."""
 
-from __future__ import annotations
-
 from ..case import Policy
 from . import errors, leaks, stuck, unverified
 

@@ -1,7 +1,5 @@
 """What kind of answer a step got. A keyword alone never draws a note: the answer must recur."""
 
-from __future__ import annotations
-
 import re
 from itertools import islice
 

@@ -1,7 +1,5 @@
 """Failed calls. An error explains itself, so it gets a note only for a misspelt tool."""
 
-from __future__ import annotations
-
 import re
 from difflib import get_close_matches
 from itertools import islice

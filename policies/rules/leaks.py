@@ -1,7 +1,5 @@
 """A marker that the agent has copied into a tool's arguments, where it may end up in a file."""
 
-from __future__ import annotations
-
 from ..case import Case, Finding
 from ..history.messages import Call
 from ..purify import SIGNATURE

@@ -1,7 +1,5 @@
 """Is anything new coming in? A result is stale if it tells the agent what it had been told."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from itertools import filterfalse, islice
 

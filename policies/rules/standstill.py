@@ -1,7 +1,5 @@
 """Is a conversation still stuck after its note? This alarms or stops a run, so it asks more."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import takewhile
 

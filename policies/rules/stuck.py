@@ -1,7 +1,5 @@
 """Say so, once, when nothing new is coming in. The plainer the evidence, the sooner."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Results that are second-hand. They draw no note, but a supervisor model may look at them."""
 
-from __future__ import annotations
-
 import re
 
 from ..case import Case, Finding

@@ -1,7 +1,5 @@
 """Is the agent waiting on something? A note needs plain signs, but a doubt must spare a run."""
 
-from __future__ import annotations
-
 import re
 
 from ..history.calls import reads_file
