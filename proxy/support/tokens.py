@@ -26,7 +26,7 @@ _PIECES = "|".join(
     ]
 )
 _EXACT = 3_000  # characters; longer texts are sampled, so that counting is bounded
-_SLICE = 200
+_SLICE = 100
 _MOST_SLICES = 200
 _SAFE_RUN = 4_000  # tiktoken is quadratic in a run of one character, and panics on a long one
 
@@ -71,8 +71,8 @@ def exact(text: str) -> int:
 
 
 def _sampled(text: str) -> int:
-    slices = min(_MOST_SLICES, max(8, len(text) // (8 * _SLICE)))
+    slices = min(_MOST_SLICES, max(10, len(text) // (12 * _SLICE)))
     starts = (len(text) * index // slices for index in range(slices))
     sample = "".join(text[start : start + _SLICE] for start in starts)
-    split_tokens = slices / 2  # about every second seam falls inside a token
+    split_tokens = slices * 0.7  # most seams fall inside a token
     return round((exact(sample) - split_tokens) * len(text) / len(sample))
