@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 from typing import NamedTuple
 
 from ..history.messages import Call, strings
@@ -45,8 +46,8 @@ def received(
     said, new = [*answers, *possible], set(answers)
     children = [each for each in said if each.parent == thread]
     receipts, unexplained = [], []
-    for arrival in _arrivals(trace):
-        callees = _callees(arrival.call, children)
+    arrivals = list(_arrivals(trace))
+    for arrival, callees in zip(arrivals, _callees(arrivals, children), strict=True):
         sources = _sources(arrival, callees, thread, new, linked=True)
         sources = sources or _sources(arrival, said, thread, new, linked=False)
         receipts += [Receipt("report", each, arrival.step) for each in sources]
@@ -76,15 +77,14 @@ def _sources(
 
     likely = []
     for each in said:
-        if (each.parent == thread or not arrival.from_peer) and arrival.text.holds(
-            each.output.wording
-        ):
+        is_child = each.parent == thread
+        if (is_child or not arrival.from_peer) and arrival.text.holds(each.output.wording):
             likely.append(replace(each, prompt=NOTHING))  # even if it only repeats its task
-        elif may_be_retold(each):
-            likely.append(each)
         # Agents side by side read the same sources, so in a result a mere likeness means nothing.
-        elif each.parent == thread or not arrival.step:
-            likely += [each] if each.output.shows_in(arrival.text) else []
+        elif may_be_retold(each) or (
+            (is_child or not arrival.step) and each.output.shows_in(arrival.text)
+        ):
+            likely.append(each)
     return Stretches(arrival.text).trace(likely, counts, linked=linked) if likely else []
 
 
@@ -121,14 +121,19 @@ def _arrivals(trace: Trace) -> Iterator[Arrival]:
             yield Arrival(prompt(reading.words))
 
 
-def _callees(call: Call | None, children: Sequence[Statement]) -> list[Statement]:
-    """Those whose task this call set. Tasks that are made from one template open alike."""
-    task = Wording(masked(max(strings(call.values), key=len, default="")) if call else "")
-    if len(task.text) < SHORTEST:
-        return []
-    opening = Wording(task.text[:_OPENING])
-    whole = [each for each in children if each.prompt.holds(task) or task.text in each.prompt]
-    return whole or [each for each in children if each.prompt.holds(opening)]
+def _callees(arrivals: Sequence[Arrival], children: Sequence[Statement]) -> list[list[Statement]]:
+    """For each arrival, those whose task its call set."""
+    tasks = [max(strings(a.call.values), key=len, default="") if a.call else "" for a in arrivals]
+
+    def given(task: str, agents: Sequence[Statement]) -> list[Statement]:
+        text = Wording(masked(task) if len(task) >= SHORTEST and agents else "")
+        return [a for a in agents if text.text and (a.prompt.holds(text) or text.text in a.prompt)]
+
+    whole = [given(task, children) for task in tasks]
+    # Tasks that are made from one template open alike, so an opening only decides among the rest.
+    placed = set(chain.from_iterable(whole))
+    rest = [each for each in children if each not in placed]
+    return [found or given(task[:_OPENING], rest) for task, found in zip(tasks, whole, strict=True)]
 
 
 def _in_place_of(answer: Statement, result: Arrival) -> Comparison | None:

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Literal, NamedTuple
 
 from .compare import WHOLE, Comparison, Match, Pair
@@ -104,15 +104,13 @@ class Stretches:
 
     def _second_look(self, statements: Sequence[Statement], linked: bool) -> Matches:
         """For any likeness, in what the quotations have left of the prompt."""
-        layouts = (
-            each.without(self._quoted) for each in {self._received, self._received.unescaped}
-        )
-        rest = min(layouts, key=lambda each: len(each.text))
+        layouts = dict.fromkeys([self._received, self._received.unescaped])
+        rest = min((each.without(self._quoted) for each in layouts), key=lambda r: len(r.text))
         words = (each.output.wording.vocabulary & rest.vocabulary for each in statements)
         users = Counter(chain.from_iterable(words))
         common = {word for word, count in users.items() if count > max(3, len(statements) / 10)}
         matches: Matches = dict.fromkeys(statements)
-        for each in (each for each in statements if each not in self._sources):
+        for each in filterfalse(self._sources.__contains__, statements):
             pair = Pair(each.output, rest, each.prompt, linked)
             # A longer copy of its opening, from another source, hides that it was sliced.
             hidden = pair.quotation() if self._quoted and each.output.shows_in(rest) else None
@@ -136,7 +134,7 @@ class Stretches:
     def _take(self, passages: Sequence[str], matches: Iterable[Match]) -> bool:
         """Marks these passages as traced, unless most of their text already is."""
         if not passages:  # there is only an empty label, which a known source may account for
-            labels = {comparison.missing[0] for comparison, _ in matches}
+            labels = {label for comparison, _ in matches for label in comparison.missing[:1]}
             return not any(s.output.wording.holds(each) for s in self._sources for each in labels)
         spans = [span for span in map(self._free, passages) if span]
         if 2 * sum(map(len, spans)) <= sum(map(len, passages)):
@@ -172,23 +170,25 @@ def _strength(group: tuple[tuple[str, ...], dict[Statement, Match]]) -> tuple[bo
 
 
 def _candidates(alike: dict[Statement, Match], matches: Matches) -> Candidates:
+    """Those with the same evidence, and for a slice all others that open as it does."""
     found = {statement: match.comparison for statement, match in alike.items()}
     if WHOLE in found.values():  # a slice would hardly stop just where another statement ends
         return {statement: WHOLE for statement in found if found[statement] == WHOLE}
-    comparison, evidence = next(iter(alike.values()))
-    if comparison.verdict != "cut" or not (head := evidence[0].strip()):
+    best = next(iter(alike.values()))
+    if not (head := _head(best)):
         return found
+    start, end = head[:-CHANCE], best.evidence[1]
     for each, match in matches.items():
         text = each.output.text.lstrip()
-        if each in found or not (text.startswith(head[:-CHANCE]) and text.endswith(evidence[1])):
+        if each in found or not (text.startswith(start) and text.endswith(end)):
             continue
-        if (
-            match
-            and match.comparison.verdict == "cut"
-            and head.startswith(match.evidence[0].strip())
-        ):
+        if match and _head(match) and head.startswith(_head(match)):
             found[each] = match.comparison  # the few characters more may be the template's
         elif text.startswith(head):  # but in this one, the place may be the end of a sentence
             alone = Pair(each.output, Wording(head)).quotation()
             found[each] = alone.comparison if alone else Comparison("partial", 0)
     return found
+
+
+def _head(match: Match) -> str:
+    return match.evidence[0].strip() if match.comparison.verdict == "cut" else ""

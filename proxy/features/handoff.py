@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from leadrope.policies.handoff.compare import Verdict, restoration
 from ..ledger import runs
 from ..seam import Draft, Factory, Feature, Note, Services
 from ..state.handoffs import not_checked
-from ..store.records import Exchange
+from ..store.records import Exchange, Handoff
 from ..values import Outcome, Reply, Request
 
 _MOST_RESTORED = 3  # handoffs, in one place
@@ -25,7 +26,7 @@ _MOST_RESTORED = 3  # handoffs, in one place
 @asynccontextmanager
 async def start(services: Services) -> AsyncIterator[Factory]:
     verdicts = services.metrics.counter("handoffs", "Audited handoffs", verdict=get_args(Verdict))
-    feature = HandoffAudit(services, verdicts)
+    feature = HandoffAudit(services, verdicts, time.time())
     yield lambda _: feature
 
 
@@ -33,6 +34,7 @@ async def start(services: Services) -> AsyncIterator[Factory]:
 class HandoffAudit(Feature):
     services: Services
     verdicts: Counter
+    started: float
 
     async def admit(self, request: Request) -> Sequence[Note]:
         if not request.trace.is_opening:
@@ -59,7 +61,7 @@ class HandoffAudit(Feature):
             return
         handoffs = [not_checked(request, "the audit failed")]
         with self.services.metrics.contain("policy"):
-            handoffs = await self.services.handoffs.received(request)
+            handoffs = await self._received(request)
         store = self.services.store
         for found in handoffs:
             # The note may have been recorded by an earlier attempt at this request.
@@ -69,6 +71,14 @@ class HandoffAudit(Feature):
             found = replace(found, restored=restored)
             runs.enter_handoff(store, exchange, found, keep_text=request.settings.keep_text)
             self.verdicts.labels(found.comparison.verdict).inc()
+
+    async def _received(self, request: Request) -> list[Handoff]:
+        handoffs = await self.services.handoffs.received(request)
+        if request.conversation.is_new and not (handoffs or request.settings.keep_text):
+            began = (await runs.totals_of(self.services.store, request))["<at"] / 1000
+            if 0 < began < self.started:
+                return [not_checked(request, "the run's text was not kept over a restart")]
+        return handoffs
 
     async def _restorations(self, request: Request, step: str, reason: str) -> list[Note]:
         # Only under an explicit id: look-alike runs must never get each other's text.

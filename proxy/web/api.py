@@ -29,6 +29,10 @@ from .intake import receive
 _LARGEST_BODY = 1 << 20
 _NO_CREDENTIALS = Credentials(frozenset(), frozenset(), "")
 _UNKNOWN_RUN = 404, "unknown_run", "This credential has no run with that id."
+_RADIO_OFF = (
+    "The radio is off for this run. Start Leadrope with --radio, set radio for the run's team, "
+    "or send X-Leadrope-Radio: on."
+)
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -151,10 +155,11 @@ class Api:
     async def _radio(self, request: web.Request, *, reads: bool) -> Radio:
         run, sender, is_own, is_member = await self._asked(request)
         calls = await self.store.tail(keys.run_log("calls", run.key), 1_000, Exchange)
-        team = request.headers.get("X-Leadrope-Team") or self.settings.team or ""
-        is_on = with_radio(self.settings.for_team(team), request.headers).radio
+        own_team = request.headers.get("X-Leadrope-Team") or self.settings.team or ""
+        teams = map(self.settings.for_team, {own_team, *(call.team for call in calls)})
+        is_on = any(with_radio(settings, request.headers).radio for settings in teams)
         if not (is_on or any("send_message" in call.added_tools for call in calls)):
-            raise Refusal(404, "radio_off", "The radio is off. Start Leadrope with --radio.")
+            raise Refusal(404, "radio_off", _RADIO_OFF)
         if reads and not (is_own or is_member or _made_all(sender, calls)):
             raise Refusal(401, "admin_token_required", TOKEN_REQUIRED)
         return Radio(self.store, run.key)

@@ -13,9 +13,12 @@ from leadrope.policies.history.messages import digest
 from leadrope.proxy import migration
 from leadrope.proxy.settings import Settings
 from leadrope.proxy.support.errors import StoreError
+from tests.proxy.dialects.test_signed_thinking import thinking
 from tests.released import state
 from tests.released.scenes import KEY
 from tests.released.test_stored_format import INERT, assert_reported_as
+from tests.support.clients import Anthropic
+from tests.support.model import calling
 from tests.support.valkey import ValkeyServer
 
 NAME = "1.b7f88b7.everything"
@@ -100,6 +103,23 @@ async def test_a_conversation_goes_on_when_its_credential_is_now_read_otherwise(
         headers = request["headers"] | {"x-bf-vk": "sk-bf-payroll"}
         await proxy.post(request["path"], request["body"].encode(), headers)
         assert proxy.model.requests[-1].body.decode() == request["forwarded"], name
+
+
+async def test_signed_thinking_goes_on_under_a_token_that_was_renewed_before(
+    start, model, tmp_path
+):
+    """The release saved this after a hidden round, a new token, and one more step."""
+    state.restore(tmp_path / "state", state.FORMATS.with_name("renewed.sql"))
+    client = Anthropic(await start(retention_days=100_000), model="claude-opus-4-5")
+    client.headers = {"Authorization": "Bearer second", "X-Leadrope-Run": "job"}
+    client.history = json.loads(state.FORMATS.with_name("renewed.json").read_text())["messages"]
+    model.default = thinking(calling("bash", command="ls"))
+    for step in range(3):
+        assert (await client.ask()).status == 200
+        assert len(client.blocks(client.forwarded, "thinking")) == step
+        client.observe(f"file {step}")
+    assert len(model.requests) == 4  # only the first is refused, and then sent without thinking
+    assert len(client.shown()[0]) < 2_000
 
 
 @pytest.mark.parametrize("keep_text", [True, False])

@@ -185,6 +185,22 @@ async def test_a_lone_answer_is_not_stored_and_so_not_checked_after_a_restart(pr
     await assert_not_checked(team)
 
 
+async def test_with_no_text_kept_a_handoff_over_a_restart_is_not_checked(start, new_team):
+    team = new_team(proxy := await start(keep_text=False))
+    await team.stage("planner", "Make a plan.", PLAN)
+    await team.stage("scout", "Look around.")
+    await proxy.restart(keep_text=False)
+    await team.stage("worker", PLAN[:60])
+    await assert_not_checked(team)
+
+
+async def test_an_answer_without_a_letter_in_it_can_be_whole(proxy, new_team):
+    team = new_team(proxy)
+    await team.stage("planner", "Draw a road.", "🚗 → 🚙 → 🚕 → " * 3)
+    await team.stage("worker", "Copy: " + "🚗 → 🚙 → 🚕 → " * 3)
+    assert await found(team, "pipeline") == [("planner", "worker", "whole")]
+
+
 @pytest.mark.parametrize("place", [0, 56, 98, len(PLAN)])
 @pytest.mark.parametrize("layout", [str, json.dumps, str.upper])
 async def test_a_secret_does_not_make_a_whole_text_look_cut(proxy, new_team, place, layout):

@@ -115,3 +115,12 @@ async def test_tasks_that_open_alike_are_not_given_each_other_s_ending(team):
     calls = [("delegate", {"task": f"{PLAN} Use disk sd{n}x."}) for n in range(2)]
     await team.agent("lead").ask(Say(calls=calls))
     assert await handed_on(team, [], SLICED) == ([("lead", "cut", True)], "")
+
+
+async def test_a_report_is_not_restored_to_a_call_whose_task_only_opens_alike(team):
+    tasks = [f"{PLAN * 4} Look at shard {n}." for n in range(2)]
+    lead = team.agent("lead")
+    await lead.ask(Say(calls=[("delegate", {"task": task}) for task in tasks]))
+    await team.stage("w1", tasks[1], "Shard 1 has 4,471 rows too many.")
+    lead.observe("", "")
+    assert ["4,471" in text for text in await lead.shown()] == [False, True]

@@ -78,6 +78,18 @@ async def test_with_the_radio_off_the_error_says_how_to_turn_it_on(proxy, new_te
     assert (status, "--radio" in message) == (404, True)
 
 
+async def test_a_run_has_its_team_s_radio_though_its_agents_have_no_tools(start, new_team):
+    proxy = await start(teams={"ops": {"radio": True}})
+    for run, name, status in (("r1", "ops", 201), ("r2", "sales", 404)):
+        team = new_team(proxy, run=run)
+        ana = team.agent("ana", tools=None)
+        ana.headers["X-Leadrope-Team"] = name
+        await ana.ask()
+        thread = {"name": "db", "participants": ["ana"]}
+        reply = await proxy.post(f"/_leadrope/runs/{run}/threads", thread, team.credential)
+        assert reply.status == status
+
+
 async def test_a_store_outage_is_an_error_and_posts_nothing(team, outage):
     with outage(team.proxy):
         assert (await team.tell("ben", "Hello.")).status == 503
