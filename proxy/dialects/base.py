@@ -321,7 +321,8 @@ def texts(content: Any, path: Path, result: Result | None = None) -> Iterator[tu
 
 def located(role: Any, found: Sequence[tuple[Passage, Path]], **rest: Any) -> Located:
     known: Role = role if role in ("user", "assistant", "tool") else "system"
-    return Message(known, tuple(p for p, _ in found), **rest), tuple(path for _, path in found)
+    passages, paths = zip(*found, strict=True) if found else ((), ())
+    return Message(known, passages, **rest), paths
 
 
 def without(value: Json, *keys: str) -> Json:

@@ -99,7 +99,7 @@ def _read_as(format_: Format, usage: Json) -> Counts:
     places = _places(format_)
     for name, value in usage.items():
         for unit, inside in places.get(name, ()):
-            if (count := _at(value, inside)) is not None:
+            if (count := _at(value, inside) if inside else number(value)) is not None:
                 found[unit] = found.get(unit, 0) + int(count)
     return found
 

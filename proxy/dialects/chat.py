@@ -78,6 +78,8 @@ class Chat(OpenAI):
         if role in ("tool", "function"):
             role, result = "tool", Result(word(item.get("tool_call_id")), name)
         found = list(texts(item.get("content"), ("content",), result))
+        if not (item.get("tool_calls") or item.get("function_call")):
+            return located(role, found, name=name)
         calls, scripted = [], []
         for call in objects(item.get("tool_calls")):
             calls.append(read_call(call, word(call.get("id"))))

@@ -42,7 +42,7 @@ def ttls(value: Any) -> tuple[str, ...]:
         return ()
     inner: tuple[str, ...] = ()
     for key in _NESTING:
-        if key in value:
+        if key in value and not isinstance(value[key], str):
             inner += ttls(value[key])
     if not isinstance(marker := value.get(FIELD, value.get(POINT)), dict):
         return inner

@@ -107,7 +107,7 @@ def mapping(value: Any) -> Json:
 def inside(value: Any, *names: str) -> Any:
     """What stands under these names in nested objects, or None."""
     for name in names:
-        value = mapping(value).get(name)
+        value = value.get(name) if isinstance(value, dict) else None
     return value
 
 
