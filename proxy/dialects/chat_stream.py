@@ -44,6 +44,8 @@ class _Words(Struct):
     """A chunk that only goes on with the reply, as nearly all do. Its other fields are skipped."""
 
     choices: tuple[_Choice]
+    model: str | None = None
+    service_tier: str | None = None
     usage: None = None
     error: None = None
 
@@ -91,39 +93,46 @@ class ChatStream(Stream):
         self._finish = None
         self._calls: list[_StreamedCall] = []
         self._open: dict[object, _StreamedCall] = {}
-        self._billing: Json = {"usage": None}
+        self._billing: Json = dict.fromkeys((*_BILLED_BY, "usage"))
         self._is_rewritten = bool(self.round)  # If so, no chunk goes out as it came.
 
     def take_json(self, payload: bytes, frame: bytes) -> None:
         """In the middle of a text, a chunk is first tried as mere words, which is far quicker."""
-        if self.begun and not (self._calls or self.complete or self._is_rewritten):
-            try:
-                delta = _WORDS.decode(payload).choices[0].delta
-            except (ValueError, RecursionError):
-                delta = None
-            if delta and not delta.get("tool_calls"):
-                self._deltas.append(delta)
-                return self.send(frame)
-        return super().take_json(payload, frame)
+        is_midway = self.begun and not (self._calls or self.complete or self._is_rewritten)
+        if is_midway and (delta := self._mere_words(payload)):
+            self._deltas.append(delta)
+            self.send(frame)
+        else:
+            super().take_json(payload, frame)
+
+    def _mere_words(self, payload: bytes) -> Json | None:
+        """A chunk's delta, if it holds no call and says nothing new about the bill."""
+        if b"tokens" in payload:  # Some vendors put the usage in a place of their own.
+            return None
+        try:
+            words = _WORDS.decode(payload)
+        except (ValueError, RecursionError):
+            return None
+        delta, known = words.choices[0].delta, self._billing
+        is_known = words.model == known["model"] and words.service_tier == known["service_tier"]
+        return delta if is_known and not delta.get("tool_calls") else None
 
     def take(self, event: Json, frame: bytes) -> None:
-        choices = event.get("choices")
-        choice = choices[0] if choices else {}
-        # Most chunks only add some words, and are not worth searching for what is billed.
-        is_midway = self.begun and choice.get("delta") and not choice.get("finish_reason")
-        if event.get("usage") or not is_midway:
-            self._billing |= {key: event[key] for key in _BILLED_BY if event.get(key)}
-            self._billing["usage"] = billing.usage_in(event) or self._billing["usage"]
+        for key in _BILLED_BY:
+            if event.get(key):
+                self._billing[key] = event[key]
+        if usage := billing.usage_in(event):
+            self._billing["usage"] = usage
         if event.get("error"):
             self.fail(event)
         self._id = self._id or event.get("id")
         if self.round and event.get("id"):
             event["id"] = self._id
-        # A later choice is another reply, unless a gateway has spread one over several.
-        if choices and (not choice.get("index") or self._joins_a_hidden_call(choice)):
-            self._take_choice(event, choice, frame)
+        choices = event.get("choices")
+        if choices and self._is_of_the_reply(choices[0]):
+            self._take_choice(event, choices[0], frame)
             return
-        if self.only_hidden and billing.usage_in(event):
+        if self.only_hidden and usage:
             self.hold()
         self.send(self.encode(event) if self.round else frame)
 
@@ -139,7 +148,10 @@ class ChatStream(Stream):
         choice = {"message": message | calls, "finish_reason": self._finish}
         return {"choices": [choice]} | self._billing
 
-    def _joins_a_hidden_call(self, choice: Json) -> bool:
+    def _is_of_the_reply(self, choice: Json) -> bool:
+        """A later choice is another reply, unless a gateway has spread one over several."""
+        if not choice.get("index"):
+            return True
         return bool(self.hid) or has_hidden_call(mapping(choice.get("delta")), self.hidden)
 
     def _take_choice(self, event: Json, choice: Json, frame: bytes) -> None:

@@ -207,14 +207,29 @@ def test_an_error_under_status_200_has_a_status(reply, status):
     assert RESPONSES.error_in(reply) == status
 
 
-def test_a_stream_is_billed_by_its_ends_and_by_any_chunk_that_has_a_usage():
-    opening = {"model": "", "choices": []}  # as Azure's filter sends it
-    words = [chunk({"content": each}) | {"model": "gpt-5"} for each in ("a", "b", "c")]
+@pytest.mark.parametrize("is_finished", [False, True])
+@pytest.mark.parametrize(
+    "with_usage",
+    [
+        {"usage": CACHED},
+        {"x_groq": {"usage": CACHED}},
+        {"choices": [{"delta": {"content": "c"}, "usage": CACHED}]},
+    ],
+)
+def test_a_stream_is_billed_by_whichever_chunk_has_a_usage(with_usage, is_finished):
+    finish = [{"choices": [{"delta": {}, "finish_reason": "stop"}]}] * is_finished
+    opening, middle, last = (chunk({"content": each}) for each in "abc")
     stream = CHAT.stream(())
-    stream.feed(sse(opening, *words[:2], words[2] | {"usage": CACHED}))
-    assert CHAT.answered_by(stream.reply()) == "gpt-5"
+    stream.feed(sse(opening, middle, *finish, last | with_usage))
     assert counted(CHAT.usage(stream.reply())) == (1_000, 50, 400)
     assert CHAT.reply_items(stream.reply())[0]["content"] == "abc"
+
+
+def test_a_streams_model_and_tier_may_be_named_only_in_its_middle():
+    named = chunk({"content": "b"}) | {"model": "gpt-5", "service_tier": "flex"}
+    stream = CHAT.stream(())
+    stream.feed(sse(chunk({"content": "a"}) | {"model": ""}, named))
+    assert (CHAT.answered_by(stream.reply()), CHAT.tier(stream.reply())) == ("gpt-5", "flex")
 
 
 @pytest.mark.parametrize(
