@@ -20,6 +20,8 @@ _MOST_WORDS = 80
 _MARKS = b"\"'()[]{}<>,;=|:"
 _SPACED = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 _UNMARKED = bytes(set(range(256)) - set(_MARKS + b"\n"))
+_DIGITS = b"0123456789"
+_AMOUNT = re.compile(rb"[\d.]+")
 _LEADER = re.compile(r"\.\.\.\.*")
 _ID = re.compile(rb"(?<![a-zA-Z\d])(?=[a-f]{0,64}+\d)[\da-f]{6,}+(?:-[\da-f]{4,}+)*+(?![a-zA-Z])")
 
@@ -116,9 +118,11 @@ def _varies(column: Column) -> bool:
 
 def _forms(column: Column, are_measured: bool) -> Column | None:
     """The words without their numbers and ids, unless they are then all alike."""
-    joined, digits = b"\n".join(column), b"0123456789." if are_measured else b"0123456789"
-    if (bare := joined.translate(None, digits)).isspace():
+    joined = b"\n".join(column)
+    if are_measured:  # Each amount leaves a mark, so that 1m20s is not like 20.5ms.
+        joined = _AMOUNT.sub(b".", joined)
+    if (bare := joined.translate(None, _DIGITS)).isspace():
         return None
     if len(set(forms := tuple(bare.split(b"\n")))) > _MOST_STATUSES and bare != joined:
-        forms = tuple(_ID.sub(b"", joined).translate(None, digits).split(b"\n"))
+        forms = tuple(_ID.sub(b"", joined).translate(None, _DIGITS).split(b"\n"))
     return forms if _varies(forms) else None

@@ -162,6 +162,14 @@ def test_a_duration_is_no_status_however_few_its_values(took):
     assert lines[21 * 7 + 6] not in fold(lines)
 
 
+@pytest.mark.parametrize("usual", ["{}ms", "{}.25ms"])
+def test_a_duration_in_minutes_and_seconds_is_not_like_one_in_milliseconds(usual):
+    lines = [f"INFO job {1000 + n} is done in {usual.format(20 + n % 9)}" for n in range(300)]
+    lines[150] = "INFO job 1150 is done in 1m20s"
+    assert lines[150] in (shown := fold(lines))
+    assert shown.count("\n") < 20
+
+
 def test_the_peak_of_a_curve_stays():
     lines = [
         f"09:15:00 round {n} scored {9000 - (n - 170) ** 2 // 9 - (n != 170)}" for n in range(300)
