@@ -33,9 +33,9 @@ def _tree(node: ast.AST | None) -> Tree:
         case ast.List(elts=items) | ast.Tuple(elts=items):
             return list(map(_tree, items))
         case ast.Dict(keys=keys, values=values):
-            record = dict(zip(map(_tree, keys), map(_tree, values), strict=True))
-            if sum(type(key) is str for key in record) == len(keys):
-                return record
+            names = [name for name in map(_tree, keys) if type(name) is str]
+            if len(set(names)) == len(keys):
+                return dict(zip(names, map(_tree, values), strict=True))
         case ast.Call(func=ast.Name(id=name), args=[], keywords=fields):
             record = {str(field.arg): _tree(field.value) for field in fields}
             return record if name == "dict" else {CLASS: name} | record

@@ -29,6 +29,11 @@ def test_status_fields_are_kept(spell, context):
     assert unwrap(text, context).text == f'stderr: ""\nreturncode: 2\nstdout:\n{PAYLOAD}'
 
 
+def test_a_status_field_whose_keys_are_numbers_stays_as_it_was_written():
+    text = repr({"stdout": PAYLOAD, "signals": {9: "kill"}})
+    assert unwrap(text, Context()).text == f"signals: {{9: 'kill'}}\nstdout:\n{PAYLOAD}"
+
+
 def test_an_mcp_error_flag_is_kept():
     text = json.dumps({"content": [PART], "isError": True})
     assert unwrap(text, Context()).text == f"isError: true\ncontent:\n{PAYLOAD}"
