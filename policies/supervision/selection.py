@@ -48,7 +48,7 @@ _LINK = re.compile(
 )
 # A search hit as the rules shorten it. One that was found twice refers back by its title.
 _HIT = re.compile(
-    r"(?:\d{1,3}\. )?(?P<title>.{1,300}?) "
+    r"(?:\d{1,3}\. )?(?P<title>.{1,300}) "
     r"(?:https?://|(?P<back>\(link (?:and text )?given earlier))"
 )
 
@@ -152,7 +152,8 @@ class Selection:
             return []
         same = [each for each, other in self._hits.items() if other["title"] == hit["title"]]
         before = max((each for each in same if each < at), default=at)
-        return [before, before + 1] if "and text" in hit["back"] else [before]
+        # A line that names the source may stand between a hit's title and its text.
+        return [before, before + 1, before + 2] if "and text" in hit["back"] else [before]
 
     def _named(self, gap: list[int]) -> str:
         """Recall numbers the original's lines, so those of a rewrite can only be counted."""

@@ -139,6 +139,21 @@ async def test_a_search_hit_that_was_found_twice_keeps_what_it_refers_to(
     assert "Page 41" not in shown
 
 
+@pytest.mark.parametrize(
+    ("title", "source"), [("Page", "\nSource: The Gazette"), ("About https://example.com", "")]
+)
+async def test_the_earlier_text_of_a_hit_stays_whatever_its_layout(
+    supervised, judge, title, source
+):
+    hits = [f"[{title} {n}](https://example.com/{n}){source}\n\n{FILLER[n]}" for n in range(70)]
+    hits[60] = hits[40]
+    judge.default = keeping("given earlier")
+    shown = await fetched(await supervised(), "\n\n".join(hits))
+    assert f"{title} 40 https://example.com/40{source}\n{FILLER[40]}\n" in shown
+    assert f"{title} 40 (link and text given earlier)" in shown
+    assert f"{title} 50" not in shown
+
+
 async def test_the_question_has_a_labelled_links_host_and_a_bare_link_whole(supervised, judge):
     links = ["See [the report](https://www.example.com/a_(b)/c).", "https://example.com/bare"]
     await fetched(await supervised(), among_filler(*links))
