@@ -23,7 +23,7 @@ from ..store import keys
 from ..store.records import Form, HiddenRounds
 from ..support import tokens
 from ..support.prices import Prices
-from ..values import Plan, Reply, Request, Round
+from ..values import Reply, Request, Round
 from . import rewrite
 from .hooks import Hooks
 
@@ -67,7 +67,7 @@ class Rounds:
     def must_be_stored_first(self, reply: Reply) -> bool:
         """Whether the client's next request could go wrong if this process stopped right now."""
         has_rounds = reply.rounds[0].answers or reply.abandoned
-        is_needed = has_rounds or _fixes_tools(reply.plan) or _binds_history(reply)
+        is_needed = has_rounds or _fixes_tools(reply) or _binds_history(reply)
         return bool(self._store.backend.shared or is_needed)
 
     async def conclude(self, reply: Reply, hooks: Hooks, now: float, *, wait: bool) -> Reply:
@@ -152,13 +152,17 @@ def visible(reply: Reply) -> Json | None:
     return None
 
 
-def _fixes_tools(plan: Plan) -> bool:
+def _fixes_tools(reply: Reply) -> bool:
     """A conversation's first record fixes which tools are added, if any. Later ones repeat it."""
-    request, trace = plan.request, plan.request.trace
-    if trace.is_opening and request.record.form == Form.FULL:
-        return False  # That record was written while the model was at work.
-    is_first = not request.conversation.previous and len(plan.decisions.fresh) == len(trace.steps)
-    return is_first and bool(request.record.tools or trace.tools)
+    request, fresh = reply.plan.request, reply.plan.decisions.fresh
+    if request.conversation.previous or not (request.record.tools or request.trace.tools):
+        return False
+    if not request.trace.is_opening:
+        return len(fresh) == len(request.trace.steps)
+    # The opening's record was written while the model was at work, but all runs of a task share
+    # it. That will not do where some are held out, or where a call's id can tell them apart.
+    is_unlike_others = request.settings.holdout > 0 or request.record.form != Form.FULL
+    return is_unlike_others or bool(request.prompt.dialect.open_calls(reply.rounds[0].reply))
 
 
 def _binds_history(reply: Reply) -> bool:

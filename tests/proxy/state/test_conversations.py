@@ -1,7 +1,10 @@
 """Conversations that look alike share neither a run nor each other's notes."""
 
+import asyncio
+
 import pytest
 
+from leadrope.proxy.store import batching
 from tests.support.agent import Agent
 from tests.support.model import Say
 
@@ -59,3 +62,31 @@ async def test_one_runs_loop_is_not_held_against_the_next(proxy):
         await step_without_id(working, f"make {n}", f"wrote {n}")
         await step_without_id(working, "lint", "clean")
     assert (await working.shown())[-1] == "clean"
+
+
+@pytest.mark.parametrize(("holdout", "calls"), [(0, [("fetch", {})]), (0.5, [])])
+async def test_runs_that_open_together_stay_apart_after_a_crash(
+    start, model, monkeypatch, holdout, calls
+):
+    monkeypatch.setattr(batching, "_DELAY", 3_600)  # So only what a request waits for is stored.
+    crashing, together = await start(holdout=holdout), asyncio.Barrier(10)
+
+    async def answer(_, body):
+        await together.wait()
+        return Say(f"I am at work for {body['user']}.", calls)
+
+    def tools_and_run(agent):
+        sent = [each.json for each in model.requests if each.json["user"] == agent.fields["user"]]
+        return sent[-1]["tools"], agent.reply.headers["X-Leadrope-Run"]
+
+    agents = [Agent(crashing, user=str(n)) for n in range(together.parties)]
+    await asyncio.gather(*(agent.ask(answer) for agent in agents))
+    successor = await start(holdout=holdout)
+    for agent in agents:
+        agent.proxy, before = successor, tools_and_run(agent)
+        if calls:
+            agent.observe("ok")
+        else:
+            agent.messages.append({"role": "user", "content": "Go on."})
+        await agent.ask()
+        assert tools_and_run(agent) == before
