@@ -115,19 +115,23 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     rest = body[len(piece.text) :]
     if not any(map(str.isalnum, rest)):
         return None
-    limit = _limit(text, len(text) - len(body), piece)
+    tail = _tail_length(rest, prompt)
+    joint = _joint(piece, rest[-tail:]) if 0 < tail <= len(rest) - _NEARBY else ""
+    is_spliced = bool(joint) and not _NEXT_SENTENCE.search(joint)
+    limit = 0 if is_spliced else _limit(text, len(text) - len(body), piece)
     # Whole sentences seldom happen to fill a length as round as 2,000 or 4,096.
     is_very_round = limit >= 500 and (limit % 500 == 0 or limit.bit_count() == 1)
-    may_be_chosen = _ends_by_choice(piece, rest) and not is_very_round
+    may_be_chosen = bool(joint or _ends_by_choice(piece, rest)) and not (
+        is_very_round or is_spliced
+    )
     if may_be_chosen and not _may_be_sliced(limit, piece, rest):
         return None
     if limit and _reworded(piece, rest, shared):
         return None
-    if not (limit or _stops_abruptly(piece, rest)):
+    if not (limit or is_spliced or _stops_abruptly(piece, rest)):
         return None
     head = limit or len(text) - len(rest)
-    tail = _tail_length(rest, prompt) if _ELLIPSIS.match(piece.after) else 0
-    tail = tail if tail < len(rest) else 0
+    tail = tail if tail < len(rest) and (is_spliced or _ELLIPSIS.match(piece.after)) else 0
     arrived, kept = [text[:head], text[len(text) - tail :]], len(text) - len(rest) + tail
     return Slice(
         text[_word_start(text, head) : len(text) - tail].strip(),
@@ -136,6 +140,13 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
         bool(limit),
         may_be_chosen,
     )
+
+
+def _joint(piece: _Piece, ending: str) -> str:
+    """The words in which a text's start meets its ending, if nothing stands between the two."""
+    overlap = ending.find(piece.after[:EDGE], 0, _NEARBY)  # characters that fit either of them
+    is_joined = overlap >= 0 and len(piece.after) >= EDGE
+    return piece.text[-overlap - 2 :] + piece.after[:3] if is_joined else ""
 
 
 def _tail_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:

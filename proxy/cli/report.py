@@ -24,6 +24,13 @@ from .sources import Json, Served, Stored, source
 from .terminal import CommandError, counted, dollars, heading, print_json, say, table
 
 _ESTIMATES = "Savings are net and estimated, by Leadrope's own count of tokens."
+_AUDIT_PATIENCE = 90  # seconds; a comparison gives up after 60 of processor time
+_FAULTS = (
+    ("losses", "handoff", "lost information"),
+    ("not_checked", "handoff", "could not be checked"),
+    ("auditing", "call", "had an audit that did not finish"),
+    ("unaudited", "call", "ran with the audit off"),
+)
 
 
 @with_settings("state")
@@ -45,7 +52,9 @@ def report(
     key: Key = "",
     fail_on_loss: Annotated[
         bool,
-        typer.Option("--fail-on-loss", help="Exit with 1 unless every handoff was found whole."),
+        typer.Option(
+            "--fail-on-loss", help="Exit with 1 if a handoff lost text or was not checked."
+        ),
     ] = False,
 ) -> None:
     """Show what a period cost and saved or, for a RUN, its agents, changes, handoffs and bill."""
@@ -88,15 +97,23 @@ def _report_run(ledger: Stored | Served, run: str, *, as_json: bool, fail_on_los
             hint = f"Recent runs: {', '.join(names) or 'none'}"
             message += f" {'Another key has one.' if run in names else hint}"
         raise CommandError(message)
+    deadline = time.monotonic() + _AUDIT_PATIENCE
+    while fail_on_loss and _count(found, "auditing") and time.monotonic() < deadline:
+        time.sleep(0.5)
+        found = run_loop(ledger.runs(run))
     for each in found:
         (print_json if as_json else _show_run)(each)
     faults = [
-        f"{counted(count, 'handoff')} {fault}"
-        for name, fault in (("losses", "lost information"), ("not_checked", "could not be checked"))
-        if (count := sum(each["totals"][name] for each in found))
+        f"{counted(count, what)} {fault}"
+        for name, what, fault in _FAULTS
+        if (count := _count(found, name))
     ]
     if fail_on_loss and faults:
         raise CommandError(", and ".join(faults), 1)
+
+
+def _count(runs: list[Json], name: str) -> int:
+    return sum(run["totals"][name] for run in runs)
 
 
 def _show_period(found: Json) -> None:

@@ -12,15 +12,15 @@ from msgspec.structs import replace
 from prometheus_client import Counter
 
 from leadrope.policies.actions import Decision, Intervention
-from leadrope.policies.handoff.compare import Verdict, restoration
+from leadrope.policies.handoff.compare import MOST_RESTORED, Verdict, restoration
 
-from ..ledger import runs
+from ..ledger import books, runs
 from ..seam import Draft, Factory, Feature, Note, Services
 from ..state.handoffs import not_checked
 from ..store.records import Exchange, Handoff
 from ..values import Outcome, Reply, Request
 
-_MOST_RESTORED = 3  # handoffs, in one place
+_MOST_NOTES = 3  # handoffs, in one place
 
 
 @asynccontextmanager
@@ -57,17 +57,24 @@ class HandoffAudit(Feature):
         if not (exchange and outcome.reply and outcome.reply.turn):
             return
         request, decisions = outcome.reply.plan.request, outcome.reply.plan.decisions
-        if request.conversation.starts_run or not request.settings.is_on("handoffs"):
+        if request.conversation.starts_run:
             return
+        store = self.services.store
+        if not request.settings.is_on("handoffs"):
+            books.enter_count(store.add, exchange, "unaudited")
+            return
+        # So that no report passes the run before its verdicts are in, or if they never come.
+        books.enter_count(store.add, exchange, "auditing")
         handoffs = [not_checked(request, "the audit failed")]
         with self.services.metrics.contain("policy"):
             handoffs = await self._received(request)
-        store = self.services.store
+        books.enter_count(store.add, exchange, "auditing", -1)
         for found in handoffs:
             # The note may have been recorded by an earlier attempt at this request.
             decision = decisions.by_step.get(found.step)
             notes = decision.notes if decision else request.record.task_notes
-            restored = restoration(found.sender, found.comparison) in notes
+            fits = len(found.comparison.lost) <= MOST_RESTORED
+            restored = fits and restoration(found.sender, found.comparison) in notes
             found = replace(found, restored=restored)
             runs.enter_handoff(store, exchange, found, keep_text=request.settings.keep_text)
             self.verdicts.labels(found.comparison.verdict).inc()
@@ -88,4 +95,4 @@ class HandoffAudit(Feature):
         losses = await self.services.handoffs.missing(request, step)
         texts = dict.fromkeys(restoration(each.sender, each.comparison) for each in losses)
         why = Intervention.of("handoff", "restore", reason)
-        return [Note(text, why) for text in texts][-_MOST_RESTORED:]
+        return [Note(text, why) for text in texts][-_MOST_NOTES:]

@@ -78,6 +78,10 @@ def enter_handoff(adder: Adder, call: Exchange, handoff: Handoff) -> None:
     add(adder, keys_of(call), totals.of_handoff(handoff) | {AT: at}, state)
 
 
+def enter_count(adder: Adder, call: Exchange, name: str, count: int = 1) -> None:
+    add(adder, keys_of(call), {name: count, AT: round(call.at * 1000)})
+
+
 def enter_unsupervised(adder: Adder, team: str, upstream: str, at: float) -> None:
     keys = {"day": day_of(at), "team": team, "mode": "", "model": "", "upstream": upstream}
     adder("days", _key("days", keys), {"unsupervised": 1, AT: round(at * 1000)})

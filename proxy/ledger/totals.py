@@ -31,6 +31,8 @@ _OTHER_COUNTS = (
     "handoffs",
     "losses",
     "not_checked",
+    "auditing",  # calls whose handoffs are still being compared
+    "unaudited",  # calls that were made while the audit was off
     "unsupervised",
 )
 

@@ -182,6 +182,21 @@ def test_a_missing_middle_or_start_is_cut():
     assert (start.verdict, start.lost) == ("cut", PLAN[:-60].strip())
 
 
+@pytest.mark.parametrize("gap", [" ", "\n"])
+def test_a_middle_that_goes_unmarked_is_cut_unless_it_is_whole_sentences(gap):
+    steps = [f"Step {n}: move shard {7 * n} to host db-{n % 9}, and check it." for n in range(60)]
+    plan, chance = gap.join(steps), random.Random(5)
+    for _ in range(50):
+        start, end = chance.randrange(5, 25), chance.randrange(35, 55)
+        chosen = gap.join(steps[:start] + steps[end:])
+        assert verdict(plan, f"Plan: {chosen}") in ("partial", "not checked")  # at a round length
+        head, tail = plan[: plan.index(steps[start]) + 12], plan[plan.index(steps[end]) + 30 :]
+        found = compare(plan, f"Plan: {head}{tail}")
+        assert found.verdict == "cut"
+        assert gap.join(steps[start + 1 : end]) in found.lost
+        assert steps[-1] not in found.lost
+
+
 def test_one_sliced_field_is_cut():
     said = json.dumps({"goal": "Bring the latency back down.", "steps": PLAN})
     comparison = compare(said, f"Goal: Bring the latency back down.\nSteps: {PLAN[:60]}")

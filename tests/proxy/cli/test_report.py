@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from leadrope.proxy.state.handoffs import Handoffs
 from tests.proxy.cli.test_run import BODY
 from tests.support.agent import Agent, page
 from tests.support.model import Say
@@ -37,6 +38,29 @@ async def test_a_report_shows_agents_changes_and_losses(leadrope, proxy, state):
     assert re.search(r"planner +fetch +correct_observation", done.out)
     assert re.search(r"planner +\[red\]executor\[/x\] +pipeline +cut", done.out)
     assert r"Restarted.\x1b[2J" in done.out
+
+
+async def test_the_gate_waits_for_an_audit_that_is_under_way(leadrope, proxy, state, monkeypatch):
+    released, received = asyncio.Event(), Handoffs.received
+
+    async def slowly(handoffs, request):
+        await released.wait()
+        return await received(handoffs, request)
+
+    monkeypatch.setattr(Handoffs, "received", slowly)
+    await agent(proxy, "slow", "planner", "Plan the repair.").ask(Say(PLAN))
+    await agent(proxy, "slow", "executor", f"Carry out this plan: {PLAN[:60]}").ask()
+    gate = asyncio.create_task(leadrope("report", "slow", "--state", state, "--fail-on-loss"))
+    meanwhile = await leadrope("report", "slow", "--state", state, "--json")
+    assert json.loads(meanwhile.out)["totals"]["auditing"] == 2
+    released.set()
+    assert ((await gate).code, (await gate).cause) == (1, "leadrope: 1 handoff lost information")
+
+
+async def test_the_gate_does_not_pass_a_run_that_was_not_audited(leadrope, start, state):
+    await pipeline(await start(handoff="off"), "blind", PLAN)
+    done = await leadrope("report", "blind", "--state", state, "--fail-on-loss")
+    assert (done.code, done.cause) == (1, "leadrope: 3 calls ran with the audit off")
 
 
 async def test_a_report_counts_the_calls_that_failed(leadrope, proxy, model, state):
