@@ -17,13 +17,14 @@ from leadrope.policies.secrets import MASK
 from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import ConversationRecord, RunHint
-from ..support.cache import Cache
 from ..support.errors import StoreError
 from ..values import Caller, Reply, Request
 from .origins import is_unguessable
 
 _RECENT = 1_000  # conversations of one caller
 _READINGS = 4, 64, _RECENT  # hints that are read from the store, until a known one is among them
+_CAPACITY = 24 << 20  # bytes of all callers' hints
+_ENTRY = 600  # bytes that the objects of one hint, or of an empty index, take
 _FRESH = 3_600  # seconds
 _SEARCHED = 100_000  # characters of a prompt
 _QUOTED = 1_000  # characters of an output; enough to tell apart those made from one template
@@ -51,29 +52,28 @@ class _Index:
     by_word: dict[str, set[str]] = field(default_factory=dict)  # threads
     taken: dict[str, None] = field(default_factory=dict)  # names, the oldest first
     newest_stored: RunHint | None = None
-    size: int = 0  # bytes, roughly
 
-    def add(self, hint: RunHint) -> None:
+    def add(self, hint: RunHint) -> int:
+        """Returns the bytes that it takes, if it is new."""
         if (known := self.latest.get(hint.thread)) and known.at >= hint.at:
-            return
+            return 0
         if known or len(self.latest) >= _RECENT:
-            self._remove(known or next(iter(self.latest.values())))
+            self.remove(known or next(iter(self.latest.values())))
         self.latest[hint.thread] = hint
-        self.size += _size(hint)
         for word in _words(hint):
             self.by_word.setdefault(word, set()).add(hint.thread)
         for name in hint.took:
             self.taken[name] = None
             if len(self.taken) > _RECENT:
                 del self.taken[next(iter(self.taken))]
+        return _size(hint)
 
     def holding(self, words: Iterable[str]) -> list[RunHint]:
         threads = set[str]().union(*(self.by_word[word] for word in self.by_word.keys() & words))
         return [self.latest[thread] for thread in threads]
 
-    def _remove(self, hint: RunHint) -> None:
+    def remove(self, hint: RunHint) -> None:
         del self.latest[hint.thread]
-        self.size -= _size(hint)
         for word in _words(hint):
             self.by_word[word].remove(hint.thread)
             if not self.by_word[word]:
@@ -83,7 +83,9 @@ class _Index:
 class Hints:
     def __init__(self, store: CachedStore) -> None:
         self._store = store
-        self._indexes: Cache[str, _Index] = Cache(32 << 20)  # by the name of the log
+        self._indexes: dict[str, _Index] = {}  # by the name of the log
+        self._added = 0  # bytes, since their size was last checked
+        self._forgotten_before = 0.0
 
     def leave(self, reply: Reply, turn: Turn) -> None:
         request, answer = reply.plan.request, reply.answer
@@ -97,14 +99,13 @@ class Hints:
             hint = RunHint(*speaker, reply.ended, not answer, openings, conversation.took)
             self._store.append(log := keys.run_hints(request.caller.owner), hint, request.run)
             if index := self._indexes.get(log):
-                index.add(hint)
-                self._indexes.put(log, index, index.size)
+                self._add(index, [hint])
 
     async def follow(
         self, caller: Caller, run: str, trace: Trace, record: ConversationRecord, now: float
     ) -> Link | None:
         """If the `run` is known already, only its own hints count."""
-        index = await self._index(keys.run_hints(caller.owner))
+        index = await self._index(keys.run_hints(caller.owner), now)
         if not (matches := list(_matches(index, run, trace, record, now))):
             return None
         best = _strongest(matches)
@@ -114,21 +115,39 @@ class Hints:
         took = tuple(match.name for match in matches if match.hint.run == hint.run)
         return Link(hint.run, hint.thread if hint.delegating and quoted else "", took)
 
-    async def _index(self, log: str) -> _Index:
+    async def _index(self, log: str, now: float) -> _Index:
         """Up to date. Only the first use reads the store, unless other processes write to it."""
         if (index := self._indexes.get(log)) and not self._store.backend.shared:
             return index
         is_first, index = not index, index or _Index()
+        oldest = max(now - _FRESH, self._forgotten_before)
         with suppress(StoreError):
             for count in _READINGS:
                 hints = await self._store.tail(log, count, RunHint, queued=is_first)
-                if len(hints) < count or index.newest_stored in hints:
+                if len(hints) < count or hints[0].at < oldest or index.newest_stored in hints:
                     break
-            for hint in hints:
-                index.add(hint)
-                index.newest_stored = hint
-            self._indexes.put(log, index := self._indexes.get(log) or index, index.size)
+            index = self._indexes.setdefault(log, index)  # Another request may have been faster.
+            index.newest_stored = hints[-1] if hints else None
+            self._added += _ENTRY * is_first
+            self._add(index, [hint for hint in hints if hint.at >= oldest])
         return index
+
+    def _add(self, index: _Index, hints: Iterable[RunHint]) -> None:
+        for hint in hints:
+            self._added += index.add(hint)
+        if self._added > _CAPACITY / 4:
+            self._added = 0
+            self._make_room()
+
+    def _make_room(self) -> None:
+        """The oldest hints go. A whole index that went would be read again at its next use."""
+        held = [(hint, index) for index in self._indexes.values() for hint in index.latest.values()]
+        size = 0
+        for hint, index in sorted(held, key=lambda pair: -pair[0].at):
+            if (size := size + _size(hint)) > _CAPACITY:
+                index.remove(hint)
+                self._forgotten_before = max(self._forgotten_before, hint.at)
+        self._indexes = {log: index for log, index in self._indexes.items() if index.latest}
 
 
 def _harmless(call_id: str) -> str:
@@ -137,7 +156,7 @@ def _harmless(call_id: str) -> str:
 
 
 def _size(hint: RunHint) -> int:
-    return 600 + sum(map(len, hint.openings))
+    return _ENTRY + sum(map(len, hint.openings))
 
 
 def _words(hint: RunHint) -> set[str]:

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from leadrope.proxy.state import linking
 from tests.support.agent import Agent
 from tests.support.model import Say, calling
 
@@ -39,6 +40,22 @@ async def test_two_runs_of_one_task_stay_apart(proxy):
         await agent.ask(Say("The revenue was 48,200 EUR, says the report."))
         assert run_of(agent) == runs[-1]
     assert runs[0] != runs[1]
+
+
+async def test_more_callers_than_fit_in_memory_cost_no_reading_and_keep_their_latest_links(
+    proxy, monkeypatch
+):
+    monkeypatch.setattr(linking, "_CAPACITY", 20_000)
+    store, read = proxy.server.services.store, []
+    tail = store.tail
+    monkeypatch.setattr(store, "tail", lambda log, *a, **k: read.append(log) or tail(log, *a, **k))
+    callers = [{"headers": {"Authorization": f"Bearer sk-{n}"}} for n in range(6)]
+    for turn in range(20):
+        for caller in callers:
+            manager = await delegating(proxy, f"{AUDIT} It is case {turn}a.", f"{turn}", **caller)
+    auditor = await opened(proxy, f"{AUDIT} It is case 19a.", role="auditor", **callers[-1])
+    assert run_of(auditor) == run_of(manager)
+    assert sum(log.startswith("hints:") for log in read) == len(callers)
 
 
 async def test_concurrent_runs_of_one_task_stay_apart(proxy, model):
