@@ -96,8 +96,9 @@ class Selection:
         self._case = case
         self.shown = decision.text or case.step.observation.text
         self._is_original = decision.text is None
-        self._head, payload, self._tail = frameworks.unwrap(self.shown)
-        self._lines = payload.split("\n")
+        self._head, payload, tail = frameworks.unwrap(self.shown)
+        body = payload.removesuffix("\n")  # The end of the last line starts no other.
+        self._lines, self._tail = body.split("\n"), payload[len(body) :] + tail
         searched = enumerate(self._lines if decision.kind == "search_results" else ())
         self._hits = {at: hit for at, line in searched if (hit := _HIT.match(line))}
 

@@ -97,6 +97,8 @@ def savings(modes: Mapping[str, Figures]) -> Iterator[str]:
         )
         if mode == "active":
             yield f"Saved {share}{_worth(own)}."
+            if spent := own["overhead"]:
+                yield f"That is after {spent:,} tokens for the supervisor and for hidden rounds."
             continue
         calls = counted(own["calls"], "call")
         line = f"{calls} went out unchanged ({mode}). Shortening would save {share}"

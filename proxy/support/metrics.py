@@ -18,6 +18,7 @@ from prometheus_client import (
 
 from leadrope.policies.purify.check import Untrue
 
+from .cache import Cache
 from .errors import Explained, StoreError
 from .logs import log
 
@@ -29,6 +30,7 @@ _INTERVENTIONS = {
 _STATUSES = ("2xx", "3xx", "4xx", "5xx", "aborted")
 _BYPASSES = ("other_route", "opted_out", "unparseable", "too_large", "websocket", "failure")
 _PARTS = ("policy", "purifier", "untrue_rewrite", "store", "supervisor", "pipeline", "upstream")
+_CAUSE = 20  # characters that tell one kind of failure from another
 _LATENCIES = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 20, 60)
 
 
@@ -61,7 +63,7 @@ class Metrics:
             buckets=_LATENCIES,
             registry=self.registry,
         )
-        self._logged: dict[str, float] = {}
+        self._logged: Cache[tuple[str, str], float] = Cache(1 << 16)
 
     def contain(self, part: str) -> AbstractContextManager[None, bool]:
         """Fail open: the one place where an unexpected error is counted and passed over."""
@@ -71,9 +73,10 @@ class Metrics:
         part = "store" if isinstance(error, StoreError) else part
         part = "untrue_rewrite" if isinstance(error, Untrue) else part
         self.failures.labels(part).inc()
-        if time.monotonic() >= self._logged.get(part, 0):
-            self._logged[part] = time.monotonic() + 5  # an outage must not flood the log
-            log.warning("%s failure: %s", part, _describe(error))
+        cause = _describe(error)
+        if time.monotonic() >= (self._logged.get(kind := (part, cause[:_CAUSE])) or 0):
+            self._logged.put(kind, time.monotonic() + 5)  # an outage must not flood the log
+            log.warning("%s failure: %s", part, cause)
 
     def counter(self, name: str, meaning: str, **labels: Iterable[str]) -> Counter:
         if (counter := self._counters.get(name)) is None:

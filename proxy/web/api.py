@@ -31,7 +31,7 @@ _NO_CREDENTIALS = Credentials(frozenset(), frozenset(), "")
 _UNKNOWN_RUN = 404, "unknown_run", "This credential has no run with that id."
 _RADIO_OFF = (
     "The radio is off for this run. Start Leadrope with --radio, set radio for the run's team, "
-    "or send X-Leadrope-Radio: on."
+    "or send X-Leadrope-Radio: on. A run has a team only once it has called a model."
 )
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]

@@ -84,6 +84,13 @@ async def test_whatever_is_chosen_the_markers_name_exactly_what_is_missing(super
         assert refilled(shown, text) == text
 
 
+async def test_a_marker_names_no_line_after_the_last(supervised, judge):
+    judge.default = Say("none")
+    shown = await fetched(await supervised(), f"{essay()} {essay(lines=2).replace(chr(10), ' ')}\n")
+    assert GAP.search(shown).group(1, 2) == ("27", "81")
+    assert shown.endswith("]\n")
+
+
 async def test_lines_of_a_page_that_the_rules_rewrote_are_counted_and_not_numbered(
     supervised, judge
 ):
