@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -124,7 +124,7 @@ class Request(Struct, frozen=True, dict=True):
         """The key of its run in the store."""
         return keys.run(self.record.run, self.caller.owner)
 
-    @property
+    @cached_property
     def task_notes(self) -> tuple[str, ...]:
         return self.record.task_notes if self.record.form < Form.OWN else ()
 
@@ -151,11 +151,11 @@ class Request(Struct, frozen=True, dict=True):
         turns = self.conversation.turns.values() if self.record.form < Form.TOOLLESS else ()
         return sum(each.hidden_rounds.tokens for each in turns if each.hidden_rounds)
 
-    @property
+    @cached_property
     def added_tools(self) -> list[Tool]:
         return [tool for tool in self.record.tools if tool.name in self.hidden]
 
-    @property
+    @cached_property
     def added_tokens(self) -> int:
         """What Leadrope adds to the prompt, apart from the notes on its steps."""
         specs = [*map(self.prompt.dialect.write_tool, self.added_tools)]
@@ -236,13 +236,17 @@ class Heard(NamedTuple):
     refusal: str | None = None  # the start of an error that the client has not been shown
 
 
-class Round(Struct, frozen=True):
+class Round(Struct, frozen=True, dict=True):
     """One reply of the upstream."""
 
     reply: Json
-    usage: Usage
-    answers: tuple[Answer, ...]  # to its hidden calls
-    continues: bool  # they were its only calls, so the model goes on
+    read_usage: Callable[[], Usage]  # The client seldom needs to wait for that.
+    answers: tuple[Answer, ...] = ()  # to its hidden calls
+    continues: bool = False  # they were its only calls, so the model goes on
+
+    @cached_property
+    def usage(self) -> Usage:
+        return self.read_usage()
 
 
 class Reply(Struct, frozen=True, dict=True):

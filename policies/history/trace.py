@@ -83,6 +83,10 @@ class Trace:
     def task(self) -> str:
         return _spoken(self.opening)
 
+    @cached_property
+    def task_digest(self) -> str:
+        return digest(self.task)
+
     @property
     def team_task(self) -> str:
         """The task without the words of named peers, in a conversation that opens with some."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -58,7 +59,8 @@ class Rounds:
             if hidden_as(call.name, hidden)
         ]
         continues = 0 < len(answers) == len(calls) and not prompt.dialect.was_stopped(said)
-        latest = Round(said, prompt.usage(said, headers, self._prices), tuple(answers), continues)
+        usage = partial(prompt.usage, said, headers, self._prices)
+        latest = Round(said, usage, tuple(answers), continues)
         reply = replace(reply, rounds=(*reply.rounds, latest))
         if continues:
             histories.keep_answers(self._store, reply)
@@ -137,8 +139,8 @@ class Rounds:
 
 
 def with_unfinished(reply: Reply, said: Json, headers: Mapping[str, str], prices: Prices) -> Reply:
-    usage = reply.plan.request.prompt.usage(said, headers, prices)
-    return replace(reply, rounds=(*reply.rounds, Round(said, usage, (), continues=False)))
+    usage = partial(reply.plan.request.prompt.usage, said, headers, prices)
+    return replace(reply, rounds=(*reply.rounds, Round(said, usage)))
 
 
 def visible(reply: Reply) -> Json | None:

@@ -37,7 +37,7 @@ class Conversations:
     ) -> Conversation:
         """`tools` are added, now and in every later request, unless that was settled before."""
         key, known, latest = await self._find(caller, trace)
-        task, session = digest(trace.task), session_of(caller.headers, trace)
+        task, session = trace.task_digest, session_of(caller.headers, trace)
         offer = tuple(tools) if trace.last_signed < 0 else ()  # they would void the thinking
         agent = caller.agent or _unnamed(caller, trace)
         if latest is None:

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from leadrope.policies.history.messages import digest
 from leadrope.policies.history.trace import Trace, Turn
 
 from ..store import keys
@@ -27,7 +26,7 @@ class Found(NamedTuple):
 
 
 async def find(store: CachedStore, caller: Caller, trace: Trace) -> Found:
-    key = keys.conversation(caller.scope, caller.run, caller.agent, digest(trace.task))
+    key = keys.conversation(caller.scope, caller.run, caller.agent, trace.task_digest)
     if trace.is_opening:
         return Found(key, {}, None)
     known = await turns.find(store, key, trace)
@@ -56,7 +55,7 @@ async def resumed(store: CachedStore, caller: Caller, trace: Trace) -> Found | N
 
 def resumption_key(caller: Caller, trace: Trace, turn: Turn) -> str:
     # A call's id is unique, but the same words may answer many tasks.
-    task = "" if any(call.id for call in turn.calls) else digest(trace.task)
+    task = "" if any(call.id for call in turn.calls) else trace.task_digest
     return keys.resumption(caller.scope, caller.agent, task, turn.key)
 
 

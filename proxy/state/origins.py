@@ -14,7 +14,6 @@ from itertools import islice
 from msgspec import Raw
 from msgspec.structs import replace
 
-from leadrope.policies.history.messages import digest
 from leadrope.policies.history.trace import Trace, Turn
 
 from ..store import keys
@@ -37,7 +36,7 @@ async def of_history(
     if not trace.turns:  # a new conversation of a run that has been renewed stays in that run
         renewed = caller.run and await store.one(keys.renewal(caller.scope, caller.run), str)
         return replace(caller, scope=renewed) if renewed else caller
-    task = digest(trace.task)
+    task = trace.task_digest
     telling = (t for t in reversed(trace.turns) if t.calls or t.signature or t.reasoning)
     receipts = (_receipt(t, items[t.first : t.last + 1]) for t in islice(telling, _LATEST_TURNS))
     names = [keys.origin(caller.run, caller.agent, task, each) for each in receipts if each]
