@@ -59,9 +59,9 @@ def count(text: str) -> int:
 
 
 def saving(before: str, after: str) -> int:
-    """Tokens that a rewrite removes. A call too close for sampling is counted in full."""
+    """Tokens that a rewrite removes. Where a sample shows little or no gain, all is counted."""
     estimate = count(before) - count(after)
-    close = abs(estimate) < count(before) * 0.06 and _EXACT < len(before) < 200_000
+    close = estimate < count(before) * 0.06 and _EXACT < len(before) < 200_000
     return exact(before) - exact(after) if close else estimate
 
 
