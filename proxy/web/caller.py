@@ -65,6 +65,8 @@ def identify(request: web.Request, settings: Settings) -> Caller:
     path = whole[end:] or "/"
     if not path.startswith("/") or _DOT_SEGMENT.search(path):
         raise Refusal(400, "bad_path", "The path must start with / and hold no . or .. segment.")
+    if path.startswith("/_leadrope/"):  # It may bring the admin token, which must not go upstream.
+        raise Refusal(400, "bad_path", "Leadrope's own routes take no prefix such as /team/NAME.")
     run = headers.get("X-Leadrope-Run") or unquote(named.get("run", ""))
     agent = headers.get("X-Leadrope-Agent") or unquote(named.get("agent", ""))
     if not (run.isascii() and (run + agent).isprintable() and max(len(run), len(agent)) <= 128):

@@ -141,3 +141,10 @@ async def test_a_download_that_breaks_is_an_error_and_one_that_is_left_stops(pro
         async with proxy.session.get(proxy.url + "/v1/files/1/content") as reply:
             await reply.content.readany()
         await hang.left.wait()
+
+
+@pytest.mark.parametrize("prefix", ["/team/ops", "/run/r/agent/a"])
+async def test_an_own_route_under_a_prefix_is_not_forwarded(proxy, model, prefix):
+    reply = await proxy.get(f"{prefix}/_leadrope/runs/r")
+    assert (reply.status, reply.json["error"]["code"]) == (400, "bad_path")
+    assert model.requests == []
