@@ -170,25 +170,17 @@ def _openings(said: Sequence[Output], request: Request, delegating: bool) -> Ite
     if not said:
         return
     trace = request.trace
+    task, instructions = _flat(trace.task, _SEARCHED), _flat(trace.instructions, _SEARCHED)
     for output in said:
-        whole, masked = _flat(output.text, _QUOTED), request.masked(output.text[:_QUOTED])
-        pieces = [whole] if MASK not in masked else _flat(masked, 2 * _QUOTED).split(MASK)
-        handed_on = delegating and len(whole) >= min(_SENTENCE, len(_flat(trace.task)) / 2)
+        whole = _flat(output.text, _QUOTED)
+        pieces = _flat(request.masked(output.text[:_QUOTED]), 2 * _QUOTED).split(MASK)
+        handed_on = delegating and len(whole) >= min(_SENTENCE, len(task) / 2)
         for opening in (whole, *sorted(outputs.leads(output))):
-            is_news = (handed_on and opening == whole) or not _quotes(trace.task, opening)
+            is_news = opening not in task or (handed_on and opening == whole)
             if not any(opening in piece for piece in pieces):  # it may hold a secret
                 opening = max(request.masked(opening).split(MASK), key=len)
-            if (
-                len(opening) >= outputs.SHORTEST
-                and is_news
-                and not _quotes(trace.instructions, opening)
-            ):
+            if len(opening) >= outputs.SHORTEST and is_news and opening not in instructions:
                 yield opening
-
-
-def _quotes(text: str, opening: str) -> bool:
-    """Whatever its spacing. Most texts lack one of the words, and need not be taken apart."""
-    return all(map(text.__contains__, opening.split(" ", 8)[:8])) and opening in _flat(text)
 
 
 def _matches(
@@ -223,5 +215,5 @@ def _strongest(matches: list[_Match]) -> list[_Match]:
     return [match for match in rivals if match.quoted in fullest]
 
 
-def _flat(text: str, limit: int = _SEARCHED) -> str:
+def _flat(text: str, limit: int) -> str:
     return " ".join(text[:limit].split())
