@@ -53,6 +53,7 @@ class Handoffs:
     def __init__(self, store: CachedStore) -> None:
         self._store = store
         self._received: WeakKeyDictionary[Prompt, list[Handoff]] = WeakKeyDictionary()
+        self._auditing: WeakKeyDictionary[Prompt, asyncio.Lock] = WeakKeyDictionary()
         self._lone: Cache[str, Reply] = Cache(16 << 20)  # by the log that it would be written to
         self._logs: Cache[str, list[Statement]] = Cache(128 << 20)  # as far as they were read
         self._writing: dict[asyncio.Task[None], str] = {}  # with its run
@@ -71,19 +72,10 @@ class Handoffs:
 
     async def received(self, request: Request) -> list[Handoff]:
         """What this request has newly received from others. It is worked out once."""
-        if request.prompt not in self._received:
-            found: list[Handoff]
-            try:
-                await self._finish_writing(request)
-                receipts = await self._from_others(request) + await self._from_itself(request)
-                found = (
-                    await _off_loop(request, list, _handoffs(request, receipts)) if receipts else []
-                )
-            except StoreError:  # which the store has counted
-                found = [not_checked(request, "the store failed")]
-            except _Unchecked as reason:
-                found = [not_checked(request, str(reason))]
-            self._received[request.prompt] = found
+        # The steps of one turn may ask at the same time.
+        async with self._auditing.setdefault(request.prompt, asyncio.Lock()):
+            if request.prompt not in self._received:
+                self._received[request.prompt] = await self._audit(request)
         return self._received[request.prompt]
 
     async def missing(self, request: Request, step: str) -> list[Handoff]:
@@ -100,6 +92,16 @@ class Handoffs:
             return [each for each in losses if not history.holds(each.comparison.lost)]
 
         return await _off_loop(request, absent) if losses else []
+
+    async def _audit(self, request: Request) -> list[Handoff]:
+        try:
+            await self._finish_writing(request)
+            receipts = await self._from_others(request) + await self._from_itself(request)
+            return await _off_loop(request, list, _handoffs(request, receipts)) if receipts else []
+        except StoreError:  # which the store has counted
+            return [not_checked(request, "the store failed")]
+        except _Unchecked as reason:
+            return [not_checked(request, str(reason))]
 
     def _write(self, reply: Reply) -> None:
         def append(entries: Iterable[tuple[str, AgentOutput]]) -> None:

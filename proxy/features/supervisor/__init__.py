@@ -52,7 +52,6 @@ class Supervisor(Feature):
         self._settings, self._store = services.settings, services.store
         self._endpoint, self._mcp, self._meter = endpoint, mcp, meter
         self._session: Session | None = None
-        self._auditing = asyncio.Lock()  # Steps are refined at once, but one audit serves them all.
 
     async def refine(self, request: Request, draft: Draft) -> Decision:
         case, findings, _, decision = draft
@@ -60,8 +59,7 @@ class Supervisor(Feature):
             return decision
         self._store.append(request.log("originals"), _original(request, case.step))
         self._session = session = self._session or Session(self._endpoint, request, self._meter)
-        async with self._auditing:
-            received = await self._services.handoffs.received(request)
+        received = await self._services.handoffs.received(request)
         is_report = Finding("report") in findings or any(r.step == case.step.key for r in received)
         if selection.applies(case, decision, is_report):
             with self._contained():
