@@ -40,7 +40,7 @@ def start(command: list[str], environment: dict[str, str]) -> asyncio.Future[int
     except OSError as error:
         code = 127 if isinstance(error, FileNotFoundError) else 126
         raise CannotRun(f"cannot run {command[0]}: {error.strerror}", code) from None
-    return loop.run_in_executor(None, _wait, child)
+    return loop.create_task(_wait(child))
 
 
 def end_like(status: int) -> int:
@@ -51,16 +51,28 @@ def end_like(status: int) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _wait(child: subprocess.Popen[bytes]) -> int:
+async def _wait(child: subprocess.Popen[bytes]) -> int:
     if sys.platform == "win32":
-        return child.wait()
-    while os.WIFSTOPPED(status := os.waitpid(child.pid, os.WUNTRACED)[1]):
-        if os.WSTOPSIG(status) == signal.SIGTSTP or _in_the_foreground():
-            # The shell sees only us, and takes the terminal back once we have stopped too.
-            signal.raise_signal(signal.SIGSTOP)
-            os.kill(child.pid, signal.SIGCONT)
-    child.returncode = os.waitstatus_to_exitcode(status)
+        return await asyncio.to_thread(child.wait)
+    pauses = os.WUNTRACED | os.WCONTINUED
+    while child.returncode is None:
+        _, status = await asyncio.to_thread(os.waitpid, child.pid, pauses)
+        # A child that stops its whole group stops us too, and the shell may have resumed both
+        # by now. So we ask again, in the main thread, which cannot run past such a stop.
+        while os.WIFSTOPPED(status) and (news := os.waitpid(child.pid, pauses | os.WNOHANG))[0]:
+            status = news[1]
+        if os.WIFEXITED(status) or os.WIFSIGNALED(status):
+            child.returncode = os.waitstatus_to_exitcode(status)
+        elif os.WIFSTOPPED(status):
+            _stop_with(child, os.WSTOPSIG(status))
     return child.returncode
+
+
+def _stop_with(child: subprocess.Popen[bytes], cause: int) -> None:
+    """The shell sees only us, and takes the terminal back once we have stopped too."""
+    if cause == signal.SIGTSTP or _in_the_foreground():
+        signal.raise_signal(signal.SIGSTOP)
+        os.kill(child.pid, signal.SIGCONT)
 
 
 def _signals_to_pass_on() -> list[signal.Signals]:
@@ -73,7 +85,8 @@ def _pass_on(number: signal.Signals, child: subprocess.Popen[bytes]) -> None:
     # A terminal sends Ctrl-C to the child as well, and a second would cut its clean-up short.
     has_it = number.name in _FROM_THE_KEYBOARD and _in_the_foreground()
     if child.returncode is None and not has_it:
-        os.kill(child.pid, number)
+        with contextlib.suppress(ProcessLookupError):  # it ended a moment ago
+            os.kill(child.pid, number)
 
 
 def _in_the_foreground() -> bool:

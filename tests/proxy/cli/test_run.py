@@ -136,6 +136,16 @@ async def test_a_command_is_suspended_and_brought_back(in_a_shell, code, keys):
     assert press("more\n", until="got more|Stopped") == "got more"
 
 
+async def test_a_command_that_stops_its_whole_group_needs_one_fg_each_time(in_a_shell):
+    """Leadrope is stopped with it, and may read of that stop only after `fg`."""
+    code = "print('ready')\nwhile True: os.kill(0, signal.SIGSTOP); print('got', input())"
+    press = in_a_shell("{agent}", code)
+    for _ in range(50):
+        press("", until=r"Stopped.*agent\.py")
+        press("fg\n", until=r"agent\.py")
+        assert press("more\n", until="got more|Stopped") == "got more"
+
+
 async def test_a_command_that_is_not_found_gets_one_line(leadrope, model, state):
     done = await leadrope("run", "--upstream", model.url, "--state", state, "--", "no-such-agent")
     assert (done.code, done.cause) == (127, "leadrope: no-such-agent: command not found")
