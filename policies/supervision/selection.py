@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ..purify import SIGNATURE, Context
 from ..purify.base import marker
 from ..purify.files import is_file_view
 from ..rules import answers
+from .outline import headings_of
 from .quoting import data, ends
 
 KIND = "supervisor"  # of a `Decision` whose lines it chose
@@ -38,10 +39,10 @@ _VITAL = re.compile(
     r"(?i)\b(?:\w*error|\w*exception|fail(?:ed|ure)?|fatal|warning|totals?|exit code"
     r"|answer|conclusion|verdict|short version)\W{0,3}:"
 )
-# A Markdown heading, a page's title or address, an introduction, or a dividing line.
-_HEADING = re.compile(
-    r"#{1,6} |(?:\d{1,3}\. |\[).*https?://|(?i:title|url|link|address): |\S.*:$|[=*_-]{3,}$"
-)
+_LONG_LINE, _SHORTEST_PIECE = 1_000, 200  # characters
+_SENTENCE_END = re.compile(r"(?<=[.!?।؟]) +(?=\S)|(?<=[。！？])(?=\w)")
+# What parts fields or cells. Were it cut out of a line, a value would seem to be another's.
+_STRUCTURE = re.compile(r"""[{}|\t<>]|["'][,:;] ?["'\d\[]|,["']\w""")
 # A label and its address. The label and the host say enough to judge the link by.
 _LINK = re.compile(
     r"([^\W\d]{2}[^\n:]{0,40}?[( ])https?://(?:www\.)?([\w.-]++)(?:[^\s()\[\]]|\(\w*\))*+"
@@ -89,8 +90,26 @@ def _searches_source(call: Call | None) -> bool:
     )
 
 
+class _Piece(NamedTuple):
+    """A line or, since a page may come as one long line, some of its sentences."""
+
+    line: int
+    text: str
+    end: str  # the line feed or the spaces before the next piece
+
+
+def _pieces(lines: Sequence[str]) -> Iterator[_Piece]:
+    for at, line in enumerate(lines):
+        start = 0
+        is_divisible = len(line) > _LONG_LINE and SIGNATURE not in line
+        while is_divisible and (gap := _SENTENCE_END.search(line, start + _SHORTEST_PIECE)):
+            yield _Piece(at, line[start : gap.start()], gap[0])
+            start = gap.end()
+        yield _Piece(at, line[start:], "\n" if at < len(lines) - 1 else "")
+
+
 class Selection:
-    """The lines of a result as the rules left it. They are numbered from 1 for the model."""
+    """A result as the rules left it, in pieces. The model sees those as lines, numbered from 1."""
 
     def __init__(self, case: Case, decision: Decision) -> None:
         self._case = case
@@ -99,17 +118,18 @@ class Selection:
         self._head, payload, tail = frameworks.unwrap(self.shown)
         body = payload.removesuffix("\n")  # The end of the last line starts no other.
         self._lines, self._tail = body.split("\n"), payload[len(body) :] + tail
+        self._pieces = list(_pieces(self._lines))
         searched = enumerate(self._lines if decision.kind == "search_results" else ())
         self._hits = {at: hit for at, line in searched if (hit := _HIT.match(line))}
 
     def parts(self) -> Iterator[range]:
-        """Runs of lines of about equal length, each short enough for one question."""
-        whole = sum(len(line) + 1 for line in self._lines)
+        """Runs of pieces of about equal length, each short enough for one question."""
+        whole = sum(len(piece.text) + 1 for piece in self._pieces)
         share = whole / (1 + whole // _PART)
         start = size = 0
-        for end, line in enumerate(self._lines, 1):
-            size += len(line) + 1
-            if size > share or end == len(self._lines):
+        for end, piece in enumerate(self._pieces, 1):
+            size += len(piece.text) + 1
+            if size > share or end == len(self._pieces):
                 yield range(start, end)
                 start, size = end, 0
 
@@ -121,29 +141,52 @@ class Selection:
         if step.call and step.call.arguments[-40:] not in said:  # some agents call in prose
             said += f"\n{step.call.name} {ends(step.call.arguments, 400)}"
         task = "\n".join(ends(each, 600) for each in (trace.task, *asked))
-        lines = (f"{at + 1} {self._lines[at]}" for at in part if self._lines[at].strip())
+        lines = (f"{at + 1} {text}" for at in part if (text := self._pieces[at].text).strip())
         result = _LINK.sub(r"\1\2", data(*lines))
         return f"Task: {task}\nThe agent's latest step:\n{data(said)}\nResult:\n{result}"
 
     def keeping(self, chosen: set[int]) -> str:
-        """The chosen lines and those that always stay, with a marker in each gap."""
-        kept = chosen | self._vital()
-        kept |= set(self._headings_of(kept))
-        for at in reversed(range(len(self._lines))):
-            if at in kept:
-                kept.update(self._referred_to_by(at))
-        kept |= set(self._headings_of(kept))
+        """The chosen pieces and those that always stay, with a marker in each gap."""
+        kept = self._with_context(chosen | self._vital())
         context = Context(ref=self._case.step.ref, recallable=self._case.recallable)
         shown: list[str] = []
         way_back = context.way_back  # spelled out once, as in a folded log
-        for stays, run in groupby(range(len(self._lines)), kept.__contains__):
-            numbers = list(run)
-            lines = [self._lines[at] for at in numbers]
-            if not stays and sum(map(len, lines)) >= _SHORTEST_CUT:
-                lines = [marker(f"{self._named(numbers)} omitted; {way_back}")]
+        for stays, run in groupby(range(len(self._pieces)), kept.__contains__):
+            pieces = [self._pieces[at] for at in run]
+            if stays or sum(len(piece.text) for piece in pieces) < _SHORTEST_CUT:
+                shown += [piece.text + piece.end for piece in pieces]
+            else:
+                shown += [marker(f"{self._named(pieces)} omitted; {way_back}"), pieces[-1].end]
                 way_back = f"ref={context.ref}"
-            shown += lines
-        return self._head + "\n".join(shown) + self._tail
+        return self._head + "".join(shown) + self._tail
+
+    def _vital(self) -> set[int]:
+        """The ends, labelled outcomes, and what holds a long line's fields apart."""
+        starts = accumulate((len(piece.text) for piece in self._pieces[:-1]), initial=0)
+        vital = {at for at, start in enumerate(starts) if start < _OPENING}
+        filled = [(at, piece) for at, piece in enumerate(self._pieces) if piece.text.strip()]
+        vital.update(at for at, piece in filled[-1:] if len(piece.text) < _LONGEST_FOOTER)
+        for at, (line, text, _) in filled:
+            is_partial = text != self._lines[line]
+            if _VITAL.search(text, 0, 80) or (is_partial and _STRUCTURE.search(text)):
+                vital.add(at)
+        return vital
+
+    def _with_context(self, kept: set[int]) -> set[int]:
+        """With the rules' markers and the lines that they speak of, and all their headings."""
+        marked = [at for at, line in enumerate(self._lines) if SIGNATURE in line]
+        whole = {at + offset for at in marked for offset in (-1, 0, 1)}
+        in_view = whole | {self._pieces[at].line for at in kept}
+        in_view |= headings_of(in_view, self._lines, self._hits)
+        for at in reversed(range(len(self._lines))):
+            if at in in_view:
+                whole.update(targets := self._referred_to_by(at))
+                in_view.update(targets)
+        in_view |= headings_of(in_view, self._lines, self._hits)
+        # Of a long line, its beginning says what the rest is about.
+        beginnings = {piece.line: at for at, piece in reversed(list(enumerate(self._pieces)))}
+        kept = kept | {at for line, at in beginnings.items() if line in in_view}
+        return kept | {at for at, piece in enumerate(self._pieces) if piece.line in whole}
 
     def _referred_to_by(self, at: int) -> list[int]:
         """The earlier lines without which a reference that the rules wrote would be false."""
@@ -156,42 +199,17 @@ class Selection:
         # A line that names the source may stand between a hit's title and its text.
         return [before, before + 1, before + 2] if "and text" in hit["back"] else [before]
 
-    def _named(self, gap: list[int]) -> str:
+    def _named(self, gap: Sequence[_Piece]) -> str:
         """Recall numbers the original's lines, so those of a rewrite can only be counted."""
+        first, last = gap[0].line, gap[-1].line
+        text = "".join(piece.text + piece.end for piece in gap).removesuffix(gap[-1].end)
+        is_partial = text != "\n".join(self._lines[first : last + 1])
+        amount = f"{len(text):,} characters"
         if not self._is_original:
-            return f"{len(gap)} line{'s' * (len(gap) > 1)}"
-        first = self._head.count("\n") + 1
-        return f"lines {first + gap[0]}-{first + gap[-1]}"
-
-    def _vital(self) -> set[int]:
-        """The ends, labelled outcomes, and the rules' markers with the lines that they speak of."""
-        filled = [at for at, line in enumerate(self._lines) if line.strip()]
-        starts = accumulate(map(len, self._lines), initial=0)
-        vital = {at for at, start in enumerate(starts) if start < _OPENING}
-        vital.update(at for at in filled[-1:] if len(self._lines[at]) < _LONGEST_FOOTER)
-        for at in filled:
-            if SIGNATURE in self._lines[at]:
-                vital |= {at - 1, at, at + 1}
-            elif _VITAL.search(self._lines[at], 0, 80):
-                vital.add(at)
-        return vital
-
-    def _headings_of(self, kept: set[int]) -> Iterator[int]:
-        """What each kept line stands under: a heading or a table's, and lines less indented."""
-        heading: list[int] = []
-        parents: list[tuple[int, int]] = []  # the indentation and index of each
-        for at, line in enumerate(self._lines):
-            if not line.strip():
-                continue
-            indent = len(line) - len(line.lstrip())
-            while parents and parents[-1][0] >= indent:
-                parents.pop()
-            opens_table = "|" in line and "|" not in self._lines[at - 1]
-            if _HEADING.match(line) or at in self._hits or opens_table:
-                heading = [*heading[-2:], at] if heading[-1:] == [at - 1] else [at]
-            if at in kept:
-                yield from (*heading, *(index for _, index in parents))
-            parents.append((indent, at))
+            return amount if is_partial else f"{last - first + 1} line{'s' * (last > first)}"
+        offset = self._head.count("\n") + 1
+        place = f"lines {offset + first}-{offset + last}"
+        return f"{amount} of {place}" if is_partial else place
 
 
 def chosen_in(answer: str, part: range) -> set[int] | None:

@@ -1,6 +1,7 @@
 """The supervisor chooses lines of a long result, and the agent sees them word for word."""
 
 import asyncio
+import json
 import random
 import re
 
@@ -123,6 +124,48 @@ async def test_some_lines_stay_although_they_were_not_chosen(supervised, judge, 
     assert lines[-1] in shown
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("outer", "inner"),
+    [
+        (["## 2023"], "### Revenue"),
+        (["", "2023", "----"], "Revenue:"),
+        (["=======", "Results for 2023:"], "## Revenue"),
+    ],
+    ids=["Markdown", "underlined", "divided"],
+)
+async def test_a_line_keeps_its_outer_headings_too(supervised, judge, outer, inner, newline):
+    """Or it would seem to stand under the last one in view, here that of 2022."""
+    judge.default = keeping("48,200")
+    earlier = [line.replace("2023", "2022") for line in outer]
+    body = among_filler(*outer, *FILLER[:5], inner, *FILLER[:5], "It was 48,200.")
+    text = "\n".join(["Report", *earlier, body]).replace("\n", newline)
+    shown = await fetched(await supervised(), text)
+    assert re.search(r"(?s)2022.*omitted.*2023.*omitted.*Revenue.*omitted.*48,200", shown)
+
+
+@pytest.mark.parametrize(("stop", "space"), [(".", " "), ("。", ""), ("।", " ")])
+async def test_a_page_on_one_line_is_chosen_from_by_its_sentences(supervised, judge, stop, space):
+    judge.default = keeping("48,200")
+    text = among_filler("It was 48,200.").replace(".", stop).replace("\n", space)
+    shown = await fetched(await supervised(), text)
+    assert f"It was 48,200{stop}" in shown
+    assert len(shown) < len(text) / 2
+    # Each marker stands for exactly as many characters as it says.
+    pieces = re.split(r"\[leadrope: ([\d,]+) characters of lines 1-1 omitted; [^\]]*\]", shown)
+    sizes = [f".{{{size.replace(',', '')}}}" for size in pieces[1::2]]
+    pattern = "".join(re.escape(a) + b for a, b in zip(pieces[::2], [*sizes, ""], strict=True))
+    assert re.fullmatch(pattern, text)
+
+
+async def test_no_field_is_cut_out_of_a_long_line(supervised, judge):
+    judge.default = Say("none")
+    record = {"first": " ".join(FILLER), "price": 5, "second": [" ".join(FILLER[:20]), "Yes."]}
+    shown = json.loads(await fetched(await supervised(cut_above=100_000), json.dumps(record)))
+    assert "characters omitted" in shown["first"]
+    assert (shown.keys(), shown["price"], shown["second"][1]) == (record.keys(), 5, "Yes.")
+
+
 async def test_a_cell_that_spans_rows_keeps_the_row_that_it_refers_to(supervised, judge):
     judge.default = keeping("48,200")
     others = [f"2023 | {line}" for line in FILLER[:5]]
@@ -228,9 +271,9 @@ async def test_parts_asked_at_once_share_the_budget(supervised, judge):
         ("bash", {"command": "grep -A 80 Harbor models.py"}, essay()),
         ("bash", {"command": "python3 report.py"}, essay()),
         ("fetch", {"url": "a"}, essay()[:3_000]),
-        ("fetch", {"url": "a"}, essay().replace("\n", " ")),
+        ("fetch", {"url": "a"}, essay().replace("\n", " ").replace(".", "")),
     ],
-    ids=["a file", "lines of files", "an excerpt", "printed data", "a short text", "one line"],
+    ids=["a file", "lines of files", "an excerpt", "printed data", "a short text", "no breaks"],
 )
 async def test_some_results_are_not_asked_about(supervised, judge, tool, arguments, text):
     agent = Agent(await supervised(cut_above=10_000))
