@@ -16,11 +16,10 @@ from .dialects import Outgoing
 from .settings import Settings
 from .state.handoffs import Handoffs
 from .store.cached import CachedStore
-from .store.records import Exchange
+from .store.records import Exchange, SideCharge
 from .support import tokens
 from .support.metrics import Metrics
 from .support.prices import Prices
-from .support.usage import Usage
 from .values import Decisions, Outcome, Plan, Reply, Request, Retirement
 
 
@@ -40,17 +39,13 @@ class Services:
 class Meter:
     """A feature's only way into the accounts of its request. `Exchange` explains the marks."""
 
-    spent: list[tuple[str, Usage]] = field(default_factory=list)
+    spent: list[SideCharge] = field(default_factory=list)  # the supervisor's calls, not yet priced
     marked_for: int = 0
     client_marked: int = 0  # tokens under the client's own cache markers, by our count
     stuck: bool = False
     over_budget: bool = False
     warned: bool = False
     unbudgeted: bool = False
-
-    def spend(self, model: str, usage: Usage) -> None:
-        """Charge a call to the supervisor model against the saving."""
-        self.spent.append((model, usage))
 
 
 class Note(NamedTuple):

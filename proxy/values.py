@@ -105,6 +105,11 @@ class Request(Struct, frozen=True, dict=True):
         return self.conversation.record.mode == "active"
 
     @property
+    def upstream_name(self) -> str:
+        """As the ledger has it."""
+        return self.caller.upstream or self.upstream.host
+
+    @property
     def amendable(self) -> bool:
         return self.active and self.record.form in (Form.FULL, Form.TOOLLESS)
 

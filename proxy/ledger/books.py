@@ -68,7 +68,9 @@ ALL_TIME = Period()
 
 
 def enter(adder: Adder, call: Exchange) -> None:
-    add(adder, keys_of(call), Totals.of(call), _states(call))
+    add(adder, keys := keys_of(call), Totals.of(call), _states(call))
+    for model, upstream, amounts in totals.transfers(call):
+        add(adder, keys | {"model": model, "upstream": upstream}, amounts)
 
 
 def enter_handoff(adder: Adder, call: Exchange, handoff: Handoff) -> None:
@@ -169,12 +171,12 @@ def total(found: Iterable[Row]) -> Totals:
 
 
 def grouped(found: Iterable[Row], key: str) -> dict[str, Totals]:
-    """The totals for each value of a key that has calls."""
+    """The totals for each value of a key that has calls, or was billed for some."""
     groups: dict[str, Totals] = {}
     for keys, amounts in found:
         name = keys[key]
         groups[name] = groups[name] + amounts if name in groups else amounts
-    return {name: sums for name, sums in groups.items() if sums["calls"]}
+    return {name: sums for name, sums in groups.items() if sums["calls"] or sums.tokens}
 
 
 def _rows(book: str, stored: Mapping[str, Amounts], where: Mapping[str, str] = {}) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ..dialects.caching import is_claude
 from ..seam import Meter
-from ..store.records import Exchange
+from ..store.records import Exchange, SideCharge
 from ..support import tokens
 from ..support.prices import Price, Prices
 from ..support.usage import Usage
@@ -46,16 +46,19 @@ def priced(
         call = _with_first_round(call, prices, reply, meter)
         for charge in _side_charges(prices, reply):
             call = _charged(call, charge)
+            if charge.model != call.model:
+                side = SideCharge(charge.model, call.upstream, charge.usage, charge.cost)
+                call = _with_side(call, side)
         for usage in _extra_rounds(reply):
             call = _with_overhead(call, _Charge.of(reply.model, usage, reply.price(prices, usage)))
     elif prices.of(request.prompt.model):
         call = replace(call, cost=0, dollars_saved=0)
-    for model, usage in meter.spent:
-        charge = _Charge.of(model, usage, prices.of(model, usage))
+    for spent in meter.spent:
+        charge = _Charge.of(spent.model, spent.usage, prices.of(spent.model, spent.usage))
         call = replace(
-            _with_overhead(call, charge),
+            _with_side(_with_overhead(call, charge), replace(spent, cost=charge.cost)),
             supervised=call.supervised + 1,
-            supervisor_tokens=call.supervisor_tokens + usage.tokens,
+            supervisor_tokens=call.supervisor_tokens + spent.usage.tokens,
             supervisor_cost=call.supervisor_cost + (charge.cost or 0),
         )
     return call
@@ -65,7 +68,7 @@ def net_saving(reply: Reply, meter: Meter) -> int:
     """In tokens, so far."""
     if not reply.plan.request.active:
         return 0
-    used = [*_extra_rounds(reply), *(usage for _, usage in meter.spent)]
+    used = [*_extra_rounds(reply), *(each.usage for each in meter.spent)]
     return reply.plan.saved - sum(usage.tokens for usage in used)
 
 
@@ -107,6 +110,10 @@ def _with_overhead(call: Exchange, charge: _Charge) -> Exchange:
         overhead_cost=call.overhead_cost + cost,
         dollars_saved=None if call.dollars_saved is None else call.dollars_saved - cost,
     )
+
+
+def _with_side(call: Exchange, side: SideCharge) -> Exchange:
+    return replace(call, side_charges=(*call.side_charges, side)) if side.usage.tokens else call
 
 
 def _side_charges(prices: Prices, reply: Reply) -> Iterator[_Charge]:

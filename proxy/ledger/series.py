@@ -44,7 +44,11 @@ class Series:
         self._miss_cost = counter("cache_miss_dollars", "What they cost beyond a hit", cause=CAUSES)
 
     def count(self, call: Exchange) -> None:
-        spent, avoided, added = self._of_team(call)
+        spent, avoided, added = self._of_team(call.team, call.model, call.cost)
+        own_cost = call.cost or 0
+        for side in call.side_charges:
+            self._of_team(call.team, side.model, side.cost)[0].inc(side.cost or 0)
+            own_cost -= side.cost or 0
         net, less = call.dollars_saved or 0, call.received - call.forwarded
         gains = max(0, net + call.overhead_cost - call.markers_saved) + max(0, call.markers_saved)
         for series, amount in (
@@ -55,7 +59,7 @@ class Series:
             (self._unpriced, bool(call.unpriced)),
             (self._avoided, max(0, less)),
             (self._added, max(0, -less) + call.overhead),
-            (spent, call.cost),
+            (spent, max(0, own_cost)),
             (avoided, gains),
             (added, max(0, gains - net)),
             (self._saved, call.saved),
@@ -76,10 +80,10 @@ class Series:
         for change in call.changes if call.mode == "active" else ():
             self._interventions.labels(change.trigger, change.action).inc()
 
-    def _of_team(self, call: Exchange) -> list[Counter]:
+    def _of_team(self, team: str, model: str, cost: float | None) -> list[Counter]:
         """A call that cost nothing may name any team or model, so it takes up no label."""
-        pair = call.team, call.model
-        if pair not in self._pairs and (len(self._pairs) >= _MOST_PAIRS or not call.cost):
+        pair = team, model
+        if pair not in self._pairs and (len(self._pairs) >= _MOST_PAIRS or not cost):
             pair = OTHER, OTHER
         if pair not in self._pairs:
             self._pairs[pair] = [counter.labels(*pair) for counter in self._by_team]

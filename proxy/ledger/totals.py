@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..store.base import AT, merge
@@ -96,7 +96,8 @@ class Totals(dict[str, int]):
             amounts["supervisor_saved"] = nano(call.supervisor_saved)
         if call.failed:
             amounts["failed"] = amounts[f"failed:{call.status}"] = 1
-        if call.received and not call.reported:
+        is_partly_estimated = any(side.is_estimate for side in call.side_charges)
+        if is_partly_estimated or (call.received and not call.reported):
             amounts["estimated"] = 1
         if call.unpriced:
             amounts["unpriced_calls"], amounts["unbudgeted"] = 1, int(call.unbudgeted)
@@ -156,6 +157,17 @@ def of_bill(split: Split | None, cost: float, overhead: float = 0) -> dict[str, 
         amounts[f"miss_tokens:{miss.cause}"] = miss.tokens
         amounts[f"miss_cost:{miss.cause}"] = nano(miss.cost)
     return amounts
+
+
+def transfers(call: Exchange) -> Iterator[tuple[str, str, dict[str, int]]]:
+    """By model and upstream, what moves each side charge to the row that its invoice has."""
+    for side in call.side_charges:
+        usage, at = side.usage, round(call.at * 1000)
+        moved = {"input_tokens": usage.input, "output_tokens": usage.output}
+        moved["cost"] = nano(side.cost or 0)
+        yield call.model, call.upstream, {name: -n for name, n in moved.items()} | {AT: at}
+        moved |= {"priced": int(side.cost is not None), AT: at, "<at": at}
+        yield side.model, side.upstream, moved
 
 
 def of_handoff(handoff: Handoff) -> dict[str, int]:

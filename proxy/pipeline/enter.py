@@ -105,7 +105,7 @@ class Accounts:
             sender=caller.sender,
             opens=request.conversation.is_new and not request.conversation.is_retry,
             holdout=0 if is_shadow else request.settings.holdout,
-            upstream=caller.upstream or request.upstream.host,
+            upstream=request.upstream_name,
             marked_for=meter.marked_for,
             stuck=meter.stuck,
             over_budget=meter.over_budget,

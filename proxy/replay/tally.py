@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ..ledger.books import ALL_TIME, Period, Row, day_of, total
-from ..ledger.totals import Totals, nano
+from ..ledger.totals import Totals, nano, transfers
 from ..store.base import merge
 from ..store.bills import Miss, Split
-from ..store.records import Exchange
+from ..store.records import Exchange, SideCharge
 from ..support.prices import Price, Prices
 from ..support.usage import Usage
 from .recording import Recording, Reply
@@ -63,8 +63,11 @@ class Tally:
         """`proxied` is the usage through Leadrope, and `split` is of the direct cost."""
         reply, origin = recording.reply, recording.origin
         price, proxied_price = self.price(reply, direct), self.price(reply, proxied)
-        aside = [(model or reply.model, usage) for model, usage in reply.side_usage]
-        side_cost = sum(self.price(reply, usage, model).of(usage) for model, usage in aside)
+        sides = tuple(
+            SideCharge(model or reply.model, "", usage, self.price(reply, usage, model).of(usage))
+            for model, usage in reply.side_usage
+        )
+        models = {reply.model, *(side.model for side in sides)}
         call = Exchange(
             *(reply.at or 0, origin.session, "", origin.thread, "", origin.agent, reply.model),
             dialect=recording.dialect.name,
@@ -75,10 +78,11 @@ class Tally:
             forwarded=direct.input,
             would_save=direct.input - proxied.input,
             would_save_dollars=price.of(direct) - proxied_price.of(proxied),
-            usage=sum((usage for _, usage in aside), direct),
+            usage=sum((side.usage for side in sides), direct),
             reported=bool(reply.usage.input),
-            cost=price.of(direct) + side_cost,
-            unpriced=tuple({m for m in (reply.model, *dict(aside)) if not self.is_priced(m)}),
+            cost=price.of(direct) + sum(side.cost or 0 for side in sides),
+            side_charges=sides,
+            unpriced=tuple(model for model in models if not self.is_priced(model)),
             split=split,
         )
         own = {
@@ -89,8 +93,10 @@ class Tally:
             "untimed": int(reply.at is None or not reply.has_own_time),
         }
         day = day_of(reply.at) if reply.at else ""
-        row = self._rows[day, reply.model, origin.project, origin.session, origin.agent]
-        merge(row, {**Totals.of(call), **own, **more})
+        whose = origin.project, origin.session, origin.agent
+        merge(self._rows[day, reply.model, *whose], {**Totals.of(call), **own, **more})
+        for model, _, amounts in transfers(call):
+            merge(self._rows[day, model, *whose], amounts)
         if miss := split.miss:
             largest = self.misses.get(key := (origin.agent, miss.cause), miss)
             self.misses[key] = max(miss, largest, key=lambda each: each.tokens)

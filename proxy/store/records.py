@@ -140,6 +140,16 @@ class Diff(Struct, frozen=True):
     abridged: bool = False  # the middle of a text is not kept
 
 
+class SideCharge(Struct, frozen=True, omit_defaults=True):
+    """The part of a call that another model billed, such as the supervisor or an advisor."""
+
+    model: str
+    upstream: str
+    usage: Usage
+    cost: float | None = None
+    is_estimate: bool = False  # its usage was not reported
+
+
 class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     """One request and its reply. Tokens are estimates, but for `usage` where it is `reported`."""
 
@@ -171,6 +181,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     marked_for: int = 0  # the lifetime of the last cache marker that Leadrope added, in seconds
     markers_saved: float = 0  # their part of `dollars_saved`
     overhead_cost: float = 0  # the part of `cost` for hidden rounds and the supervisor
+    side_charges: tuple[SideCharge, ...] = ()  # included in `usage` and `cost`
     unpriced: tuple[str, ...] = ()  # models whose tokens `cost` leaves out
     unbudgeted: bool = False  # a cost budget was set, and the model has no price
     split: Split | None = None

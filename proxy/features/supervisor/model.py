@@ -19,6 +19,7 @@ from ...dialects import CHAT, rawjson
 from ...dialects.rawjson import Json
 from ...ledger import runs
 from ...seam import Meter, Services
+from ...store.records import SideCharge
 from ...support import tokens
 from ...support.errors import Explained, Refusal
 from ...support.usage import Usage
@@ -98,7 +99,7 @@ class Session:
         if left < 0 or time.monotonic() < self.endpoint.resting_until.get(host, 0):
             raise NotAsked
         question = {"model": model, "messages": messages, **options}
-        usage = Usage()
+        usage, is_estimate = Usage(), False
         self.spent += size
         try:
             async with asyncio.timeout(settings.supervisor_timeout):
@@ -106,17 +107,18 @@ class Session:
             usage = CHAT.usage(reply)
             if self.endpoint.prices.is_own(model):
                 usage = replace(usage, billed=None)
-            if not usage.input:
+            if is_estimate := not usage.input:
                 usage = Usage(size, tokens.count(rawjson.text(CHAT.reply_items(reply))))
         except TimeoutError:
-            usage = Usage(size)  # it is still billed
+            usage, is_estimate = Usage(size), True  # it is still billed
             self.endpoint.resting_until[host] = time.monotonic() + _REST
             raise Explained(f"no answer within {settings.supervisor_timeout:g} seconds") from None
         except Refusal as error:
             raise Explained(str(error)) from error
         finally:
             self.spent += usage.tokens - size
-            self.meter.spend(model, usage)
+            name = host.host if self.endpoint.own else self.request.upstream_name
+            self.meter.spent.append(SideCharge(model, name, usage, is_estimate=is_estimate))
         return _message(reply, usage)
 
     async def _post(self, question: Json, longest: int) -> Json:

@@ -125,6 +125,18 @@ async def test_rows_by_each_key_within_a_period(leadrope, tmp_path):
     assert await rows("--since", "2099-01-01") == []
 
 
+async def test_an_advisor_has_its_own_row(leadrope, tmp_path):
+    made = ClaudeCode()
+    made.user("Fix it.")
+    made.reply({"type": "text", "text": "Done."}, write=1_000)
+    asked = {"type": "advisor_message", "model": "claude-opus-4-5", "output_tokens": 40_000}
+    made.rows[-1]["message"]["usage"]["iterations"] = [asked]
+    done = await leadrope("replay", save(tmp_path / "file", made.rows), "--csv", "--by", "model")
+    advisor, agent = csv.DictReader(done.out.splitlines())
+    assert (advisor["model"], advisor["calls"], float(advisor["cost"])) == (asked["model"], "0", 1)
+    assert (agent["calls"], float(agent["cost"]) < 0.01) == ("1", True)
+
+
 async def test_the_first_screen_has_the_answer_and_no_table_of_one_row(leadrope, tmp_path):
     done = await leadrope("replay", spread(tmp_path / "all"))
     assert done.out.strip().startswith("$1.1250 at list prices, for 3 requests in 3 sessions")

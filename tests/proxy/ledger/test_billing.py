@@ -77,3 +77,17 @@ async def test_a_request_is_priced_by_its_terms(proxy, stream, path, name, usage
     await proxy.server.settled()
     assert proxy.metric("cost_dollars_total") == pytest.approx(cost * price_of(name).input)
     assert proxy.metric("overhead_tokens_total") == proxy.metric("unpriced_requests_total") == 0
+
+
+async def test_an_advisor_has_its_own_row(proxy, stream):
+    advice = {"type": "advisor_message", "model": OPUS, "input_tokens": 7000}
+    fields = {"usage": PLAIN | {"iterations": [advice]}, "model": "claude-haiku-4-5"}
+    proxy.model.will(answer(MESSAGES, stream, fields))
+    body = {"model": "claude-haiku-4-5", "messages": [{"role": "user", "content": "Hi"}]}
+    await proxy.post("/v1/messages", body | {"stream": stream})
+    await proxy.server.settled()
+    rows = (await proxy.get("/_leadrope/api/report?by=model", proxy.admin)).json["rows"]
+    assert [(row["model"], row["calls"], row["input_tokens"], row["cost"]) for row in rows] == [
+        (OPUS, 0, 7000, pytest.approx(7000 * price_of(OPUS).input)),
+        ("claude-haiku-4-5", 1, 1000, pytest.approx(1000 * price_of("claude-haiku-4-5").input)),
+    ]

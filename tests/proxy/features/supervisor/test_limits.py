@@ -175,3 +175,39 @@ async def test_a_priced_supervisor_costs_money_beside_a_local_agent(start, judge
     await agent.step("bash", FAILURE, command="query")
     await agent.ask()
     assert proxy.metric("cost_dollars_total") == -proxy.metric("dollars_saved") > 0
+
+
+async def report_by(proxy, key):
+    await proxy.server.settled()
+    found = (await proxy.get(f"/_leadrope/api/report?by={key}", proxy.admin)).json
+    return found["totals"], {row[key]: row for row in found["rows"]}
+
+
+async def test_it_is_billed_under_its_own_model_and_upstream(start, judge):
+    judge.default = ruling("approve")
+    judge.default.input_tokens = 4_000
+    url = judge.url.replace("127.0.0.1", "localhost")
+    proxy = await start(supervisor_model="gpt-5-mini", supervisor_url=url)
+    agent = Agent(proxy, model="gpt-5")
+    await agent.step("bash", FAILURE, command="query")
+    await agent.ask()
+    own, agents = (4_000 * 0.25 + 10 * 2) / 1e6, 2 * (100 * 1.25 + 10 * 10) / 1e6
+    for key, names in ("model", ["gpt-5-mini", "gpt-5"]), ("upstream", ["localhost", "127.0.0.1"]):
+        totals, rows = await report_by(proxy, key)
+        assert [rows[name]["cost"] for name in names] == pytest.approx([own, agents])
+        assert [rows[name]["input_tokens"] for name in names] == [4_000, 200]
+        assert (totals["calls"], totals["cost"]) == (2, pytest.approx(own + agents))
+        assert totals["usage_reported"]
+    spent = [proxy.metric("dollars_spent_total", team="", model=m) for m in ("gpt-5-mini", "gpt-5")]
+    assert spent == pytest.approx([own, agents])
+
+
+async def test_the_cost_of_a_question_that_timed_out_is_called_an_estimate(start, judge):
+    judge.default = too_late
+    proxy = await start(supervisor_model="gpt-5", supervisor_url=judge.url, supervisor_timeout=0.1)
+    agent = Agent(proxy)
+    await agent.step("bash", FAILURE, command="query")
+    await agent.ask()
+    totals, _ = await report_by(proxy, "model")
+    assert totals["supervisor_cost"] > 0
+    assert not totals["usage_reported"]
