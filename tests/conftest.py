@@ -12,6 +12,7 @@ import pytest
 from leadrope.proxy.server import serving
 from leadrope.proxy.settings import Settings
 from tests.support.model import Model
+from tests.support.ports import reserved_port
 
 
 @dataclass
@@ -76,6 +77,12 @@ class Rig:
 def _no_settings_from_the_environment(monkeypatch):
     for name in [name for name in os.environ if name.startswith("LEADROPE_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def idle_port():
+    with reserved_port() as port:
+        yield port
 
 
 @pytest.fixture

@@ -111,14 +111,15 @@ async def test_going_back_and_reloading_keep_the_place(proxy, visit):
     await stays(page.locator(".step ins"), page.reload)
 
 
-async def test_an_outage_is_announced_and_the_page_recovers(proxy, visit):
+async def test_an_outage_is_announced_and_the_page_recovers(start, visit, idle_port):
+    proxy = await start(port=idle_port)
     await work(proxy, "r", "a", "A task")
     page = await visit(proxy)
     await expect(page.get_by_role("status")).to_have_text("Live")
     await proxy.stop()
     await expect(page.get_by_role("status")).to_contain_text("Offline")
     await expect(page.get_by_text("A task")).to_be_visible()
-    await proxy.restart(port=int(proxy.url.rpartition(":")[2]))
+    await proxy.restart()
     await expect(page.get_by_role("status")).to_have_text("Live")
 
 

@@ -3,11 +3,10 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +14,8 @@ import pytest
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+
+from tests.support.ports import reserved_port
 
 
 class ValkeyServer:
@@ -26,7 +27,8 @@ class ValkeyServer:
         self.program = _find_program()
         self.directory = directory
         self.password = password
-        self.port = _free_port()
+        self._held = ExitStack()
+        self.port = self._held.enter_context(reserved_port())
         self.url = f"valkey://{f':{password}@' if password else ''}127.0.0.1:{self.port}"
 
     def __enter__(self) -> Self:
@@ -35,6 +37,7 @@ class ValkeyServer:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        self._held.close()
 
     def client(self) -> redis.Redis:
         return redis.Redis(
@@ -84,9 +87,3 @@ def _find_program() -> str:
         return program
     give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
     return give_up("neither valkey-server nor redis-server is on PATH")
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])

@@ -55,8 +55,8 @@ async def test_each_key_goes_to_its_own_host_and_the_bill_is_told(leadrope, mode
     assert f"Saved {report.json['totals']['saved']:,} of" in saved
 
 
-async def test_nothing_is_printed_while_the_agent_runs(leadrope, claude, unused_tcp_port):
-    nobody = f"http://127.0.0.1:{unused_tcp_port}"
+async def test_nothing_is_printed_while_the_agent_runs(leadrope, claude, idle_port):
+    nobody = f"http://127.0.0.1:{idle_port}"
     had = {"OPENAI_BASE_URL": nobody, "ANTHROPIC_BASE_URL": nobody}
     done = await leadrope("wrap", claude(CALLS), "-p", CHAT, given=BODY, **had)
     _, _, own, failure, counted, _ = done.err.splitlines()

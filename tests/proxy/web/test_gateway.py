@@ -52,11 +52,9 @@ async def test_one_callers_cookie_never_reaches_another(start, model, path):
     assert "Cookie" not in model.requests[1].headers
 
 
-async def test_an_upstream_that_is_down_gives_502_in_the_dialect(start, dialect, aiohttp_server):
-    server = await aiohttp_server(web.Application())
-    proxy = await start(upstream=f"http://user:hunter2@127.0.0.1:{server.port}/v1?key=hunter2")
-    address = f"127.0.0.1:{server.port}"
-    await server.close()
+async def test_an_upstream_that_is_down_gives_502_in_the_dialect(start, dialect, idle_port):
+    address = f"127.0.0.1:{idle_port}"
+    proxy = await start(upstream=f"http://user:hunter2@{address}/v1?key=hunter2")
     client = dialect(proxy)
     reply = await client.ask()
     assert reply.status == 502

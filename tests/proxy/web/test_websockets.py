@@ -88,8 +88,8 @@ async def test_a_key_that_is_sent_as_a_subprotocol_is_not_logged(proxy, model, e
     assert caplog.text.count("sk-secret") == 1  # the upstream's own complaint
 
 
-async def test_an_upstream_that_is_down_gives_502(start, unused_tcp_port):
-    proxy = await start(upstream=f"http://127.0.0.1:{unused_tcp_port}")
+async def test_an_upstream_that_is_down_gives_502(start, idle_port):
+    proxy = await start(upstream=f"http://127.0.0.1:{idle_port}")
     with pytest.raises(aiohttp.WSServerHandshakeError) as refusal:
         await proxy.session.ws_connect(proxy.url + REALTIME)
     assert refusal.value.status == 502
