@@ -30,10 +30,11 @@ async def test_shell_agents_talk_over_the_radio(leadrope, start):
     assert "Known threads: a/b?" in mistyped.cause
 
 
-async def test_a_radio_that_cannot_be_reached_gets_one_line(leadrope, proxy):
+async def test_a_radio_that_cannot_be_reached_gets_one_line(leadrope, start, idle_port):
     async def cause(url):
         return (await leadrope("radio", "read", "--run", "r", "--url", url)).cause
 
+    proxy = await start(port=idle_port)
     off, mistaken = await asyncio.gather(cause(proxy.url), cause(proxy.model.url))
     assert "--radio" in off
     assert "not as Leadrope does" in mistaken
