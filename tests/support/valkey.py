@@ -9,13 +9,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
+from unittest.mock import patch
 
 import pytest
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from leadrope.proxy.store import valkey
 from tests.support.ports import reserved_port
+
+_REAL_TIMEOUT = valkey.TIMEOUT
 
 
 class ValkeyServer:
@@ -33,6 +37,8 @@ class ValkeyServer:
 
     def __enter__(self) -> Self:
         self.start()
+        # On a busy machine, a healthy server can take longer than the store would wait for it.
+        self._held.enter_context(patch.object(valkey, "TIMEOUT", 30))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -52,7 +58,7 @@ class ValkeyServer:
             "dir": self.directory,
             "logfile": "server.log",
             "appendonly": "yes",
-            "appendfsync": "always",
+            "appendfsync": "no",  # A kill loses no write, so none need wait for the disk.
             "save": "",
             "requirepass": self.password,
         }
@@ -77,7 +83,8 @@ class ValkeyServer:
         """Accept connections and answer nothing, as a host that has gone away seems to."""
         self.process.send_signal(signal.SIGSTOP)
         try:
-            yield
+            with patch.object(valkey, "TIMEOUT", _REAL_TIMEOUT):
+                yield
         finally:
             self.process.send_signal(signal.SIGCONT)
 

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from leadrope.proxy.dialects import CHAT
+from leadrope.proxy.store import batching
 from leadrope.proxy.support.cache import Cache
 from tests.support.agent import Agent, page
 from tests.support.model import Say
@@ -15,7 +16,10 @@ from tests.support.valkey import ValkeyServer
 
 
 @pytest.fixture
-def valkey(tmp_path):
+def valkey(tmp_path, monkeypatch):
+    # A restart blocks the event loop. A refusal that is heard only after it must not count as
+    # slow, or the proxy would leave the store alone for the rest of the test.
+    monkeypatch.setattr(batching, "_SLOW_FAILURE", 60)
     with ValkeyServer(tmp_path) as server:
         yield server
 
