@@ -102,6 +102,8 @@ async def test_a_lost_file_is_counted(proxy, tmp_path, how):
         await proxy.restart()
     else:
         await proxy.server.settled()
+        # This queues behind the sweep at start-up, which would make the folder again meanwhile.
+        await proxy.server.services.store.backend.sweep(0)
         shutil.rmtree(tmp_path / "state")
     assert (await Agent(proxy).ask()).status == 200
     assert proxy.metric("failures_total", part="store") == 1
