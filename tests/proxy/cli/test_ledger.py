@@ -39,10 +39,12 @@ class Billing:
 
 @pytest.fixture
 def clock(monkeypatch):
-    def set_back(days):
-        monkeypatch.setattr(time, "time", lambda: real() - days * DAY)
+    """It starts at the first second of a UTC day, so that no test runs into the next one."""
 
-    real = time.time
+    def set_back(days):
+        monkeypatch.setattr(time, "time", lambda: real() - since_midnight - days * DAY)
+
+    real, since_midnight = time.time, time.time() % DAY
     return set_back
 
 
