@@ -8,7 +8,8 @@ from playwright.async_api import async_playwright, expect
 
 from tests.browser.scenes import token_of
 
-expect.set_options(timeout=30_000)  # only a failure waits this long, even on a busy machine
+# Only a failure waits this long. After a slow update, the page rests 20 times as long as that took.
+expect.set_options(timeout=90_000)
 
 FLAGS = [
     "--disable-gpu",

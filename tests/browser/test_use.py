@@ -39,12 +39,16 @@ async def test_a_new_run_does_not_take_the_focus_and_pausing_holds_the_page(prox
     await work(proxy, "first", "a", "One")
     page = await visit(proxy)
     await page.get_by_role("link", name="One").focus()
+    asked = []
+    page.on("request", lambda request: asked.append(request))
     await work(proxy, "second", "a", "Two")
     await expect(page.locator(".run")).to_have_count(2)
     await expect(page.get_by_role("link", name="One")).to_be_focused()
 
     await page.get_by_role("button", name="Pause").click()
-    await page.wait_for_timeout(500)  # for an update that was under way
+    await expect(page.get_by_role("status")).to_have_text("Paused")
+    for request in asked:  # An update that was under way must not see the next run.
+        await request.response()
     await work(proxy, "third", "a", "Three")
     await page.wait_for_timeout(2_000)
     assert await page.locator(".run").count() == 2
