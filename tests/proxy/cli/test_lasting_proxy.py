@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import aiohttp
+import psutil
 import pytest
 from aiohttp import web
 from yarl import URL
@@ -63,6 +64,16 @@ async def until(condition):
     async with asyncio.timeout(PATIENCE):
         while not condition():
             await asyncio.sleep(0.05)
+
+
+def proxies(tmp_path):
+    """The pids of a test's lasting proxies, with those that are still starting."""
+    return [
+        process.pid
+        for process in psutil.process_iter(["cmdline", "environ"])
+        if "lasting-proxy" in (process.info["cmdline"] or ())
+        and (process.info["environ"] or {}).get("HOME") == str(tmp_path)
+    ]
 
 
 def is_shortened(request):
@@ -178,7 +189,7 @@ async def test_the_users_settings_are_never_stored_and_outlast_the_proxy(
     ids=["under wrap", "left behind"],
 )
 async def test_a_stopped_proxy_holds_its_port_while_a_command_may_call_it(
-    script, spawn, session, leadrope, model, home, state
+    script, spawn, session, leadrope, model, home, state, tmp_path
 ):
     wrap = await spawn("wrap", "--state", state, "sh", "-c", script, OPENAI_BASE_URL=model.url)
     pid, base = (await wrap.stdout.readline()).decode().split()
@@ -192,7 +203,11 @@ async def test_a_stopped_proxy_holds_its_port_while_a_command_may_call_it(
                 await ask(base)
             await session()
             assert await ask(base) == 200
-            await asyncio.sleep(2.5)  # a running `wrap` finds the new proxy
+            async with asyncio.timeout(PATIENCE):
+                while not await home.ask("users"):  # A running `wrap` has yet to find it.
+                    await asyncio.sleep(0.1)
+            # That `wrap` may have started one too, which would take over after the next stop.
+            await until(lambda: len(proxies(tmp_path)) == 1)
         await leadrope("stop", "--state", state)
     finally:
         os.kill(int(pid), signal.SIGKILL)
@@ -270,10 +285,12 @@ async def test_no_session_can_be_added_through_the_port(session, model):
     assert model.requests == []
 
 
-async def test_commands_that_start_at_once_share_one_proxy(session):
+async def test_commands_that_start_at_once_share_one_proxy(session, tmp_path):
     bases = await asyncio.gather(session(), session(), session())
     assert len({URL(base).origin() for base in bases}) == 1
     assert [await ask(base) for base in bases] == [200] * 3
+    # One that is still starting would take over after the clean-up, and stay for ever.
+    await until(lambda: len(proxies(tmp_path)) == 1)
 
 
 async def test_a_killed_proxy_is_replaced_by_the_next_wrap_or_by_one_that_runs(
