@@ -81,6 +81,7 @@ class Decision(Struct, frozen=True, omit_defaults=True):
 UNTOUCHED = Decision()
 COMPACTED = "compacted"
 EXEMPT, REPEATED = "exempt tool", "repeated after a cut"  # reasons to leave a result whole
+PERSONAL = "a person's answer"
 
 
 def signed(note: str) -> str:

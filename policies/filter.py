@@ -9,8 +9,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from . import repeats
-from .actions import EXEMPT, REPEATED, UNTOUCHED, Decision, Intervention, signed
+from .actions import EXEMPT, PERSONAL, REPEATED, UNTOUCHED, Decision, Intervention, signed
 from .case import Case, Finding, Policy
+from .history import calls
 from .purify import PURIFIERS, Context, Purified, Purifier, purify
 from .rules import POLICIES
 
@@ -76,6 +77,8 @@ class Filter:
         step, text = case.step, case.step.observation.text
         if step.observation.peer:
             return Decision(kind="a named speaker's words")
+        if calls.asks_a_person(step.call):
+            return Decision(kind=PERSONAL)
         if len(text) > LARGEST:
             return Decision(kind="too large to work on")
         if _asks_for_more(case):

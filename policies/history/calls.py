@@ -43,6 +43,11 @@ _FORMATS = (
     (re.compile(r"\.(?:mdx?|rst)$"), re.compile(r"^[#|]|\]\(", re.M)),
 )
 _SEARCH = re.compile(r"(?<![a-z])(?:e?grep|rg|Grep)(?![a-z])")
+_RUNNER = re.compile(r"(?:^|_)(?:run|tests?|exec|execute|build|compile|lint|shell|bash)(?:$|_)")
+_DOWNLOADS = re.compile(r"\s*(?:curl|wget) [^;&\n]*\Z")
+_ASKS_A_PERSON = re.compile(
+    r"(?:^|_)(?:human|ask_(?:user|follow)|user_(?:input|answer|response|feedback)|clarif|elicit)"
+)
 _CODE_TOOL = re.compile(r"python|jupyter|code_?(?:interpreter|exec)|(?:run|execute)_?code", re.I)
 _SCRIPT = re.compile(
     r"(?:^|[;&|(\n])[ \t]{0,8}"
@@ -104,6 +109,17 @@ def _shows_source(operands: str) -> bool:
 def is_search(call: Call | None) -> bool:
     """Whether the agent picked out these lines itself, and so wants each as it is."""
     return bool(call and _SEARCH.search(f"{call.name} {call.command}"))
+
+
+def asks_a_person(call: Call | None) -> bool:
+    return bool(call and _ASKS_A_PERSON.search(call.snake_name))
+
+
+def runs_a_program(call: Call | None) -> bool:
+    """Other than to download a page. Some frameworks call any tool's only argument `input`."""
+    if not call or _DOWNLOADS.match(call.command):
+        return False
+    return bool(_RUNNER.search(call.snake_name) or (call.command and "input" not in call.values))
 
 
 def by_own_code(call: Call | None) -> bool:

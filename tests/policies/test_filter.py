@@ -117,6 +117,11 @@ async def test_an_exempt_tool_is_left_alone(start):
     assert await shown(proxy, "fetch", page(), url="a") == page()
 
 
+@pytest.mark.parametrize("tool", ["ask_user", "AskUserQuestion", "human", "request_user_input"])
+async def test_a_persons_answer_to_a_tool_is_never_cut(proxy, tool):
+    assert await shown(proxy, tool, passing_log(), question="What does it print?") == passing_log()
+
+
 async def test_a_persons_own_paste_is_never_cut(proxy, model):
     agent = Agent(proxy, page())
     await agent.ask()

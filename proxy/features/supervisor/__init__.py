@@ -17,6 +17,7 @@ from leadrope.policies.supervision import advice, selection
 from leadrope.policies.supervision.advice import Team
 from leadrope.policies.supervision.quoting import plain_note
 from leadrope.policies.supervision.selection import Rates, Selection
+from leadrope.policies.supervision.spared import is_spared
 
 from ...seam import Draft, Factory, Feature, Meter, Note, Services
 from ...state import calls
@@ -61,7 +62,7 @@ class Supervisor(Feature):
         self._session = session = self._session or Session(self._endpoint, request, self._meter)
         received = await self._services.handoffs.received(request)
         is_report = Finding("report") in findings or any(r.step == case.step.key for r in received)
-        if selection.applies(case, decision, is_report):
+        if not is_spared(case, decision, is_report):
             with self._contained():
                 decision = await self._shorten(session, case, decision, is_report)
         if kind := advice.trigger(case, findings):

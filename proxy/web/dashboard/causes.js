@@ -14,6 +14,7 @@ const LEFT_WHOLE = new Map([
     "a named speaker's words",
     ["Leadrope never cuts what a person or another agent said", "Have the speakers write less."],
   ],
+  ["a person's answer", ["Leadrope never cuts what a person said", "Nothing."]],
   ["too large to work on", ["they were too large to work on", LESS]],
   ["", ["a purifier failed", "Look for the error in the log."]],
 ]);

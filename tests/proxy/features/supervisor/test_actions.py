@@ -93,7 +93,7 @@ async def test_the_runs_task_is_known_however_long_ago_it_was_set(supervised, ju
     await Agent(proxy, "Close the books.", headers=run).ask()
     clerk = Agent(proxy, "Add up the rows.", headers=run)
     for fault in ("no such row", "access denied"):
-        await clerk.step("fetch", f"Error: {fault}", url=fault)
+        await clerk.step("fetch", f"Error: {fault}", url="rows")
     await clerk.ask()
     assert len(judge.requests) == 2
     assert "Global task: Close the books." in asked(judge)
@@ -115,6 +115,8 @@ async def test_a_long_run_is_judged_less_and_less_often(supervised, judge):
         (["Error: no file 'a' at line 3", "Error: no file 'b' at line 14"], 1),
         (["Error: cannot open /srv/a.db", "Error: cannot open /tmp/other.db"], 1),
         (["Error: disk full", FAILURE, "Error: disk full"], 2),
+        ([f"Exit code 2\n{line}\n{'It is so. ' * 20}" for line in ("npm ERR!", "denied")], 2),
+        ([f"Exit code 127\nbash: {name}: command not found" for name in ("jq", "yq")], 1),
         (["Error: 第3行缺少括号", "Error: 第4行缺少括号", "Error: 第4行变量未定义"], 2),
     ],
 )
@@ -122,7 +124,7 @@ async def test_each_kind_of_error_is_judged_once(supervised, judge, errors, kind
     judge.default = ruling("approve")
     agent = Agent(await supervised())
     for n, error in enumerate(errors):
-        await agent.step("bash", error, command=f"try {n}")
+        await agent.step("bash", error, command=f"{'jy'[n % 2]}q {n}")
     await agent.ask()
     assert len(judge.requests) == kinds
 

@@ -80,7 +80,7 @@ async def test_a_run_has_a_budget_for_supervision_which_counts_against_the_savin
     proxy = await supervised(supervisor_budget=2100)
     agent = Agent(proxy)
     for error in ERRORS:
-        await agent.step("bash", error, command=error)
+        await agent.step("bash", error, command="try")
     assert len(judge.requests) == 2
     assert proxy.metric("overhead_tokens_total") == 2020
     assert proxy.metric("tokens_saved") < -2020
@@ -119,7 +119,7 @@ async def test_a_server_that_refuses_the_options_is_asked_plainly(supervised, ju
     judge.default = strict
     agent = Agent(await supervised())
     for error in ERRORS[:2]:
-        await agent.step("bash", error, command=error)
+        await agent.step("bash", error, command="try")
     assert (await agent.ask()).actions == "approve"
     assert len(judge.requests) == 4
 

@@ -13,6 +13,7 @@ from tests.support.rulings import asked, essay, ruling
 
 GAP = re.compile(r"\[leadrope: lines (\d+)-(\d+) omitted; [^\]]*ref=(\w+)\]")
 FILLER = essay().split("\n")[1:]
+SOURCE = "\n".join(f"def f{n}(a):\n    # {FILLER[n]}\n    return a.g({n})" for n in range(50))
 
 
 def numbered(body):
@@ -112,10 +113,11 @@ async def test_lines_of_a_page_that_the_rules_rewrote_are_counted_and_not_number
         ["Title: Annual report\nURL: https://example.com/2024", *FILLER[:5], "It was 48,200."],
         ["table Revenue", *(f"  {line}" for line in FILLER[:5]), "  It was 48,200."],
         ["TimeoutError: the second page did not load", *FILLER[:5], "It was 48,200."],
+        ["total=812 next=abc", *FILLER[:5], "It was 48,200."],
         ["Total: 212 rows", *FILLER[:5], "It was 48,200."],
         ["year | remark", *(f"2023 | {line}" for line in FILLER[:5]), "2024 | 48,200"],
     ],
-    ids=["heading", "address", "labels", "parent", "failure", "total", "table"],
+    ids=["heading", "address", "labels", "parent", "failure", "field", "total", "table"],
 )
 async def test_some_lines_stay_although_they_were_not_chosen(supervised, judge, lines):
     judge.default = keeping("48,200")
@@ -211,7 +213,21 @@ async def test_the_question_has_a_labelled_links_host_and_a_bare_link_whole(supe
 
 
 @pytest.mark.parametrize(
-    "answer", ["Revenue was 48,900 EUR.", "all but 3-9", "0-4", "70-9000", "9-3", "", "none, 4"]
+    "answer",
+    [
+        "Revenue was 48,900 EUR.",
+        "all but 3-9",
+        "0-4",
+        "70-9000",
+        "9-3",
+        "",
+        "none, 4",
+        "30..60",
+        "30~60",
+        "30:60",
+        "30-",
+        "[[30, 60]]",
+    ],
 )
 async def test_an_answer_that_is_not_ranges_of_the_lines_cuts_nothing(supervised, judge, answer):
     judge.will(Say(answer))
@@ -219,7 +235,9 @@ async def test_an_answer_that_is_not_ranges_of_the_lines_cuts_nothing(supervised
     assert proxy.metric("failures_total", part="supervisor") == 1
 
 
-@pytest.mark.parametrize("answer", ['"40-41"', "```\n40 – 41\n```", "[40, 41]", "41,40."])
+@pytest.mark.parametrize(
+    "answer", ['"40-41"', "```\n40 – 41\n```", "[40, 41]", "41,40.", "40\u201141"]
+)
 async def test_punctuation_around_the_ranges_does_no_harm(supervised, judge, answer):
     judge.will(Say(answer))
     gaps = GAP.findall(await fetched(await supervised(), essay()))
@@ -270,10 +288,15 @@ async def test_parts_asked_at_once_share_the_budget(supervised, judge):
         ("bash", {"command": "grep -r harbor ."}, essay()),
         ("bash", {"command": "grep -A 80 Harbor models.py"}, essay()),
         ("bash", {"command": "python3 report.py"}, essay()),
+        ("bash", {"command": "mvn verify | tail -n 90"}, among_filler("BUILD FAILURE")),
+        ("run_tests", {}, among_filler("E   assert 19 == 20")),
+        ("find_symbol", {"name": "Shop"}, SOURCE),
+        ("find_usages", {"name": "Shop"}, "\n".join(f"src/a.py:7: {line}" for line in FILLER)),
+        ("AskUserQuestion", {"question": "What is needed?"}, essay()),
         ("fetch", {"url": "a"}, essay()[:3_000]),
         ("fetch", {"url": "a"}, essay().replace("\n", " ").replace(".", "")),
     ],
-    ids=["a file", "lines of files", "an excerpt", "printed data", "a short text", "no breaks"],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )
 async def test_some_results_are_not_asked_about(supervised, judge, tool, arguments, text):
     agent = Agent(await supervised(cut_above=10_000))
@@ -282,10 +305,10 @@ async def test_some_results_are_not_asked_about(supervised, judge, tool, argumen
     assert judge.requests == []
 
 
-async def test_a_search_of_saved_output_is_asked_about(supervised, judge):
+async def test_a_page_that_a_command_downloads_is_asked_about(supervised, judge):
     judge.default = Say("none")
     agent = Agent(await supervised())
-    await agent.step("bash", essay(), command="grep harbor /tmp/output.txt")
+    await agent.step("bash", essay(), command="curl -s https://example.com/report")
     assert GAP.search((await agent.shown())[0])
 
 
