@@ -15,7 +15,7 @@ from leadrope.policies.actions import Decision, Intervention, Stub
 from leadrope.policies.handoff import outputs
 from leadrope.policies.handoff.outputs import Output
 from leadrope.policies.history.clients import Session
-from leadrope.policies.history.messages import Tool
+from leadrope.policies.history.messages import Tool, strings
 from leadrope.policies.history.trace import Step, Trace, Turn
 
 from .dialects import Answer, Outgoing, rawjson
@@ -26,14 +26,14 @@ from .settings import Settings
 from .store import keys
 from .store.bills import Opening, Sent, Split
 from .store.records import ConversationRecord, Form, StoredHistory, has_failed
-from .support import tokens
+from .support import catalog, tokens
 from .support.prices import Price, Prices
 from .support.usage import Usage
 from .upstream import Upstream
 
 SHARED_SCOPE = "shared"
+_OPAQUE = re.compile(r"[\w+/=-]*", re.ASCII)  # a role, an id, a signature or encoded bytes
 CREDENTIAL_HEADERS = ("Authorization", "x-api-key", "api-key", "x-goog-api-key")
-_VERSION = re.compile(r"[-@](\d{4}-?\d\d-?\d\d|\d{3,4})$|:latest$")  # at the end of a model's name
 
 
 class Caller(Struct, frozen=True):
@@ -270,13 +270,22 @@ class Reply(Struct, frozen=True, dict=True):
 
     @cached_property
     def usage(self) -> Usage:
-        """Of the first round: the provider's counts, with estimates unless they are `reported`."""
-        usage, turn = self.rounds[0].usage if self.rounds else Usage(), self.turn
-        if self.reported:
+        """Of the first round: the provider's counts, with estimates for those that are missing."""
+        usage = self.rounds[0].usage if self.rounds else Usage()
+        if usage.input and usage.output_known:
             return usage
-        said = turn.output + "".join(call.arguments for call in turn.calls) if turn else ""
-        output = usage.output or tokens.count(said)
-        return replace(usage, input=self.plan.forwarded, output=output)
+        output = usage.output or tokens.count(self._words())
+        return replace(usage, input=usage.input or self.plan.forwarded, output=output)
+
+    @property
+    def is_estimate(self) -> bool:
+        return not (self.reported and self.usage.output_known)
+
+    def _words(self) -> str:
+        """What the first round has said, thought and called, also if it was broken off."""
+        dialect = self.plan.request.prompt.dialect
+        texts = strings([dialect.reply_items(each.reply) for each in self.rounds[:1]])
+        return "".join(dict.fromkeys(text for text in texts if not _OPAQUE.fullmatch(text)))
 
     @property
     def received(self) -> int:
@@ -293,11 +302,7 @@ class Reply(Struct, frozen=True, dict=True):
         named = prompt.dialect.answered_by(self.rounds[0].reply) if self.rounds else ""
         if not named:
             return prompt.model
-        return (
-            prompt.asked_for
-            if _VERSION.sub("", named.lower()) in prompt.asked_for.lower()
-            else named
-        )
+        return prompt.asked_for if catalog.is_same(prompt.asked_for, named) else named
 
     def price(self, prices: Prices, usage: Usage | None = None) -> Price | None:
         """Of the first round, or of other usage of the same model."""

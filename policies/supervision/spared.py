@@ -14,7 +14,7 @@ _SMALLEST, _LARGEST = 3_000, 200_000  # characters
 _KINDS = (PERSONAL, REPEATED, "file", "log", "search_hits")
 _PAGES = ("html", "snapshot", "search_results")
 # Punctuation that code is full of and prose seldom has, or a hit's place in a file.
-_CODE = re.compile(r"\w\(|[{};]\s*$| [=!<>:+-]?= |->|::|^\S{1,300}:\d+:")
+_CODE = re.compile(r"\w\(|;\s*$| [=!<>:+-]?= |->|::|^\S{1,300}:\d+:")
 _LEAST_CODE = 0.2  # of the lines
 
 

@@ -122,7 +122,7 @@ def caveats(totals: Figures) -> Iterator[str]:
     if calls := totals["unbudgeted"]:
         yield f"Warning: run_cost_budget could not limit {counted(calls, 'call')} without a price."
     if calls := totals["unsupervised"]:
-        yield f"Not counted: {counted(calls, 'model call')} on routes that Leadrope does not read."
+        yield f"Not counted: {counted(calls, 'model call')} that Leadrope passed on unread."
 
 
 def _worth(totals: Figures) -> str:

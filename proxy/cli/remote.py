@@ -9,8 +9,6 @@ from urllib.parse import quote
 
 from yarl import URL
 
-from leadrope.policies.history.messages import parse_json
-
 from ..settings import Settings, http_url
 from ..web import login
 from .terminal import CommandError
@@ -66,7 +64,9 @@ class Remote:
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=waits + _PATIENCE),
             ) as reply:
-                answer = parse_json(await reply.text(errors="replace"))
+                answer = await reply.json(content_type=None)
+        except ValueError:
+            answer = None
         except (aiohttp.ClientError, TimeoutError):
             raise CommandError(f"no answer from {base}; is Leadrope running there?") from None
         match answer:

@@ -89,7 +89,7 @@ def report(
 
 
 def _report_run(ledger: Stored | Served, run: str, *, as_json: bool, fail_on_loss: bool) -> None:
-    if not (found := run_loop(ledger.runs(run))):
+    if not (found := run_loop(ledger.run(run))):
         message = f"there is no run {run!r} {ledger.place}."
         with suppress(Refused):  # only the operator may list runs
             recent = run_loop(ledger.report(figures.period_of("", "")))["runs"][:10]
@@ -98,22 +98,17 @@ def _report_run(ledger: Stored | Served, run: str, *, as_json: bool, fail_on_los
             message += f" {'Another key has one.' if run in names else hint}"
         raise CommandError(message)
     deadline = time.monotonic() + _AUDIT_PATIENCE
-    while fail_on_loss and _count(found, "auditing") and time.monotonic() < deadline:
+    while fail_on_loss and found["totals"]["auditing"] and time.monotonic() < deadline:
         time.sleep(0.5)
-        found = run_loop(ledger.runs(run))
-    for each in found:
-        (print_json if as_json else _show_run)(each)
+        found = run_loop(ledger.run(run)) or found
+    (print_json if as_json else _show_run)(found)
     faults = [
         f"{counted(count, what)} {fault}"
         for name, what, fault in _FAULTS
-        if (count := _count(found, name))
+        if (count := found["totals"][name])
     ]
     if fail_on_loss and faults:
         raise CommandError(", and ".join(faults), 1)
-
-
-def _count(runs: list[Json], name: str) -> int:
-    return sum(run["totals"][name] for run in runs)
 
 
 def _show_period(found: Json) -> None:

@@ -27,7 +27,7 @@ def source(settings: Settings, url: str | None, key: str) -> Stored | Served:
 
 
 class Stored:
-    """The operator's view, in which several callers may each have a run of one name."""
+    """The operator's view, of all callers."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -35,11 +35,12 @@ class Stored:
         if not stored.exists(settings):
             raise CommandError(f"nothing is stored {self.place}; give the proxy's --state or --url")
 
-    async def runs(self, name: str) -> list[Json]:
+    async def run(self, name: str) -> Json | None:
         from ..ledger import runs
 
         async with stored.opened(self._settings) as store:
-            return [(await runs.load(store, run)).shown() for run in await runs.named(store, name)]
+            sums = await runs.of_all_callers(store, name)
+            return (await runs.load(store, sums)).shown() if sums.rows else None
 
     async def report(
         self, period: Period, team: str | None = None, by: str = "", *, all_runs: bool = False
@@ -69,8 +70,8 @@ class Served:
     def __init__(self, remote: Remote) -> None:
         self._remote = remote
 
-    async def runs(self, name: str) -> list[Json]:
-        return [run] if (run := await self._of_run(name)) else []
+    async def run(self, name: str) -> Json | None:
+        return await self._of_run(name)
 
     async def report(
         self, period: Period, team: str | None = None, by: str = "", *, all_runs: bool = False

@@ -32,7 +32,7 @@ INVOKE, CONVERSE = Invoke(), Converse()
 DIALECTS = CHAT, RESPONSES, ANTHROPIC, Ollama(), Gemini(), Vertex(), INVOKE, CONVERSE
 
 _GENERATES = re.compile(
-    r"[/:](completions?|complete|chat|generate\w*|interactions|runs|batches"
+    r"[/:](completions?|complete|compact|chat|generate\w*|interactions|runs|batches"
     r"|realtime|invocations|invoke[\w-]*|\w*predict|\w*generatecontent)$|\.bidigeneratecontent"
 )
 _WRITES_NO_TEXT = re.compile(r"embed|rerank|image|guardrail|count-?tokens")
@@ -58,6 +58,6 @@ def error_dialect(path: str) -> Dialect:
 
 
 def looks_like_a_model_call(path: str) -> bool:
-    """Whether a route that is not supervised seems to have a model write, and so to cost money."""
+    """Whether a route seems to have a model write, and so to cost money."""
     end = path.rstrip("/")[-300:].lower()
-    return bool(_GENERATES.search(end)) and not (_WRITES_NO_TEXT.search(end) or dialect_of(path))
+    return bool(dialect_of(path) or (_GENERATES.search(end) and not _WRITES_NO_TEXT.search(end)))

@@ -205,9 +205,7 @@ class AnthropicStream(Stream):
                 if index != event["index"] and (self.hid or self.round):
                     frame = self.encode(event | {"index": index})
             case "message_delta":
-                # Counts are cumulative, so later ones replace earlier ones.
-                counts = {k: v for k, v in mapping(event.get("usage")).items() if v is not None}
-                usage = mapping(self._message.get("usage")) | counts
+                usage = billing.updated(self._message.get("usage"), mapping(event.get("usage")))
                 self._message = self._message | event["delta"] | {"usage": usage}
                 self._container = self._message.get("container") or self._container
                 # Some gateways send nothing after the stop reason.

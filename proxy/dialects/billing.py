@@ -26,6 +26,7 @@ _NAMES = re.compile(
     r"|(?P<cache_write_1h>\w*[a-z]1h(input)?tokens)"
     r"|(?P<cache_write_12h>\w*12h(input)?tokens)"
     r"|(?P<web_searches>websearchrequests)"
+    r"|(?P<reasoning>reasoningtokens)"
     r"|(?P<total>totaltokens)"
 )
 _MEDIA_UNIT = re.compile("|".join(MEDIA))
@@ -49,6 +50,7 @@ def usage(given: Json, headers: Mapping[str, str], found: Counts, tier: str, ttl
         region="us" if given.get("inference_geo") == "us" else "",
         media={unit: count for unit, count in found.items() if count and _MEDIA_UNIT.search(unit)},
         cache_known="cache_read" in found or "cache_write" in found,
+        output_known="output" in found or "total" in found,
         billed=0 if is_repeated(headers) else _dollars(given, headers),
     ).adding_up_to(found.get("total", 0))
 
@@ -61,6 +63,19 @@ def usage_in(reply: Json) -> Json:
     return next((mapping(each["usage"]) for each in holders if each.get("usage")), {})
 
 
+def updated(earlier: Any, later: Json) -> Json:
+    """A stream's counts are cumulative. Without the prompt's, a zero is only padding."""
+    usage, is_whole = mapping(earlier), counts(later, CHAT).get("input")
+    news = (name for name, value in later.items() if value is not None)
+    return usage | {
+        name: later[name] for name in news if is_whole or name not in usage or _any(later[name])
+    }
+
+
+def _any(value: Any) -> bool:
+    return any(map(_any, value.values())) if isinstance(value, dict) else bool(value)
+
+
 def counts(usage: Json, own: Format) -> Counts:
     found = _read_as(own, usage)
     if not _completeness(found)[0]:
@@ -70,7 +85,8 @@ def counts(usage: Json, own: Format) -> Counts:
     # Some gateways leave the cache out of the input, as the sums then show.
     prompt = found.get("input", 0)
     in_cache = found.get("cache_read", 0) + found.get("cache_write", 0)
-    if in_cache > prompt or found.get("total") == prompt + in_cache + found.get("output", 0):
+    surplus = found.get("total", 0) - prompt - found.get("output", 0)
+    if in_cache > prompt or in_cache == surplus != found.get("reasoning"):
         found["input"] = prompt + in_cache
     return found
 

@@ -122,7 +122,7 @@ class ChatStream(Stream):
             if event.get(key):
                 self._billing[key] = event[key]
         if usage := billing.usage_in(event):
-            self._billing["usage"] = usage
+            self._billing["usage"] = billing.updated(self._billing["usage"], usage)
         if event.get("error"):
             self.fail(event)
         self._id = self._id or event.get("id")

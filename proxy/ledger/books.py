@@ -162,6 +162,8 @@ async def rows(
 
 async def of_run(store: CachedStore, run: str, owner: str | None = None) -> list[Row]:
     """With no `owner`, of every caller's run by that name."""
+    if not run.isascii():  # No run has such an id, and it may not even be valid text.
+        return []
     prefix = msgspec.json.encode([run] if owner is None else [run, owner]).decode()[:-1] + ","
     return list(_rows("runs", await store.sums_under("runs", prefix)))
 

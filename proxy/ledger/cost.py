@@ -12,7 +12,7 @@ from ..dialects.caching import is_claude
 from ..seam import Meter
 from ..store.records import Exchange, SideCharge
 from ..support import tokens
-from ..support.prices import Price, Prices
+from ..support.prices import Price, Prices, as_billed
 from ..support.usage import Usage
 from ..values import Plan, Reply, Request, Round
 
@@ -74,10 +74,11 @@ def net_saving(reply: Reply, meter: Meter) -> int:
 
 def _with_first_round(call: Exchange, prices: Prices, reply: Reply, meter: Meter) -> Exchange:
     plan, price, received = reply.plan, reply.price(prices), reply.received
-    call = replace(call, received=received, forwarded=received, reported=reply.reported)
+    call = replace(call, received=received, forwarded=received, reported=not reply.is_estimate)
     call = _charged(call, _Charge.of(reply.model, reply.usage, price))
     if not (plan.saved or meter.marked_for or plan.decisions.fresh):
         return call
+    price = price or as_billed(None, reply.usage)
     savings = _savings(reply, price, meter) if price and reply.usage.billed != 0 else _Savings()
     if not plan.request.active:
         would_save = min(plan.saved, received)

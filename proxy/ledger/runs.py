@@ -151,6 +151,12 @@ async def named(store: CachedStore, name: str) -> list[RunSums]:
     return sorted(among(await books.of_run(store, name)), key=lambda run: run.totals[AT])
 
 
+async def of_all_callers(store: CachedStore, name: str) -> RunSums:
+    """The operator's view, since one run may use several keys. May raise `StoreError`."""
+    rows = await books.of_run(store, name)
+    return RunSums(name, rows[0].keys["owner"] if rows else "", rows)
+
+
 async def sums_of(store: CachedStore, name: str, owner: str) -> RunSums:
     """It has no rows if there is no such run. May raise `StoreError`."""
     return RunSums(name, owner, await books.of_run(store, name, owner))
@@ -163,11 +169,15 @@ async def totals_of(store: CachedStore, request: Request) -> Totals:
 
 async def load(store: CachedStore, sums: RunSums, most: int = MOST_SHOWN) -> Run:
     """May raise `StoreError`."""
-    calls = await store.tail(keys.run_log("calls", sums.key), most, Exchange)
-    handoffs = await store.tail(keys.run_log("handoffs", sums.key), most, Handoff)
+    calls, handoffs, board = list[Exchange](), list[Handoff](), Board()
+    for owner in {sums.owner, *(row.keys["owner"] for row in sums.rows)}:
+        key = keys.run(sums.name, owner)
+        calls += await store.tail(keys.run_log("calls", key), most, Exchange)
+        handoffs += await store.tail(keys.run_log("handoffs", key), most, Handoff)
+        board |= await Radio(store, key).board()
     for events in (calls, handoffs):
         events.sort(key=lambda event: event.at)
-    return Run(sums, calls, handoffs, await Radio(store, sums.key).board())
+    return Run(sums, calls, handoffs, board)
 
 
 def enter_handoff(store: CachedStore, call: Exchange, handoff: Handoff, *, keep_text: bool) -> None:

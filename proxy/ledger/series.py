@@ -23,7 +23,7 @@ class Series:
         self._overhead = counter("overhead_tokens", "Tokens of hidden rounds and the supervisor")
         self._cost = counter("cost_dollars", "Spend, as billed or at list prices")
         self._unpriced = counter("unpriced_requests", "Requests whose model has no price")
-        self.unsupervised = counter("unsupervised_calls", "Model calls on routes that are not read")
+        self.unsupervised = counter("unsupervised_calls", "Model calls that were passed on unread")
         # A saving can be negative and a counter cannot fall, so each saving is a pair of counters.
         self._avoided = counter("tokens_avoided", "Estimated input tokens that were not sent")
         self._added = counter("tokens_added", "Estimated tokens that Leadrope added or spent")

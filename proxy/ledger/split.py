@@ -6,7 +6,6 @@ are those at the end.
 
 from __future__ import annotations
 
-import dataclasses
 import heapq
 from collections.abc import Mapping, Sequence
 
@@ -18,7 +17,7 @@ from leadrope.policies.history.trace import Turn
 from ..dialects import caching
 from ..dialects.prompt import Toolset
 from ..store.bills import Sent, Split
-from ..support.prices import Price
+from ..support.prices import Price, as_billed
 from ..support.usage import Usage
 from ..values import Reply
 from . import contents as measure
@@ -46,7 +45,7 @@ def of_reply(
     request, usage = reply.plan.request, as_sent or reply.usage
     prompt, trace, conversation = request.prompt, request.trace, request.conversation
     is_cacheable = request.size >= _CACHEABLE or request.stored is not None
-    price = _as_billed(price, usage)
+    price = as_billed(price, usage)
     if not (trace.turns or is_cacheable):
         return undivided(usage, price), None
     is_changed, is_reported = request.active and not as_sent, bool(as_sent) or reply.reported
@@ -115,15 +114,6 @@ def undivided(usage: Usage, price: Price | None) -> Split:
     """A short first request is all opening, so nothing in it need be measured."""
     price = price or _FREE
     return Split(_rounded(price.of_input(usage)), output=_rounded(usage.output * price.output))
-
-
-def _as_billed(price: Price | None, usage: Usage) -> Price | None:
-    """The list price, scaled so that the parts add up to what the upstream says that it billed."""
-    if usage.billed is None or not (price and (listed := price.of(usage))):
-        return price
-    rates = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
-    scaled = {name: (getattr(price, name) or 0) * usage.billed / listed for name in rates}
-    return dataclasses.replace(price, **scaled)  # type: ignore[arg-type]
 
 
 def with_tools(found: Split, toolset: Toolset, turns: Sequence[Turn]) -> Split:

@@ -74,16 +74,14 @@ class Accounts:
         return exchange
 
     def unsupervised(self, caller: Caller, upstream: Upstream) -> None:
-        """A request looks like a call to a model, on a route that no dialect reads."""
+        """A request looks like a call to a model, but is passed on unread."""
         self._series.unsupervised.inc()
         name = caller.upstream or upstream.host
         books.enter_unsupervised(self._store.add, caller.team, name, time.time())
         if not self._warned_of.get(route := (name, caller.path.rpartition("/")[2][-100:])):
             self._warned_of.put(route, True)
             fields = {"upstream": name, "path": caller.path[:200]}
-            log.warning(
-                "this route is passed on unsupervised and unbilled", extra={"fields": fields}
-            )
+            log.warning("a call is passed on unsupervised and unbilled", extra={"fields": fields})
 
     def _figures(self, request: Request, outcome: Outcome, meter: Meter) -> Exchange:
         record, caller, reply = request.record, request.caller, outcome.reply
@@ -204,11 +202,12 @@ def _latest(trace: Trace) -> list[Step]:
 
 
 def _if_billed(outcome: Outcome) -> Reply | None:
-    """A reply that was broken off costs at least its prompt. An error costs what it reports."""
+    """A reply that was broken off costs at least its prompt. So does an error after some output."""
     if not (reply := outcome.reply) or outcome.status in (0, 200):
         return reply
     was_answered = reply.abandoned or any(each.continues for each in reply.rounds)
-    return reply if was_answered or reply.reported else None
+    has_worked = reply.reported or reply.usage.output or reply.usage.billed
+    return reply if was_answered or has_worked else None
 
 
 def _log_fields(outcome: Outcome, exchange: Exchange | None) -> Iterator[tuple[str, object]]:

@@ -241,7 +241,7 @@ class Flow:
         if not self._remedy and outages.explains(request, heard.status):
             return False
         if self._body is not None and self._way_back.should_repeat(request, heard):
-            self._remedy = "repeated", heard.status
+            self._remedy, self._reply = ("repeated", heard.status), rounds.given_up(self.reply)
             await asyncio.sleep(way_back.PAUSE)
             return True
         before = self._request, self._plan, self._reply

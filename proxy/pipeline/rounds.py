@@ -143,6 +143,13 @@ def with_unfinished(reply: Reply, said: Json, headers: Mapping[str, str], prices
     return replace(reply, rounds=(*reply.rounds, Round(said, usage)))
 
 
+def given_up(reply: Reply) -> Reply:
+    """Without a round that failed, and is asked for again. It is still billed."""
+    if not reply.rounds or reply.rounds[-1].continues:
+        return reply
+    return replace(reply, rounds=reply.rounds[:-1], abandoned=(*reply.abandoned, reply.rounds[-1]))
+
+
 def visible(reply: Reply) -> Json | None:
     """The reply as the client may see it, or None if it can have the upstream's own."""
     dialect, hidden = reply.plan.request.prompt.dialect, reply.plan.request.intercepted

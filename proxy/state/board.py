@@ -54,6 +54,10 @@ class Board:
     messages: dict[str, Posted] = field(default_factory=dict)
     handed: list[Handed] = field(default_factory=list)
 
+    def __or__(self, other: Board) -> Board:
+        threads, messages = self.threads | other.threads, self.messages | other.messages
+        return Board(threads, messages, self.handed + other.handed)
+
     def snapshot(self, agent: str | None = None) -> list[dict[str, Any]]:
         return [
             {

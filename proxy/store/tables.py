@@ -138,7 +138,7 @@ def write(db: Connection, writes: Writes, now: float, limits: Limits) -> dict[st
 
 
 def _write_sums(db: Connection, writes: Writes) -> None:
-    rows = []
+    rows, dropped = [], set(writes.dropped_sums)
     for book in {book for book, _ in writes.sums}:
         keys = [key for own, key in writes.sums if own == book]
         query = "SELECT key, amounts FROM sums WHERE book = ? AND key"
@@ -147,10 +147,14 @@ def _write_sums(db: Connection, writes: Writes) -> None:
             total = writes.sums[book, key]
             if key in stored:
                 merge(total := _amounts(stored[key]), writes.sums[book, key])
+            if not all(total.values()):  # What has been taken out again must not leave its name.
+                total = {name: n for name, n in total.items() if n or name[0] in "<>"}
+                if all(name[0] in "<>" for name in total):
+                    dropped.add((book, key))
             rows.append((book, key, total[AT], msgspec.json.encode(total)))
     _insert(db, "sums", rows, REPLACE_SUM)
-    if writes.dropped_sums:
-        db.executemany("DELETE FROM sums WHERE book = ? AND key = ?", writes.dropped_sums)
+    if dropped:
+        db.executemany("DELETE FROM sums WHERE book = ? AND key = ?", dropped)
 
 
 def sweep_some(db: Connection, now: float, limits: Limits) -> bool:

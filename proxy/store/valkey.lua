@@ -54,14 +54,23 @@ local function drop_sum(book, key)
   call('ZREM', TIMES_OF .. book, key)
 end
 
--- As `merge` in base.py.
+-- As `merge` in base.py. True if the amount has been taken out again, and with it its name.
 local function merge(row, name, amount)
   local sign = string.sub(name, 1, 1)
-  if sign ~= '>' and sign ~= '<' then return call('HINCRBY', row, name, amount) end
+  if sign ~= '>' and sign ~= '<' then
+    return call('HINCRBY', row, name, amount) == 0 and call('HDEL', row, name) and amount ~= '0'
+  end
   local known = call('HGET', row, name)
   if not known or (tonumber(amount) > tonumber(known)) == (sign == '>') then
     call('HSET', row, name, amount)
   end
+end
+
+local function has_only_times(row)
+  for _, name in ipairs(call('HKEYS', row)) do
+    if not string.find(name, '^[<>]') then return false end
+  end
+  return true
 end
 
 -- The weighted age of what is first to go, the function that drops it, and its name.
@@ -175,11 +184,12 @@ function operations.write()
   end
   for _ = 1, count() do
     local book, key = argument(), argument()
-    local row = SUM .. book .. ':' .. key
-    for _ = 1, count() do merge(row, argument(), argument()) end
+    local row, has_shrunk = SUM .. book .. ':' .. key, false
+    for _ = 1, count() do has_shrunk = merge(row, argument(), argument()) or has_shrunk end
     call('SADD', BOOKS, book)
     call('ZADD', KEYS_OF .. book, 0, key)
     call('ZADD', TIMES_OF .. book, call('HGET', row, '>at'), key)
+    if has_shrunk and has_only_times(row) then drop_sum(book, key) end
   end
   for _ = 1, count() do drop_sum(argument(), argument()) end
   grow(added)

@@ -12,6 +12,7 @@ from genai_prices.types import ModelInfo
 
 # Claude Code's window, Vertex's version and OpenRouter's routing name no other model.
 _SUFFIXES = re.compile(r"(\[\w+\]|@\w+|:(nitro|floor|online|exacto|thinking))+$")
+_VERSION = re.compile(r"(-(\d{4}-?\d\d-?\d\d|\d{3,4}))?(:\w+)?$")  # a date, and a tag
 _BEDROCK = re.compile(r"([a-z-]+\.)+[a-z]")  # as in us.anthropic.claude-…
 _LOCAL = ("ollama/", "ollama_chat/", "hosted_vllm/", "lm_studio/", "hf.co/")
 
@@ -30,6 +31,13 @@ def elaborates(model: str, answered_by: str) -> bool:
     """Whether a request's name is the reply's, with a host, region or variant that has a price."""
     asked, answered = plain_name(model), plain_name(answered_by)
     return asked == answered or bool(_BEDROCK.match(asked) and answered in asked)
+
+
+@lru_cache(1024)
+def is_same(model: str, answered_by: str) -> bool:
+    """Whether a request's name is that of the model which answered, and no alias or fallback."""
+    asked, answered = (_VERSION.sub("", plain_name(name)) for name in (model, answered_by))
+    return elaborates(asked, answered)
 
 
 @lru_cache(1024)

@@ -143,6 +143,15 @@ def price_of(model: str) -> Price | None:
     return _LIST_PRICES.of(model)
 
 
+def as_billed(price: Price | None, usage: Usage) -> Price | None:
+    """Scaled to what the upstream says that it billed. An unlisted model gets the usual ratios."""
+    if usage.billed is None or not (listed := (like := price or _CLAUDE).of(usage)):
+        return price
+    rates = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
+    scaled = {name: (getattr(like, name) or 0) * usage.billed / listed for name in rates}
+    return replace(like, **scaled)  # type: ignore[arg-type]
+
+
 def _own_price(given: Mapping[str, float], like: Price) -> Price:
     """Cache prices that are not given keep their usual ratio to the input price."""
     scale = given["input"] / _MILLION / like.input

@@ -27,6 +27,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     region: str = ""  # to which inference was confined
     media: dict[str, int] = {}  # the tokens among these that are not text, as in `input_audio`
     cache_known: bool = True  # if not, `cached` is zero only because the reply had no such count
+    output_known: bool = True  # likewise
     billed: float | None = None  # dollars, where the provider or gateway has named them
 
     @classmethod

@@ -112,7 +112,10 @@ class Api:
         return await periods.report(self.store, period, team, by, all_runs=all_runs)
 
     async def _run(self, request: web.Request) -> Any:
-        sums, sender, is_own, _ = await self._asked(request, for_any_caller=True)
+        sums, sender, is_own, _ = await self._asked(request)
+        if self.access.is_admin(request):
+            whole = await runs.of_all_callers(self.store, sums.name)
+            sums = whole if whole.rows else sums
         run = await runs.load(self.store, sums)
         if not (sums.rows or run.board.threads):
             raise Refusal(*_UNKNOWN_RUN)
@@ -121,7 +124,9 @@ class Api:
         return await asyncio.to_thread(run.shown)
 
     async def _outcome(self, request: web.Request) -> Any:
-        run = (await self._asked(request, for_any_caller=True)).run
+        run = (await self._asked(request)).run
+        if not run.rows and self.access.is_admin(request):
+            run = await runs.of_all_callers(self.store, run.name)
         solved = _Outcome.model_validate_json(await receive(request, _LARGEST_BODY)).solved
         if not run.rows:
             raise Refusal(*_UNKNOWN_RUN)
@@ -164,8 +169,7 @@ class Api:
             raise Refusal(401, "admin_token_required", TOKEN_REQUIRED)
         return Radio(self.store, run.key)
 
-    async def _asked(self, request: web.Request, *, for_any_caller: bool = False) -> _Asked:
-        """With `for_any_caller`, the admin token finds a run in whichever scope it is."""
+    async def _asked(self, request: web.Request) -> _Asked:
         name, access, store = request.match_info["run"], self.access, self.store
         credentials = _NO_CREDENTIALS if access.is_bearer(request) else credentials_of(request)
         scope = SHARED_SCOPE if self.settings.scope == "shared" else credentials.scope
@@ -177,8 +181,6 @@ class Api:
             # A sub-agent may have begun under the new token before that was known for a renewal.
             run = RunSums(name, earlier.owner, [*earlier.rows, *run.rows])
             return _Asked(run, credentials.sender, is_admin, is_member=True)
-        if not run.rows and is_admin and for_any_caller:
-            run = next(reversed(await runs.named(store, name)), run)
         is_secret = bool(credentials.sender) and scope != SHARED_SCOPE
         return _Asked(run, credentials.sender, is_admin or is_secret)
 

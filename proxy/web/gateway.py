@@ -80,9 +80,7 @@ class Gateway:
                 return await self._supervise(forwarding, read_as, flow, share, bool(dialect))
             finally:
                 share.release()
-        flow.bypass("websocket" if wants_socket else "other_route")
-        if (posts or wants_socket) and looks_like_a_model_call(caller.path):
-            self.pipeline.accounts.unsupervised(caller, forwarding.upstream)
+        self._bypass(forwarding, flow, "websocket" if wants_socket else "other_route")
         if wants_socket:
             return await websockets.carry(request, caller, forwarding.upstream)
         return await forwarding.pass_through(request.content if request.body_exists else b"")
@@ -95,7 +93,7 @@ class Gateway:
         limit = self.settings.max_body_mb << 20
         body = await intake.receive(request, limit, share)
         if caller.mode == "off":
-            flow.bypass("opted_out")
+            self._bypass(forwarding, flow, "opted_out")
             return await forwarding.pass_through(body)
         try:
             encoding = request.headers.get("Content-Encoding", "").lower()
@@ -105,16 +103,23 @@ class Gateway:
         except Refusal:
             raise
         except Unreadable:
-            flow.bypass("unparseable")
+            self._bypass(forwarding, flow, "unparseable")
             return await forwarding.pass_through(body)
         except Exception as error:  # fail open
             self.metrics.failed("pipeline", error)
-            flow.bypass("failure")
+            self._bypass(forwarding, flow, "failure")
             return await forwarding.pass_through(body)
         if generates:
             return await Relay(forwarding, flow, body, limit).run(rewritten)
-        flow.bypass("other_route")
+        self._bypass(forwarding, flow, "other_route")
         return await forwarding.pass_through(body, rewritten)
+
+    def _bypass(self, forwarding: Forwarding, flow: Flow, reason: str) -> None:
+        """The ledger cannot bill a request that is only passed on, so it says how many it lacks."""
+        flow.bypass(reason)
+        has_prompt = forwarding.client.method == "POST" or reason == "websocket"
+        if has_prompt and looks_like_a_model_call(forwarding.caller.path):
+            self.pipeline.accounts.unsupervised(forwarding.caller, forwarding.upstream)
 
 
 def error_response(dialect: Dialect, refusal: Refusal) -> web.Response:

@@ -204,6 +204,38 @@ async def test_a_model_call_on_a_route_that_is_not_read_is_counted(proxy, leadro
     assert caplog.text.count("unsupervised") == 1
 
 
+async def test_so_is_any_other_model_call_that_is_only_passed_on(proxy):
+    await proxy.post("/v1/chat/completions", Agent(proxy).body, {"X-Leadrope-Mode": "off"})
+    await proxy.post("/v1/chat/completions", b"{")
+    await proxy.post("/v1/responses/compact", {"model": "m", "input": "Hi"})
+    await proxy.post("/v1/responses/input_tokens", {"model": "m", "input": "Hi"})
+    assert (await proxy.get("/_leadrope/api/report")).json["totals"]["unsupervised"] == 3
+
+
+async def test_the_operator_sees_a_run_of_two_keys_as_one(proxy, leadrope, state):
+    for key in ("sk-a", "sk-b"):
+        headers = {"Authorization": f"Bearer {key}", "X-Leadrope-Run": "r"}
+        await Agent(proxy, f"Half an emoji, for {key}: \ud83d", headers=headers).ask()
+    await proxy.server.settled()
+    for place in ([], ["--url", proxy.url], ["--url", proxy.url, "--key", "sk-a"]):
+        run = (await leadrope("report", "r", "--json", "--state", state, *place)).json
+        assert run["totals"]["calls"] == len(run["exchanges"]) == 2
+    assert "no run" in (await leadrope("report", "\udce9", "--state", state)).cause
+
+
+async def test_forgetting_sums_leaves_none_of_their_names(proxy, leadrope, state):
+    for name in ("kept", "gone"):
+        headers = {"X-Leadrope-Run": name, "X-Leadrope-Agent": f"{name}-agent"}
+        agent = Agent(proxy, headers=headers)
+        await agent.step(f"{name}-tool", page(), url="a")
+        await agent.ask()
+    await proxy.server.settled()
+    await leadrope("forget", "--run", "gone", "--sums", "--state", state)
+    folder = proxy.server.services.settings.state_folder
+    disk = b"".join(file.read_bytes() for file in folder.iterdir())
+    assert set(re.findall(rb"(?:kept|gone)-(?:agent|tool)", disk)) == {b"kept-agent", b"kept-tool"}
+
+
 async def test_a_harness_says_how_a_run_ended(proxy, leadrope, state):
     await Agent(proxy, headers=KEY | {"X-Leadrope-Run": "r"}).ask()
     outcome = "/_leadrope/runs/r/outcome"

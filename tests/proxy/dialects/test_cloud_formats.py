@@ -75,7 +75,7 @@ def test_a_rewritten_chunk_holds_its_event_in_base64():
 )
 def test_a_path_names_its_dialect_and_its_model(path, name, model):
     assert (dialect_of(path).name, dialect_of(path).model(path, {})) == (name, model)
-    assert not looks_like_a_model_call(path)
+    assert looks_like_a_model_call(path)
 
 
 @pytest.mark.parametrize(

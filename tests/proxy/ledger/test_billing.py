@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 
 from leadrope.proxy.support.prices import price_of
+from tests.support.agent import TOOLS
 from tests.support.model import WRITERS, Say, _chat, _event
 
 CHAT, MESSAGES, RESPONSES = "/chat/completions", "/messages", "/responses"
@@ -15,6 +16,9 @@ WRITTEN = {"input_tokens": 0, "cache_creation_input_tokens": 1000}
 HALF_DAY = {"cache_write_tokens": 1000, "cache_write_tokens_details": {"ttl_12h_tokens": 600}}
 BY_LITELLM = {"cache_creation_token_details": HOUR["cache_creation"]}
 PLAIN = {"input_tokens": 1000}
+AS_MUCH_THOUGHT_AS_CACHED = {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 1110}
+AS_MUCH_THOUGHT_AS_CACHED["prompt_tokens_details"] = {"cached_tokens": 100}
+AS_MUCH_THOUGHT_AS_CACHED["completion_tokens_details"] = {"reasoning_tokens": 100}
 
 
 def answer(path, stream, fields):
@@ -60,6 +64,7 @@ def answer(path, stream, fields):
             {},
             1500,
         ),
+        (CHAT, SOL, AS_MUCH_THOUGHT_AS_CACHED, {}, 900 + 100 * 0.05 + 110 * 5),
         (CHAT, SOL, {"prompt_tokens": 1000, "total_tokens": "?"}, {"service_tier": 7}, 1000),
         (
             CHAT,
@@ -71,6 +76,7 @@ def answer(path, stream, fields):
     ],
 )
 async def test_a_request_is_priced_by_its_terms(proxy, stream, path, name, usage, fields, cost):
+    usage = {"completion_tokens" if path == CHAT else "output_tokens": 0} | usage
     proxy.model.will(answer(path, stream, fields | {"usage": usage, "model": name}))
     history = {"input" if path == RESPONSES else "messages": [{"role": "user", "content": "Hi"}]}
     await proxy.post(f"/v1{path}", {"model": "our-deployment", "stream": stream} | history)
@@ -81,7 +87,10 @@ async def test_a_request_is_priced_by_its_terms(proxy, stream, path, name, usage
 
 async def test_an_advisor_has_its_own_row(proxy, stream):
     advice = {"type": "advisor_message", "model": OPUS, "input_tokens": 7000}
-    fields = {"usage": PLAIN | {"iterations": [advice]}, "model": "claude-haiku-4-5"}
+    fields = {
+        "usage": PLAIN | {"output_tokens": 0, "iterations": [advice]},
+        "model": "claude-haiku-4-5",
+    }
     proxy.model.will(answer(MESSAGES, stream, fields))
     body = {"model": "claude-haiku-4-5", "messages": [{"role": "user", "content": "Hi"}]}
     await proxy.post("/v1/messages", body | {"stream": stream})
@@ -91,3 +100,89 @@ async def test_an_advisor_has_its_own_row(proxy, stream):
         (OPUS, 0, 7000, pytest.approx(7000 * price_of(OPUS).input)),
         ("claude-haiku-4-5", 1, 1000, pytest.approx(1000 * price_of("claude-haiku-4-5").input)),
     ]
+
+
+async def totals_after(proxy, *replies, path=CHAT, name="gpt-4o", stream=False, **more):
+    proxy.model.will(*replies)
+    body = {"model": name, "stream": stream, "messages": [{"role": "user", "content": "Hi"}]}
+    await proxy.post(f"/v1{path}", body | more)
+    return (await proxy.get("/_leadrope/api/report", proxy.admin)).json["totals"]
+
+
+def events(*chunks):
+    return web.Response(text="".join(map(_event, chunks)), content_type="text/event-stream")
+
+
+def saying(**delta):
+    return {"model": "gpt-4o", "choices": [{"index": 0, "delta": delta}]}
+
+
+END = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
+WORDS = "one word after another " * 250
+
+
+@pytest.mark.parametrize(
+    ("asked", "row"),
+    [
+        ("gpt-4o", "gpt-4o"),
+        ("openai/gpt-4o", "openai/gpt-4o"),
+        ("prod-gpt-4o", "gpt-4o-2024-08-06"),
+        ("gpt-4o-eastus", "gpt-4o-2024-08-06"),
+        ("gpt-4o-mini", "gpt-4o-2024-08-06"),
+    ],
+)
+async def test_a_name_that_holds_the_answering_models_may_be_an_alias(proxy, asked, row):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 0}
+    reply = answer(CHAT, False, {"usage": usage, "model": "gpt-4o-2024-08-06"})
+    assert (await totals_after(proxy, reply, name=asked))["cost"] == pytest.approx(0.0025)
+    assert proxy.metric("dollars_spent_total", team="", model=row) > 0
+
+
+async def test_an_error_in_a_200_costs_what_it_reports(proxy, stream):
+    error = {"error": {"message": "no", "code": 502}, "usage": {"cost": 0.5}}
+    totals = await totals_after(
+        proxy, events(error) if stream else web.json_response(error), stream=stream
+    )
+    assert (totals["failed"], totals["cost"]) == (1, 0.5)
+
+
+async def test_a_round_that_failed_and_was_repeated_is_billed_too(proxy):
+    error = {"error": {"message": "no", "code": 502}, "usage": {"prompt_tokens": 7000}}
+    totals = await totals_after(proxy, web.json_response(error), Say("It is so."), tools=TOOLS)
+    assert (totals["failed"], totals["input_tokens"], totals["overhead"]) == (0, 7100, 7000)
+    [run] = (await proxy.get("/_leadrope/api/report", proxy.admin)).json["runs"]
+    [call] = (await proxy.get(f"/_leadrope/runs/{run['run']}", proxy.admin)).json["exchanges"]
+    assert call["reply"] == "It is so."
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [saying(content=WORDS), END | {"usage": {"prompt_tokens": 1000}}],
+        [saying(reasoning_content=WORDS), END],
+        [saying(content=WORDS), {"error": {"message": "no"}}],
+    ],
+    ids=["no count of it", "thinking", "an error"],
+)
+async def test_output_that_was_not_counted_is_estimated(proxy, chunks):
+    totals = await totals_after(proxy, events(*chunks), stream=True)
+    assert totals["output_tokens"] == pytest.approx(1000, rel=0.1)
+    assert not totals["usage_reported"]
+
+
+@pytest.mark.parametrize("later", [{"prompt_tokens": 0}, {"prompt_tokens": None}, {}])
+async def test_a_later_count_without_the_prompt_keeps_the_earlier(proxy, later):
+    first = {"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 400}}
+    last = later | {"completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 0}}
+    reply = events(saying(content="Hi") | {"usage": first}, END | {"usage": last})
+    totals = await totals_after(proxy, reply, stream=True)
+    assert totals["cost"] == pytest.approx((600 * 2.5 + 400 * 1.25 + 50 * 10) / 1e6)
+
+
+async def test_a_gateways_cost_for_an_unlisted_model_is_split_and_has_a_saving(proxy):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 10, "cost": 0.25}
+    reply = answer(CHAT, False, {"usage": usage, "model": "unlisted"})
+    totals = await totals_after(proxy, reply, name="unlisted", tools=TOOLS)
+    assert totals["saved"] < 0 > totals["dollars_saved"]  # the added tool
+    parts = [proxy.metric("bill_dollars_total", part=part) for part in ("opening", "output")]
+    assert sum(parts) == pytest.approx(totals["cost"]) == 0.25

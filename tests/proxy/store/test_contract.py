@@ -151,6 +151,17 @@ async def test_sums_add_up_and_keep_the_latest_and_the_earliest(store):
     assert list(await store.sums_between("book", 0, 99, 1)) == ["ab"]
 
 
+async def test_what_is_taken_out_of_the_sums_leaves_no_name(store):
+    for amounts, left in [
+        ({"a": 1, "b": 2}, {"row": {"a": 1, "b": 2, ">at": 5}}),
+        ({"a": -1}, {"row": {"b": 2, ">at": 5}}),
+        ({"b": -2}, {}),
+    ]:
+        await store.write(Writes(sums={("book", "row"): amounts | {">at": 5}}))
+        assert await store.sums_under("book", "") == left
+    assert await store.sums_between("book", 0, 9, -1) == {}
+
+
 async def test_sums_outlive_all_else_and_take_none_of_its_room(connect, state):
     store, now = connect(state, size=100_000, retention=10, sums_retention=100), time.time()
     rows = {("book", f"{n:0200}"): {"n": n, ">at": int(now * 1000)} for n in range(2_000)}
