@@ -80,7 +80,7 @@ class HandoffAudit(Feature):
             self.verdicts.labels(found.comparison.verdict).inc()
 
     async def _received(self, request: Request) -> list[Handoff]:
-        handoffs = await self.services.handoffs.received(request)
+        handoffs = await self.services.handoffs.received(request, patient=True)
         if request.conversation.is_new and not (handoffs or request.settings.keep_text):
             began = (await runs.totals_of(self.services.store, request))["<at"] / 1000
             if 0 < began < self.started:

@@ -73,7 +73,7 @@ class Pipeline:
         """Wait until the accounts of every finished request are stored."""
         if self._background:
             await asyncio.wait(self._background)
-        await self.services.store.flush()
+        await self.services.store.flush(patient=True)
 
 
 class Flow:

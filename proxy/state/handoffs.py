@@ -70,12 +70,19 @@ class Handoffs:
         else:
             self._write(reply)
 
-    async def received(self, request: Request) -> list[Handoff]:
-        """What this request has newly received from others. It is worked out once."""
+    async def received(self, request: Request, *, patient: bool = False) -> list[Handoff]:
+        """What this request has newly received from others. It is worked out once.
+
+        A caller that holds up no request can be `patient` with a slow store.
+        """
         # The steps of one turn may ask at the same time.
         async with self._auditing.setdefault(request.prompt, asyncio.Lock()):
-            if request.prompt not in self._received:
-                self._received[request.prompt] = await self._audit(request)
+            try:
+                if request.prompt not in self._received:
+                    await self._finish_writing(request, patient)
+                    self._received[request.prompt] = await self._audit(request)
+            except StoreError:  # The store has counted it, and a later caller may fare better.
+                return [not_checked(request, "the store failed")]
         return self._received[request.prompt]
 
     async def missing(self, request: Request, step: str) -> list[Handoff]:
@@ -95,11 +102,8 @@ class Handoffs:
 
     async def _audit(self, request: Request) -> list[Handoff]:
         try:
-            await self._finish_writing(request)
             receipts = await self._from_others(request) + await self._from_itself(request)
             return await _off_loop(request, list, _handoffs(request, receipts)) if receipts else []
-        except StoreError:  # which the store has counted
-            return [not_checked(request, "the store failed")]
         except _Unchecked as reason:
             return [not_checked(request, str(reason))]
 
@@ -118,12 +122,14 @@ class Handoffs:
         else:
             append(_entries(reply))
 
-    async def _finish_writing(self, request: Request) -> None:
+    async def _finish_writing(self, request: Request, patient: bool) -> None:
         if lone := self._lone.get(request.log("answers")):
             self._lone.drop(request.log("answers"))
             self._write(lone)
         for task in [task for task, run in self._writing.items() if run == request.record.run]:
             await asyncio.shield(task)
+        kinds = "answers", "tasks", "requests" if request.conversation.is_new else "last_calls"
+        await self._store.flush_logs(map(request.log, kinds), patient=patient)
 
     async def _from_others(self, request: Request) -> list[Receipt]:
         record, trace, conversation = request.record, request.trace, request.conversation
@@ -170,7 +176,7 @@ class Handoffs:
         known = self._logs.get(log) or []
         last = (known[-1].thread, known[-1].at, known[-1].output) if known else None
         while True:
-            entries: list[AgentOutput] = await self._store.tail(log, count, AgentOutput)
+            entries = await self._store.tail(log, count, AgentOutput, queued=False)
             names = [(each.thread, each.at, each.output) for each in reversed(entries)]
             if last in names:
                 entries = entries[len(entries) - names.index(last) :]

@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _DELAY = 0.05  # seconds in which a batch gathers
 _PATIENCE = 1.5  # seconds that a request waits for a batch
+_BACKGROUND_PATIENCE = 20  # and that work waits which holds up no agent
 _SLOW_FAILURE = 0.2  # requests stop waiting for a store that takes this long to fail
 _REST = 2.0
 _SWEEP_EVERY = 60
@@ -64,14 +65,18 @@ class Batches:
         self._queued_bytes += size
         return True
 
-    async def flush(self) -> bool:
-        """Write what is queued, unless that would mean a wait; say whether it is all stored."""
-        if self._is_stalled:
+    async def flush(self, *, patient: bool = False) -> bool:
+        """Write what is queued, and say whether it is all stored.
+
+        Only a `patient` caller waits for a slow store, and nobody for one that is also down.
+        """
+        if self._is_stalled and (self._is_down or not patient):
             return False
         if not self._sent and self.queue == _NOTHING:
             return True
         # The write is a task of its own, so a client that leaves cannot take others' records along.
-        done, _ = await asyncio.wait([self._next_write()], timeout=_PATIENCE)
+        patience = _BACKGROUND_PATIENCE if patient else _PATIENCE
+        done, _ = await asyncio.wait([self._next_write()], timeout=patience)
         self._is_stalled |= not done
         return any(write.result() for write in done)
 

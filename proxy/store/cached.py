@@ -137,6 +137,11 @@ class CachedStore:
             data = tag(keys.run_of(log)) + _encode(entry)
             await self._batches.write_now(Writes(appends=[(log, data)]))
 
+    async def flush_logs(self, logs: Iterable[str], *, patient: bool = False) -> None:
+        """Return only once all that was appended to them is stored. May raise."""
+        if not (self._unwritten_logs.isdisjoint(logs) or await self.flush(patient=patient)):
+            raise StoreError("the latest entries are waiting to be written")
+
     async def tail(
         self, log: str, most: int, kind: Any, skip: int = 0, *, queued: bool = True
     ) -> list[Any]:
@@ -146,8 +151,7 @@ class CachedStore:
                 unstored.drop(log)
             entries = unstored.tail(log, most, skip)
         else:
-            if queued and log in self._unwritten_logs and not await self.flush():
-                raise StoreError("the latest entries are waiting to be written")
+            await self.flush_logs([log] if queued else [])
             entries = await self._batches.read(lambda: self.backend.tail(log, most, skip))
         values = []
         for start in range(0, len(entries), _DECODED_AT_ONCE):

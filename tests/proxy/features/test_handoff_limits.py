@@ -1,5 +1,6 @@
 """The audit with large teams, long texts and secrets, and when it cannot run."""
 
+import asyncio
 import json
 import random
 from collections import Counter
@@ -9,6 +10,7 @@ from aiohttp import web
 
 from leadrope.policies.handoff import senders
 from leadrope.proxy.state import handoffs
+from leadrope.proxy.store import batching
 from tests.support.model import Say, calling
 
 WORDS = ["".join(random.Random(n).choices("aeioubdklmnst", k=6)) for n in range(150)]
@@ -174,6 +176,45 @@ async def test_a_handoff_is_not_checked_if_the_store_fails(proxy, new_team, outa
     with outage(proxy, ("tail",)):
         await team.stage("worker", PLAN)
         await proxy.server.settled()
+    await assert_not_checked(team)
+
+
+@pytest.mark.parametrize("handoff", ["audit", "restore"])
+async def test_the_audit_waits_for_a_slow_store_and_no_agent_does(
+    start, new_team, monkeypatch, handoff
+):
+    team, agents_are_done = new_team(proxy := await start(handoff=handoff)), asyncio.Event()
+    backend = proxy.server.services.store.backend
+
+    async def slowly(writes, write=backend.write):
+        await agents_are_done.wait()
+        await asyncio.sleep(0.05)
+        return await write(writes)
+
+    monkeypatch.setattr(batching, "_PATIENCE", 0.001)
+    monkeypatch.setattr(backend, "write", slowly)
+    await team.stage("planner", "Make a plan.", PLAN)
+    await team.stage("worker", PLAN[:60])
+    agents_are_done.set()
+    assert await team.verdicts() == [("pipeline", "planner", "worker", "cut")]
+
+
+async def test_the_audit_gives_up_on_a_store_that_never_answers(proxy, new_team, monkeypatch):
+    team, recovered = new_team(proxy), asyncio.Event()
+    backend = proxy.server.services.store.backend
+
+    async def stuck(writes, write=backend.write):
+        await recovered.wait()
+        return await write(writes)
+
+    await team.stage("planner", "Make a plan.", PLAN)
+    await proxy.server.settled()
+    with monkeypatch.context() as patch:
+        patch.setattr(batching, "_BACKGROUND_PATIENCE", 0.01)
+        patch.setattr(backend, "write", stuck)
+        await team.stage("worker", PLAN)
+        await proxy.server.settled()
+    recovered.set()
     await assert_not_checked(team)
 
 
