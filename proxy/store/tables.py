@@ -147,10 +147,11 @@ def _write_sums(db: Connection, writes: Writes) -> None:
             total = writes.sums[book, key]
             if key in stored:
                 merge(total := _amounts(stored[key]), writes.sums[book, key])
-            if not all(total.values()):  # What has been taken out again must not leave its name.
-                total = {name: n for name, n in total.items() if n or name[0] in "<>"}
-                if all(name[0] in "<>" for name in total):
+                # What has been taken out again must not leave its name.
+                left = {name: n for name, n in total.items() if n or name[0] in "<>"}
+                if len(left) < len(total) and all(name[0] in "<>" for name in left):
                     dropped.add((book, key))
+                total = left
             rows.append((book, key, total[AT], msgspec.json.encode(total)))
     _insert(db, "sums", rows, REPLACE_SUM)
     if dropped:
