@@ -8,7 +8,7 @@ from .actions import COMPACTED
 from .case import Case
 from .history import frameworks
 from .history.additions import split_record
-from .history.calls import may_share_a_file, reads_json_file
+from .history.calls import may_read_json, may_share_a_file
 from .history.trace import Step
 from .purify.base import SMALLEST, Context, Purified, marker, sendable
 from .purify.json.tree import quoted
@@ -26,7 +26,7 @@ def reference(case: Case, context: Context) -> Purified | None:
     head, text, tail = frameworks.unwrap(case.step.observation.text)
     # The other fields of a client's record, such as its ids and clocks, stay in view.
     before, output, after = split_record(text)
-    if before and reads_json_file(context.call):
+    if before and may_read_json(context.call):
         before, output, after = "", text, ""
     start, skipped = output[:_START], len(output) - _START
 

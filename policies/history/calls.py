@@ -18,7 +18,7 @@ _PATH_KEY = re.compile(r"(?i:path|file(?:_?name)?)$")
 # A program that prints a file, whatever runs it. After a pipe it only pages other output.
 _PRINTER = re.compile(
     r"(?:(?<![\w.|-])(?<![^|]\| )|(?<=\\n))(?:(?:[zb]?cat|bat|nl|tac|head|tail|less|more|type|awk"
-    r"|diff|sed(?! -i)|[jy]q|Get-Content)\s"
+    r"|diff|sed(?! -i)|[jy]q|Get-Content)(?:\s|\Z)"
     r"|git (?:-\S{1,20} (?:[^\s-]\S{0,200} )?){0,3}(?:show|blame|cat-file|log -p)\b"
     r"|(?:git|gh pr) diff\b)(?P<operands>[^\n;&|]{0,300})"
     r"|\bopen\([^\n]{0,200}\.read|\.read_text\(|readFile(?:Sync)?\(|getsource\("
@@ -29,11 +29,14 @@ _LOG = re.compile(r"\.log\b|/var/log/")
 _FILE = re.compile(
     r"(?<![\w./@+~-])(?!//(?!/))[\w./@+~-]{1,300}(?<!\.)\.[A-Za-z]\w{0,9}+(?![\w(/])"
 )
+_SOURCE = (
+    r"ya?ml|toml|ini|xml|svg|md|rst|sql|sh|py|[jt]sx?|css|vue|go|rs|java|rb|c|h|cpp|diff|patch"
+)
+_NO_JSON = re.compile(rf"\.(?:{_SOURCE}|html?|php|cs|kt|swift)$")
 # An address that serves a file as it is: by its host, its path or the file's extension.
 _FILE_ADDRESS = re.compile(
     r"""https?://(?:raw\.|[^\s"'/]{1,200}+[^\s"']{0,500}?(?:/raw\b|[?&]raw\b|(?<!/)/[\w.-]{1,100}"""
-    r"\.(?:json|ipynb|lock|ya?ml|toml|ini|xml|svg|md|rst|sql|sh|py|[jt]sx?|css|vue|go|rs|java|rb|"
-    r"c|h|cpp|diff|patch)(?![\w./-])))"
+    rf"\.(?:json|ipynb|lock|{_SOURCE})(?![\w./-])))"
 )
 # Formats that a purifier would rewrite: how a file of each is named, and what it looks like.
 _JSON_NAME = re.compile(r"(?:json\w?|ipynb|\.lock|\.har|\.tfstate|\.map)$")
@@ -93,11 +96,12 @@ def asked_for_file(call: Call | None, result: str) -> bool:
     return any(any(map(name.search, named)) and looks.search(opening) for name, looks in _FORMATS)
 
 
-def reads_json_file(call: Call | None) -> bool:
-    """Such a file can look like a tool's wrapping, which must then be left on."""
+def may_read_json(call: Call | None) -> bool:
+    """A file of JSON can look like a tool's wrapping, which must then be left on."""
     if call and (address := _FILE_ADDRESS.search(call.arguments, 0, LONGEST_COMMAND)):
         return ".json" in call.arguments[address.start() :]
-    return any(map(_JSON_NAME.search, files_named(call))) and bool(call and reads_file(call))
+    named = files_named(call)
+    return bool(call and reads_file(call)) and not (named and all(map(_NO_JSON.search, named)))
 
 
 def _shows_source(operands: str) -> bool:

@@ -28,9 +28,11 @@ _STAMP = re.compile(
     r"|(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?Z?\b"
     r"|\d{1,9}+(?:m\d{1,2})?+(?:\.\d{1,12})?+ ?(?:[mnµu]?s|sec(?:ond)?s?)\b)"
 )
-# A long word with a digit in it, a long number, a temporary folder, or an aside on the last line.
+# A long word of letters and digits, a port, a temporary folder, or an aside on the last line.
+# A bare number may count the progress that each try makes.
 _MAYBE_ID = re.compile(
-    r"(?<![\w-])(?=[\w-]{0,80}?\d)[\w-]{5,}+|\b\d{4}\b|/tmp/[\w.-]+|\n[\[(].{0,300}[\])]\s*\Z"
+    r"(?<![\w-])(?=[\w-]{0,80}?\d)(?=[\w-]{0,80}?[^\W\d])[\w-]{5,}+|(?:(?<=\w:)|(?<=port ))\d{4,}"
+    r"|/tmp/[\w.-]+|\n[\[(].{0,300}[\])]\s*\Z"
 )
 _COMPLAINT = re.compile(
     r"\b(?:[A-Z]\w{0,40})?(?:Error|Exception)\b(?!(?: count)?\W{1,3}(?:0|null|None)\b)"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..history import frameworks
-from ..history.calls import asked_for_file, reads_json_file
+from ..history.calls import asked_for_file, may_read_json
 from . import blobs, files, hits, html, json, listings, logs, search, snapshot, terminal
 from .base import SIGNATURE, SMALLEST, Context, Purified, Purifier, sendable
 from .check import check
@@ -55,7 +55,7 @@ def purify(text: str, context: Context, purifiers: Sequence[Purifier] = PURIFIER
 
 def _shortened(text: str, context: Context, purifiers: Sequence[Purifier]) -> Purified:
     clean = Purified(text, "text")
-    if not reads_json_file(context.call) and (opened := _unwrap(text, context)):
+    if not may_read_json(context.call) and (opened := _unwrap(text, context)):
         clean, context = opened, replace(context, first_line=None)
     if clean.kind == "file" or asked_for_file(context.call, clean.text):
         return _then(_unpad, replace(clean, kind="file"), context)

@@ -19,11 +19,18 @@ VERDICT = re.compile(
     r"|\d{1,9} (?:passed|passing|skipped|tests?|warnings?)|exit(?:ed with)? (?:code|status)"
     r"|returncode|total))\b|[a-z](?:Error|Exception)\b|^E {2}|[✗✘✕✖❌]|^(?:OK|PASS)\s{0,9}$"
 )
-_TIME = re.compile(rf"{CLOCK.pattern}|^\W?1\d{{9}}|^\[ *\d+\.\d{{6}}\]")
+_ZONE = r"(?: (?!GET|POST)(?:UTC|GMT|[A-Z]{1,3}[SDE]T)\b|Z\b)?"
+_TIME = re.compile(rf"(?:{CLOCK.pattern}){_ZONE}|^\W?1\d{{9}}|^\[ *\d+\.\d{{6}}\]")
 _LEVEL = re.compile(r"\b(?:INFO|DEBUG|TRACE)\b|(?:^|[\[=])(?:info|debug|trace)\b| HTTP/\d")
+# Other words that end like these, as "Missing" and "Pending" do, open the lines of a list.
+_IN_PROGRESS = (
+    "Build|Check|Collect|Compil|Configur|Copy|Download|Extract|Fetch|Generat|Install|Link|Load"
+    "|Prepar|Process|Pull|Read|Resolv|Runn|Select|Sett|Unpack|Upload|Us|Verify|Wait|Writ"
+)
 # A duration, a gauge, a row of dots, a verb in progress, a status in capitals, or "already".
 _WORK = re.compile(
-    r"\d ?[mµ]?s\b|^\W*+\d++(?:%|/\d)|\.\.\.|^\s*+[A-Z][a-z]+ing | [A-Z-]{2,}\s*$| already "
+    r"\b\d++(?:[hm.]\d++)*+ ?[mµ]?s\b|^\W*+\d++(?:%|/\d)|\.\.\."
+    rf"|^\s*+(?:{_IN_PROGRESS})ing | [A-Z-]{{2,}}\s*$| already "
 )
 _EVENT = re.compile(r'"(?:level|severity|msg|Action)":')  # JSON Lines without these are records
 # Lines that a diff, an assertion or a compiler quotes, code, a table's rows and a tree's branches.

@@ -26,7 +26,7 @@ def odd_names(names: Column) -> Iterator[int]:
 
 
 def odd_numbers(columns: list[Column]) -> Iterator[int]:
-    """Far from the rest, a peak, the only zero, against the trend, or short of its usual equal."""
+    """Far from the rest, a peak, a rare zero, against the trend, or short of its usual equal."""
     series = list(_series(columns))
     for values in series:
         ranked = sorted(values)
@@ -37,8 +37,8 @@ def odd_numbers(columns: list[Column]) -> Iterator[int]:
         is_curve = 2 * sum(map(abs, map(sub, values, values[1:]))) < len(values) * (high - low)
         if is_curve or not all(map(float.is_integer, values)):
             yield from (values.index(ranked[0]), values.index(ranked[-1]))
-        if ranked[0] == 0 < ranked[1]:
-            yield values.index(0)
+        if ranked[0] == 0 < ranked[max(1, len(ranked) // 20)]:
+            yield from (at for at, n in enumerate(values) if n == 0)
         if len(set(values)) > len(values) / 2:
             for at in _unusual(list(map(gt if values[0] < values[-1] else lt, values, values[1:]))):
                 yield from (at, at + 1)

@@ -17,7 +17,7 @@ _PREFIX = (
 _BRACKETS = r"(?:\[[\w %/]{1,20}+\] ++){0,3}?"
 _TIME = r"[(\[]?[ <]{0,9}+\d[\d.]*+ ?(?:[mµn]?s|sec|seconds|%)[)\]]?\.?"
 _MARK_FIRST = re.compile(
-    rf"{_PREFIX}??\s*+{_BRACKETS}(?P<mark>[✓✔√]\ufe0f?|✅|--- PASS|PASS(?:ED)?|Passed|\(pass\)"
+    rf"{_PREFIX}??\s*+{_BRACKETS}(?P<mark>[✓✔√]\ufe0f?|--- PASS|PASS(?:ED)?|Passed|\(pass\)"
     r"|\[ ++OK \]|\[PASS(?:ED)?\]|ok(?= \d| ++\t)):? \s*+(?:\d++ (?:- )?)?(?P<name>\S.*)"
 )
 _MARK_LAST = re.compile(
@@ -25,12 +25,14 @@ _MARK_LAST = re.compile(
     r"|UP-TO-DATE|FROM-CACHE|NO-SOURCE"
     rf"|(?:(?<=\.\.)|(?<=\.\. )|(?<=   ))(?:ok|OK|[Pp]assed))(?:\s{{1,200}}+{_TIME})?\s*+"
 )
-_ANY_MARK = (*"✓✔√✅", "PASS", "Pass", "pass", "ok", "OK", "s = .", "-DATE", "-CACHE", "-SOURCE")
+_ANY_MARK = (*"✓✔√", "PASS", "Pass", "pass", "ok", "OK", "s = .", "-DATE", "-CACHE", "-SOURCE")
 _DURATION = re.compile(rf"\s(?<!\s\s)\s{{0,199}}+{_TIME}\s*+\Z")
 # Beside a mark, these say that the line is a total, a quotation, or more than a plain pass.
 _BEFORE = re.compile(r"(?:\s(?:[A-Z]{2,}|not|\d+)\s*$|^(?:FAIL|ERROR|E\s|not ok|[-+✗✕✖] ))")
-_AFTER = re.compile(r"[#(\[](?i:(?<=#) (?:skip|todo)|(?<!#)(?:retry|flaky|skip))")
-_TOTAL = re.compile(r"\d(?<!\w\d)\d*+ (?:pass|skipp|fail)ed")
+_AFTER = re.compile(
+    r"[#(\[](?i:(?<=#) (?:skip|todo)|(?<!#)(?:retry|flaky|skip))|[✗✘✕✖❌]|coverage:"
+)
+_TOTAL = re.compile(r"\d(?<!\w\d)\d*+ (?:passed|skipped|failed|failures|errors|warnings)")
 _SLOW = re.compile(r"[(\[ ](?:\d{4,}+(?:\.\d++)? ?ms|[1-9]\d*+(?:\.\d++)? ?s\w*+)[)\]]?\s*+$")
 _START = re.compile(
     rf"{_PREFIX}?(?P<indent>\s*+)(?P<verb>=== [A-Z]++|\[ RUN ++\]|# Subtest:|Start ++\d++:|)"
@@ -85,7 +87,7 @@ def with_headings(lines: list[str], going: Container[int]) -> Iterator[int]:
 
 
 def _as_pass(line: str) -> re.Match[str] | None:
-    if len(line) > _LONGEST or _AFTER.search(line) or ("ed" in line and _TOTAL.search(line)):
+    if len(line) > _LONGEST or _AFTER.search(line) or _TOTAL.search(line):
         return None
     if first := _MARK_FIRST.fullmatch(line):
         return first

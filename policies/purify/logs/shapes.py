@@ -72,7 +72,8 @@ def _shapes(lines: list[int], columns: list[Column]) -> Iterator[Shape]:
     durations = {at for at in varying if are_durations(*columns[at : at + 2])}
     forms = {at: form for at in varying if (form := _forms(columns[at], at in durations))}
     # A measurement is never a status, however few its values are.
-    whole = [columns[at] for at in varying if at not in durations and b"." not in columns[at][0]]
+    measured = durations | {at for at in varying if b"." in columns[at][0].rstrip(b".")}
+    whole = [columns[at] for at in varying if at not in measured]
     for group in _by_status(len(lines), [*forms.values(), *whole]):
         of = itemgetter(*group)
         shape = Shape(of(lines), [], [], [], [])

@@ -118,3 +118,11 @@ def test_a_test_run_is_folded_and_the_diff_after_it_is_whole():
     clean = purify(f"{passing_log()}\n{diff}", shell("make check"))
     assert clean.kind == "log"
     assert clean.text.endswith(f"\n{diff}")
+
+
+@pytest.mark.parametrize(
+    "command", ["cat fixtures/*.json", "cat reply.golden", "find . -name 'r*' | xargs cat"]
+)
+def test_a_file_that_looks_like_a_tools_wrapping_arrives_whole(command):
+    text = json.dumps({"id": 7, "content": 'One "line".\n' * 100})
+    assert purify(text, shell(command)).text == text

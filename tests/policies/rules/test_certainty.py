@@ -103,3 +103,9 @@ def test_a_loop_shows_through_what_a_client_adds(dress, text, noted):
     loop = [bash("deploy", dress.format(text=text, n=n)) for n in range(12)]
     assert list(notes(*loop)) == [noted]
     assert wasted_rounds(traced(*loop)) == 11
+
+
+@pytest.mark.parametrize("stride", [12, 1_200, 120_000])
+def test_a_failure_that_gets_further_each_time_is_no_repeat(stride):
+    errors = (f"Exit code 1\nError: rate limit after row {n * stride}" for n in (1, 2))
+    assert notes(*(bash("./import --resume", error) for error in errors)) == {}

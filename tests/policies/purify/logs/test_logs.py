@@ -337,3 +337,39 @@ def test_an_expected_failure_among_passes_stays():
 def test_percentages_that_go_up_and_down_are_each_an_answer():
     lines = [f"{name} full [{n * 37 % 101:3}%]" for n, name in enumerate(NAMES)]
     assert fold([*lines, "last full [100%]"]).startswith("\n".join(lines))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "\tmodified:   k8s/{0}.yaml",
+        "Missing translation for key {0}",
+        "Pending review by {0}",
+        "  {1} Sat Jan 02 10:11:12 UTC 2027 com/shop/{0}.class",
+        "✅ Total for {0}: {1} migrated",
+    ],
+)
+def test_a_list_is_no_log_for_a_chance_likeness(line):
+    lines = [line.format(name, 1000 + n) for n, name in enumerate(NAMES)]
+    assert fold(lines) == "\n".join(lines)
+
+
+def test_a_rarer_status_stays_before_a_full_stop():
+    chance = random.Random(5)
+    codes = [int(chance.random() < 0.3) for _ in range(300)]
+    shown = fold([f"10:11:12 INFO job {n} ended with code {c}." for n, c in enumerate(codes)])
+    assert (shown.count("code 1."), "omitted" in shown) == (sum(codes), True)
+
+
+def test_each_of_a_few_zeros_stays():
+    chance = random.Random(5)
+    rows = [0 if n in (50, 99, 200) else chance.randint(1000, 9000) for n in range(300)]
+    shown = fold([f"10:11:12 INFO shard {n} copied {own} rows" for n, own in enumerate(rows)])
+    assert (shown.count(" 0 rows"), "omitted" in shown) == (3, True)
+
+
+@pytest.mark.parametrize("news", ["lint ok, tests ❌", "37 errors", "coverage: 3.1%"])
+def test_a_pass_that_says_more_stays(news):
+    lines = [f"✓ {name}" for name in NAMES]
+    lines[70] += f": {news}"
+    assert (lines[70] in fold(lines), lines[71] in fold(lines)) == (True, False)
