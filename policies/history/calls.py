@@ -47,9 +47,11 @@ _FORMATS = (
 )
 _SEARCH = re.compile(r"(?<![a-z])(?:e?grep|rg|Grep)(?![a-z])")
 _RUNNER = re.compile(r"(?:^|_)(?:run|tests?|exec|execute|build|compile|lint|shell|bash)(?:$|_)")
+_ON_THE_WEB = re.compile(r"web|brows|wiki|url|visit|scrape|crawl")
 _DOWNLOADS = re.compile(r"\s*(?:curl|wget) [^;&\n]*\Z")
 _ASKS_A_PERSON = re.compile(
-    r"(?:^|_)(?:human|ask_(?:user|follow)|user_(?:input|answer|response|feedback)|clarif|elicit)"
+    r"(?:^|_)(?:human|user_(?:input|answer|response|feedback)|clarif|elicit|skill$)"
+    r"|ask_(?:user|follow|questions?$)"
 )
 _CODE_TOOL = re.compile(r"python|jupyter|code_?(?:interpreter|exec)|(?:run|execute)_?code", re.I)
 _SCRIPT = re.compile(
@@ -116,6 +118,7 @@ def is_search(call: Call | None) -> bool:
 
 
 def asks_a_person(call: Call | None) -> bool:
+    """Whether its result is a person's answer, or the instructions that one has written."""
     return bool(call and _ASKS_A_PERSON.search(call.snake_name))
 
 
@@ -124,6 +127,10 @@ def runs_a_program(call: Call | None) -> bool:
     if not call or _DOWNLOADS.match(call.command):
         return False
     return bool(_RUNNER.search(call.snake_name) or (call.command and "input" not in call.values))
+
+
+def reads_the_web(call: Call | None) -> bool:
+    return bool(call and ("://" in call.arguments or _ON_THE_WEB.search(call.snake_name)))
 
 
 def by_own_code(call: Call | None) -> bool:

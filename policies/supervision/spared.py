@@ -1,4 +1,4 @@
-"""The results that the supervisor is never asked to shorten. In doubt, a result is one of them."""
+"""The supervisor is offered only reading matter: reports, pages and prose. All else is spared."""
 
 import re
 
@@ -15,7 +15,8 @@ _KINDS = (PERSONAL, REPEATED, "file", "log", "search_hits")
 _PAGES = ("html", "snapshot", "search_results")
 # Punctuation that code is full of and prose seldom has, or a hit's place in a file.
 _CODE = re.compile(r"\w\(|;\s*$| [=!<>:+-]?= |->|::|^\S{1,300}:\d+:")
-_LEAST_CODE = 0.2  # of the lines
+_SENTENCE_END = re.compile(r"\S(?:[.!?।؟…](?:\s|$)|[。！？])")
+_MOST_CODE, _LEAST_PROSE = 0.2, 0.6  # of the lines, and of the characters
 
 
 def is_spared(case: Case, decision: Decision, is_report: bool) -> bool:
@@ -33,9 +34,18 @@ def is_spared(case: Case, decision: Decision, is_report: bool) -> bool:
     if decision.kind in _PAGES:
         return False
     # A program's failures can take any form, and a pipe or a client may hide its exit code.
-    return calls.runs_a_program(step.call) or calls.is_search(step.call) or _is_code(payload)
+    if calls.runs_a_program(step.call) or calls.is_search(step.call) or _is_code(payload):
+        return True
+    return not (calls.reads_the_web(step.call) or _is_prose(payload))
 
 
 def _is_code(text: str) -> bool:
     lines = [line[:500] for line in text.split("\n") if line.strip()]
-    return sum(bool(_CODE.search(line)) for line in lines) >= _LEAST_CODE * len(lines)
+    return sum(bool(_CODE.search(line)) for line in lines) >= _MOST_CODE * len(lines)
+
+
+def _is_prose(text: str) -> bool:
+    """Sentences may be wrapped, so a paragraph is judged whole."""
+    paragraphs = re.split(r"\n\s*\n", text)
+    prose = (p for p in paragraphs if 3 * len(_SENTENCE_END.findall(p)) > p.count("\n"))
+    return sum(map(len, prose)) >= _LEAST_PROSE * len(text)
