@@ -253,6 +253,10 @@ class Round(Struct, frozen=True, dict=True):
     def usage(self) -> Usage:
         return self.read_usage()
 
+    @property
+    def is_reported(self) -> bool:
+        return bool(self.usage.input and self.usage.output_known)
+
 
 class Reply(Struct, frozen=True, dict=True):
     """From phase 4, `rounds`: what the upstream has said so far."""
@@ -270,22 +274,27 @@ class Reply(Struct, frozen=True, dict=True):
 
     @cached_property
     def usage(self) -> Usage:
-        """Of the first round: the provider's counts, with estimates for those that are missing."""
-        usage = self.rounds[0].usage if self.rounds else Usage()
-        if usage.input and usage.output_known:
-            return usage
-        output = usage.output or tokens.count(self._words())
-        return replace(usage, input=usage.input or self.plan.forwarded, output=output)
+        """Of the first round, with estimates for the counts that are missing."""
+        if not self.rounds:
+            return Usage(self.plan.forwarded)
+        return self.usage_of(self.rounds[0], self.plan.forwarded)
+
+    def usage_of(self, each: Round, forwarded: int) -> Usage:
+        """`forwarded` is the estimate of the round's prompt."""
+        if each.is_reported:
+            return each.usage
+        output = each.usage.output or self.output_of(each)
+        return replace(each.usage, input=each.usage.input or forwarded, output=output)
+
+    def output_of(self, each: Round) -> int:
+        """An estimate of what a round has said, thought and called, also if it was broken off."""
+        texts = strings(self.plan.request.prompt.dialect.reply_items(each.reply))
+        words = dict.fromkeys(text for text in texts if not _OPAQUE.fullmatch(text))
+        return tokens.count("".join(words))
 
     @property
     def is_estimate(self) -> bool:
-        return not (self.reported and self.usage.output_known)
-
-    def _words(self) -> str:
-        """What the first round has said, thought and called, also if it was broken off."""
-        dialect = self.plan.request.prompt.dialect
-        texts = strings([dialect.reply_items(each.reply) for each in self.rounds[:1]])
-        return "".join(dict.fromkeys(text for text in texts if not _OPAQUE.fullmatch(text)))
+        return not (self.rounds and all(r.is_reported for r in (*self.abandoned, *self.rounds)))
 
     @property
     def received(self) -> int:
@@ -297,21 +306,26 @@ class Reply(Struct, frozen=True, dict=True):
 
     @cached_property
     def model(self) -> str:
+        return self.model_of(self.rounds[0]) if self.rounds else self.plan.request.prompt.model
+
+    def model_of(self, each: Round) -> str:
         """The one that answered. It keeps the request's name, unless that was an alias."""
         prompt = self.plan.request.prompt
-        named = prompt.dialect.answered_by(self.rounds[0].reply) if self.rounds else ""
-        if not named:
+        if not (named := prompt.dialect.answered_by(each.reply)):
             return prompt.model
         return prompt.asked_for if catalog.is_same(prompt.asked_for, named) else named
 
-    def price(self, prices: Prices, usage: Usage | None = None) -> Price | None:
-        """Of the first round, or of other usage of the same model."""
+    def price(
+        self, prices: Prices, usage: Usage | None = None, of: Round | None = None
+    ) -> Price | None:
+        """By default, of the first round and its usage."""
         request, prompt = self.plan.request, self.plan.request.prompt
+        of = of or next(iter(self.rounds), None)
         return prices.of(
             prompt.asked_for,
             usage or self.usage,
             upstream=request.upstream.address,
-            answered_by=self.model,
+            answered_by=(of and prompt.dialect.answered_by(of.reply)) or prompt.model,
             dialect=prompt.dialect.name,
             local=prompt.dialect.name == "ollama" or bool(request.window),
         )
@@ -341,6 +355,7 @@ class Outcome(Struct, frozen=True):
     plan: Plan | None
     reply: Reply | None  # exists from when the request was sent upstream
     headers: Mapping[str, str] = {}  # of the upstream's last reply
+    is_unsupervised: bool = False  # it called a model, and is in no sum of calls
 
     @property
     def failed(self) -> bool:

@@ -23,12 +23,13 @@ def lines(tally: Tally | None, settings: Settings) -> Iterator[str]:
     yield from figures.caveats(total.shown())
     if not tally.requests:
         yield "no request arrived; the command may set its own base URL, or work in the background"
-    elif total["calls"] == total["failed"]:
-        yield f"{counted(tally.requests, 'request')}; no prompt was answered, so nothing was saved"
+    elif total["calls"] == total["failed"] and not total["cost"]:
+        how = "supervised" if total["unsupervised"] else "answered"
+        yield f"{counted(tally.requests, 'request')}; no prompt was {how}, so nothing was saved"
     else:
         rows = [Row({"mode": mode}, Totals(sums)) for mode, sums in tally.by_mode.items()]
         cost = dollars(total.dollars("cost")) if total["priced"] else "an unknown amount"
-        yield f"{counted(total['calls'], 'call')} cost {cost} at list prices."
+        yield f"{counted(total['calls'], 'call')} cost {cost}, as billed or at list prices."
         yield from figures.savings(by_mode(rows))
         yield f"Savings are net and estimated. Details: {_report(tally.runs, settings)}"
 

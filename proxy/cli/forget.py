@@ -50,7 +50,7 @@ async def _erase(settings: Settings, where: dict[str, str], *, sums: bool) -> tu
         if where and not found:
             named = " and ".join(f"the {key} {name!r}" for key, name in where.items())
             raise CommandError(f"no stored call has {named}; nothing was erased")
-        tags = [tag(run.key) for run in found] if where else None
+        tags = [tag(key) for run in found for key in run.keys] if where else None
         await store.backend.erase(tags)
         if sums:  # They come last, since a run that has none cannot be found to erase it again.
             await books.erase(store.backend, where)

@@ -39,7 +39,7 @@ class Stored:
         from ..ledger import runs
 
         async with stored.opened(self._settings) as store:
-            sums = await runs.of_all_callers(store, name)
+            sums = await runs.sums_of(store, name)
             return (await runs.load(store, sums)).shown() if sums.rows else None
 
     async def report(
@@ -52,16 +52,14 @@ class Stored:
 
     async def enter_outcome(self, name: str, *, solved: bool) -> bool:
         """False if there is no such run."""
-        from ..ledger import books, runs
+        from ..ledger import books
 
         async with stored.opened(self._settings) as store:
-            if len(found := await runs.named(store, name)) > 1:
-                raise CommandError(f"several callers have a run {name!r}; give --url and --key")
-            for run in found:
-                books.enter_outcome(store.add, run.rows, solved=solved, at=time.time())
+            if rows := await books.of_run(store, name):
+                books.enter_outcome(store.add, rows, solved=solved, at=time.time())
             if not await store.flush():
                 raise CommandError(f"the outcome could not be written {self.place}")
-        return bool(found)
+        return bool(rows)
 
 
 class Served:

@@ -45,12 +45,10 @@ def priced(
     if reply:
         call = _with_first_round(call, prices, reply, meter)
         for charge in _side_charges(prices, reply):
-            call = _charged(call, charge)
-            if charge.model != call.model:
-                side = SideCharge(charge.model, call.upstream, charge.usage, charge.cost)
-                call = _with_side(call, side)
-        for usage in _extra_rounds(reply):
-            call = _with_overhead(call, _Charge.of(reply.model, usage, reply.price(prices, usage)))
+            call = _by_its_model(_charged(call, charge), charge)
+        for each, usage in _extra_rounds(reply):
+            charge = _Charge.of(reply.model_of(each), usage, reply.price(prices, usage, each))
+            call = _by_its_model(_with_overhead(call, charge), charge)
     elif prices.of(request.prompt.model):
         call = replace(call, cost=0, dollars_saved=0)
     for spent in meter.spent:
@@ -68,7 +66,7 @@ def net_saving(reply: Reply, meter: Meter) -> int:
     """In tokens, so far."""
     if not reply.plan.request.active:
         return 0
-    used = [*_extra_rounds(reply), *(each.usage for each in meter.spent)]
+    used = [*(usage for _, usage in _extra_rounds(reply)), *(each.usage for each in meter.spent)]
     return reply.plan.saved - sum(usage.tokens for usage in used)
 
 
@@ -113,6 +111,11 @@ def _with_overhead(call: Exchange, charge: _Charge) -> Exchange:
     )
 
 
+def _by_its_model(call: Exchange, charge: _Charge) -> Exchange:
+    side = SideCharge(charge.model, call.upstream, charge.usage, charge.cost)
+    return call if charge.model == call.model else _with_side(call, side)
+
+
 def _with_side(call: Exchange, side: SideCharge) -> Exchange:
     return replace(call, side_charges=(*call.side_charges, side)) if side.usage.tokens else call
 
@@ -133,13 +136,13 @@ def _side_charges(prices: Prices, reply: Reply) -> Iterator[_Charge]:
             )
 
 
-def _extra_rounds(reply: Reply) -> list[Usage]:
+def _extra_rounds(reply: Reply) -> list[tuple[Round, Usage]]:
     """What each round but the first used, by the provider's count where it gave one."""
 
-    def counted(rounds: Sequence[Round]) -> Iterator[Usage]:
+    def counted(rounds: Sequence[Round]) -> Iterator[tuple[Round, Usage]]:
         estimate = reply.plan.forwarded
         for each in rounds:
-            yield each.usage if each.usage.input else replace(each.usage, input=estimate)
+            yield each, reply.usage_of(each, estimate)
             estimate += sum(tokens.count(a.call.arguments + a.text) for a in each.answers)
 
     if len(reply.rounds) < 2 and not reply.abandoned:

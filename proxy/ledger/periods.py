@@ -62,7 +62,7 @@ async def latest_runs(
             rows += await books.rows(store, Period.parse(day, day), ["run"], where)
             if len(found := runs.among(rows)) >= _LISTED:
                 break
-    return [await runs.sums_of(store, run.name, run.owner) for run in found[:_LISTED]]
+    return [await runs.sums_of(store, run.name) for run in found[:_LISTED]]
 
 
 async def _listed(store: CachedStore, found: Sequence[runs.RunSums]) -> list[dict[str, Any]]:

@@ -28,10 +28,9 @@ Mark = Literal["stuck", "failed", "loss", "budget"]
 
 @dataclass(frozen=True)
 class RunSums:
-    """What the sums alone say of one caller's run."""
+    """What the sums alone say of a run. The operator sees all callers' parts of it as one."""
 
     name: str
-    owner: str
     rows: Sequence[Row]
 
     @cached_property
@@ -39,8 +38,11 @@ class RunSums:
         return self.rows[0].totals if len(self.rows) == 1 else books.total(self.rows)
 
     @property
-    def key(self) -> str:
-        return keys.run(self.name, self.owner)
+    def keys(self) -> list[str]:
+        """In the store, of each caller's part, the earliest first."""
+        rows = sorted(self.rows, key=lambda row: row.totals["<at"])
+        owners = dict.fromkeys(row.keys["owner"] for row in rows)
+        return [keys.run(self.name, owner) for owner in owners]
 
     @property
     def solved(self) -> bool | None:
@@ -140,26 +142,15 @@ class Run:
 
 def among(rows: Iterable[Row]) -> list[RunSums]:
     """The runs that rows of the book of runs belong to, in the order of their first rows."""
-    groups: dict[tuple[str, str], list[Row]] = {}
+    groups: dict[str, list[Row]] = {}
     for row in rows:
-        groups.setdefault((row.keys["run"], row.keys["owner"]), []).append(row)
-    return [RunSums(name, owner, own) for (name, owner), own in groups.items()]
+        groups.setdefault(row.keys["run"], []).append(row)
+    return [RunSums(name, own) for name, own in groups.items()]
 
 
-async def named(store: CachedStore, name: str) -> list[RunSums]:
-    """Every caller's run by that name, the latest last. May raise `StoreError`."""
-    return sorted(among(await books.of_run(store, name)), key=lambda run: run.totals[AT])
-
-
-async def of_all_callers(store: CachedStore, name: str) -> RunSums:
-    """The operator's view, since one run may use several keys. May raise `StoreError`."""
-    rows = await books.of_run(store, name)
-    return RunSums(name, rows[0].keys["owner"] if rows else "", rows)
-
-
-async def sums_of(store: CachedStore, name: str, owner: str) -> RunSums:
-    """It has no rows if there is no such run. May raise `StoreError`."""
-    return RunSums(name, owner, await books.of_run(store, name, owner))
+async def sums_of(store: CachedStore, name: str, owner: str | None = None) -> RunSums:
+    """Of all callers, or one. It has no rows if there is no such run. May raise `StoreError`."""
+    return RunSums(name, await books.of_run(store, name, owner))
 
 
 async def totals_of(store: CachedStore, request: Request) -> Totals:
@@ -167,11 +158,10 @@ async def totals_of(store: CachedStore, request: Request) -> Totals:
     return books.total(await books.of_run(store, request.record.run, request.caller.owner))
 
 
-async def load(store: CachedStore, sums: RunSums, most: int = MOST_SHOWN) -> Run:
-    """May raise `StoreError`."""
+async def load(store: CachedStore, sums: RunSums, most: int = MOST_SHOWN, also: str = "") -> Run:
+    """`also` is the key of a part that may have only a radio so far. May raise `StoreError`."""
     calls, handoffs, board = list[Exchange](), list[Handoff](), Board()
-    for owner in {sums.owner, *(row.keys["owner"] for row in sums.rows)}:
-        key = keys.run(sums.name, owner)
+    for key in filter(None, dict.fromkeys([*sums.keys, also])):
         calls += await store.tail(keys.run_log("calls", key), most, Exchange)
         handoffs += await store.tail(keys.run_log("handoffs", key), most, Handoff)
         board |= await Radio(store, key).board()

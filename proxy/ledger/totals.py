@@ -161,10 +161,15 @@ def of_bill(split: Split | None, cost: float, overhead: float = 0) -> dict[str, 
 
 def transfers(call: Exchange) -> Iterator[tuple[str, str, dict[str, int]]]:
     """By model and upstream, what moves each side charge to the row that its invoice has."""
+    # Where the call's own model has no price, all that is known in dollars is another's.
+    is_only_price = call.model in call.unpriced
     for side in call.side_charges:
         usage, at = side.usage, round(call.at * 1000)
         moved = {"input_tokens": usage.input, "output_tokens": usage.output}
         moved["cost"] = nano(side.cost or 0)
+        if is_only_price and side.cost is not None:
+            moved |= {"priced": 1, "dollars_saved": nano(call.dollars_saved or 0)}
+            is_only_price = False
         yield call.model, call.upstream, {name: -n for name, n in moved.items()} | {AT: at}
         moved |= {"priced": int(side.cost is not None), AT: at, "<at": at}
         yield side.model, side.upstream, moved

@@ -202,12 +202,11 @@ def _latest(trace: Trace) -> list[Step]:
 
 
 def _if_billed(outcome: Outcome) -> Reply | None:
-    """A reply that was broken off costs at least its prompt. So does an error after some output."""
-    if not (reply := outcome.reply) or outcome.status in (0, 200):
+    """A reply that was broken off costs at least its prompt, and an error only its rounds."""
+    if not (reply := outcome.reply) or reply.rounds or outcome.status in (0, 200):
         return reply
-    was_answered = reply.abandoned or any(each.continues for each in reply.rounds)
-    has_worked = reply.reported or reply.usage.output or reply.usage.billed
-    return reply if was_answered or has_worked else None
+    earlier = reply.abandoned
+    return replace(reply, rounds=earlier[:1], abandoned=earlier[1:]) if earlier else None
 
 
 def _log_fields(outcome: Outcome, exchange: Exchange | None) -> Iterator[tuple[str, object]]:

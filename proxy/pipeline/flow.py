@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from leadrope.policies.actions import Decision
 
-from ..dialects import Dialect, Outgoing, dialect_previewed_by
+from ..dialects import Dialect, Outgoing, dialect_previewed_by, looks_like_a_model_call
 from ..dialects.prompt import PromptReader
 from ..dialects.rawjson import Json
 from ..seam import Factory, Services
@@ -86,7 +86,7 @@ class Flow:
         self._route = method, path, dialect.name if dialect else "other"
         self._started = time.perf_counter()
         self._clock_offset = 0.0
-        self._bypass = ""
+        self._bypass, self._is_unsupervised = "", False
         self._added: float | None = None
         self._request: Request | None = None
         self._planning: asyncio.Task[Plan] | None = None
@@ -195,6 +195,14 @@ class Flow:
         self._bypass = reason
         self._request = self._plan = self._reply = None
 
+    def pass_on(self, reason: str, caller: Caller, upstream: Upstream) -> None:
+        """The ledger cannot bill a request that is only passed on, so it says how many it lacks."""
+        self.bypass(reason)
+        has_prompt = self._route[0] == "POST" or reason == "websocket"
+        if has_prompt and looks_like_a_model_call(caller.path):
+            self._is_unsupervised = True
+            self._pipeline.accounts.unsupervised(caller, upstream)
+
     def end(self, status: int) -> None:
         """Phase 5. The status is the one that the client got, or 0 if the reply was broken off."""
         if self._heard and status == 200:  # an error can also come inside a 200
@@ -217,6 +225,7 @@ class Flow:
             plan=self._plan,
             reply=self._reply,
             headers=self._heard.headers if self._heard else {},
+            is_unsupervised=self._is_unsupervised,
         )
         with self._metrics.contain("pipeline"):
             if (request := self._request) and outcome.failed:

@@ -139,8 +139,10 @@ class Rounds:
 
 
 def with_unfinished(reply: Reply, said: Json, headers: Mapping[str, str], prices: Prices) -> Reply:
-    usage = partial(reply.plan.request.prompt.usage, said, headers, prices)
-    return replace(reply, rounds=(*reply.rounds, Round(said, usage)))
+    """A round that has reported and said nothing was refused, and costs nothing."""
+    last = Round(said, partial(reply.plan.request.prompt.usage, said, headers, prices))
+    has_worked = last.usage.tokens or last.usage.billed or reply.output_of(last)
+    return replace(reply, rounds=(*reply.rounds, last)) if has_worked else reply
 
 
 def given_up(reply: Reply) -> Reply:

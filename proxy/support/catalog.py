@@ -27,17 +27,17 @@ def is_local(model: str) -> bool:
     return model.lower().startswith(_LOCAL) or model.lower().endswith(".gguf")
 
 
-def elaborates(model: str, answered_by: str) -> bool:
-    """Whether a request's name is the reply's, with a host, region or variant that has a price."""
-    asked, answered = plain_name(model), plain_name(answered_by)
-    return asked == answered or bool(_BEDROCK.match(asked) and answered in asked)
-
-
 @lru_cache(1024)
 def is_same(model: str, answered_by: str) -> bool:
     """Whether a request's name is that of the model which answered, and no alias or fallback."""
     asked, answered = (_VERSION.sub("", plain_name(name)) for name in (model, answered_by))
-    return elaborates(asked, answered)
+    return asked == answered or bool(_BEDROCK.match(asked) and answered in asked)
+
+
+def elaborates(model: str, answered_by: str) -> bool:
+    """Whether it is the same, with a host, region or variant that may have its own price."""
+    is_bare = plain_name(model) == model.lower() and not (":" in model or _BEDROCK.match(model))
+    return not is_bare and is_same(model, answered_by)
 
 
 @lru_cache(1024)

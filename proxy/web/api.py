@@ -49,6 +49,7 @@ class _Asked(NamedTuple):
     """The run that a request names."""
 
     run: RunSums
+    key: str  # of the asker's part of it
     sender: str
     is_own: bool  # all of its text is the asker's to read
     is_member: bool = False  # its radio is, since the asker's agents hear it anyway
@@ -112,11 +113,10 @@ class Api:
         return await periods.report(self.store, period, team, by, all_runs=all_runs)
 
     async def _run(self, request: web.Request) -> Any:
-        sums, sender, is_own, _ = await self._asked(request)
+        sums, key, sender, is_own, _ = await self._asked(request)
         if self.access.is_admin(request):
-            whole = await runs.of_all_callers(self.store, sums.name)
-            sums = whole if whole.rows else sums
-        run = await runs.load(self.store, sums)
+            sums = await runs.sums_of(self.store, sums.name)
+        run = await runs.load(self.store, sums, also=key)
         if not (sums.rows or run.board.threads):
             raise Refusal(*_UNKNOWN_RUN)
         if not (is_own or _made_all(sender, run.calls)):
@@ -126,7 +126,7 @@ class Api:
     async def _outcome(self, request: web.Request) -> Any:
         run = (await self._asked(request)).run
         if not run.rows and self.access.is_admin(request):
-            run = await runs.of_all_callers(self.store, run.name)
+            run = await runs.sums_of(self.store, run.name)
         solved = _Outcome.model_validate_json(await receive(request, _LARGEST_BODY)).solved
         if not run.rows:
             raise Refusal(*_UNKNOWN_RUN)
@@ -158,8 +158,8 @@ class Api:
         return {"mentions": [m.shown() for m in new], "threads": board.snapshot(wait.agent)}
 
     async def _radio(self, request: web.Request, *, reads: bool) -> Radio:
-        run, sender, is_own, is_member = await self._asked(request)
-        calls = await self.store.tail(keys.run_log("calls", run.key), 1_000, Exchange)
+        _, key, sender, is_own, is_member = await self._asked(request)
+        calls = await self.store.tail(keys.run_log("calls", key), 1_000, Exchange)
         own_team = request.headers.get("X-Leadrope-Team") or self.settings.team or ""
         teams = map(self.settings.for_team, {own_team, *(call.team for call in calls)})
         is_on = any(with_radio(settings, request.headers).radio for settings in teams)
@@ -167,7 +167,7 @@ class Api:
             raise Refusal(404, "radio_off", _RADIO_OFF)
         if reads and not (is_own or is_member or _made_all(sender, calls)):
             raise Refusal(401, "admin_token_required", TOKEN_REQUIRED)
-        return Radio(self.store, run.key)
+        return Radio(self.store, key)
 
     async def _asked(self, request: web.Request) -> _Asked:
         name, access, store = request.match_info["run"], self.access, self.store
@@ -179,10 +179,12 @@ class Api:
         if renewed := await store.one(keys.renewal(scope, name), str):
             earlier = await runs.sums_of(store, name, keys.owner(renewed))
             # A sub-agent may have begun under the new token before that was known for a renewal.
-            run = RunSums(name, earlier.owner, [*earlier.rows, *run.rows])
-            return _Asked(run, credentials.sender, is_admin, is_member=True)
+            run = RunSums(name, [*earlier.rows, *run.rows])
+            key = keys.run(name, keys.owner(renewed))
+            return _Asked(run, key, credentials.sender, is_admin, is_member=True)
         is_secret = bool(credentials.sender) and scope != SHARED_SCOPE
-        return _Asked(run, credentials.sender, is_admin or is_secret)
+        key = keys.run(name, keys.owner(scope))
+        return _Asked(run, key, credentials.sender, is_admin or is_secret)
 
 
 def _made_all(sender: str, calls: Sequence[Exchange]) -> bool:

@@ -13,7 +13,6 @@ from ..dialects import (
     dialect_of,
     dialect_previewed_by,
     error_dialect,
-    looks_like_a_model_call,
     rawjson,
 )
 from ..pipeline.flow import Flow, Pipeline
@@ -80,7 +79,7 @@ class Gateway:
                 return await self._supervise(forwarding, read_as, flow, share, bool(dialect))
             finally:
                 share.release()
-        self._bypass(forwarding, flow, "websocket" if wants_socket else "other_route")
+        flow.pass_on("websocket" if wants_socket else "other_route", caller, forwarding.upstream)
         if wants_socket:
             return await websockets.carry(request, caller, forwarding.upstream)
         return await forwarding.pass_through(request.content if request.body_exists else b"")
@@ -93,7 +92,7 @@ class Gateway:
         limit = self.settings.max_body_mb << 20
         body = await intake.receive(request, limit, share)
         if caller.mode == "off":
-            self._bypass(forwarding, flow, "opted_out")
+            flow.pass_on("opted_out", caller, upstream)
             return await forwarding.pass_through(body)
         try:
             encoding = request.headers.get("Content-Encoding", "").lower()
@@ -103,23 +102,16 @@ class Gateway:
         except Refusal:
             raise
         except Unreadable:
-            self._bypass(forwarding, flow, "unparseable")
+            flow.pass_on("unparseable", caller, upstream)
             return await forwarding.pass_through(body)
         except Exception as error:  # fail open
             self.metrics.failed("pipeline", error)
-            self._bypass(forwarding, flow, "failure")
+            flow.pass_on("failure", caller, upstream)
             return await forwarding.pass_through(body)
         if generates:
             return await Relay(forwarding, flow, body, limit).run(rewritten)
-        self._bypass(forwarding, flow, "other_route")
+        flow.pass_on("other_route", caller, upstream)
         return await forwarding.pass_through(body, rewritten)
-
-    def _bypass(self, forwarding: Forwarding, flow: Flow, reason: str) -> None:
-        """The ledger cannot bill a request that is only passed on, so it says how many it lacks."""
-        flow.bypass(reason)
-        has_prompt = forwarding.client.method == "POST" or reason == "websocket"
-        if has_prompt and looks_like_a_model_call(forwarding.caller.path):
-            self.pipeline.accounts.unsupervised(forwarding.caller, forwarding.upstream)
 
 
 def error_response(dialect: Dialect, refusal: Refusal) -> web.Response:

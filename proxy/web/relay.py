@@ -107,7 +107,7 @@ class Relay:
             with suppress(ValueError):
                 said = rawjson.decode(self._body)
                 status = self._request.prompt.dialect.error_in(said) or status
-        if status >= 400 and isinstance(said, dict) and said.get("usage"):
+        if status >= 400 and isinstance(said, dict):
             self.flow.broke_off(said, reply.headers)
         if status >= 400 or self._stream:  # A stream cannot go on with a whole reply.
             refusal = self._body[:_QUOTED].decode(errors="replace")

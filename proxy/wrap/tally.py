@@ -25,7 +25,9 @@ class Counting(Feature):
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
         self.tally.requests += 1
+        sums = self.tally.by_mode
+        if outcome.is_unsupervised:
+            sums[""] = Totals(unsupervised=1) + sums.get("", {})
         if exchange:
-            sums = self.tally.by_mode
             sums[exchange.mode] = Totals.of(exchange) + sums.get(exchange.mode, {})
             self.tally.runs.add(exchange.run)

@@ -60,7 +60,7 @@ async def rows(visit: Visit, found: Sequence[RunSums]) -> list[View]:
 
 def row(run: RunSums, task: str) -> View:
     names = {f"{key}s": run.values_of(key) for key in ("mode", "model", "upstream", "agent")}
-    more = {"owner": run.owner, "task": task, "restored": run.totals["restored"]}
+    more = {"task": task, "restored": run.totals["restored"]}
     return run.listed() | names | more
 
 

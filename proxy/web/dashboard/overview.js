@@ -69,7 +69,7 @@ function shortList(runs, scope) {
   const item = (run) =>
     h(
       "li",
-      { "data-key": `${run.run} ${run.owner}` },
+      { "data-key": run.run },
       runLink(run, `${run.models[0]} · ${count(run.calls, "step")} · ${moment(run.at)}`, scope),
       h("span.amount", cost(run)),
     );

@@ -19,13 +19,10 @@ _MOST_CALLS = 2_000
 
 
 async def view(visit: Visit) -> View:
-    """With no owner in the query, it is the latest run by that name."""
-    name, owner = visit.query.get("run", ""), visit.query.get("owner")
-    found = [run for run in await runs.named(visit.store, name) if owner in (None, run.owner)]
-    if not found:
+    if not (sums := await runs.sums_of(visit.store, visit.query.get("run", ""))).rows:
         raise Refusal(404, "unknown_run", "No such run is stored. It may have expired.")
-    [task] = await visit.tasks(found[-1:])
-    return await asyncio.to_thread(_shown, await visit.load(found[-1], _MOST_CALLS), task)
+    [task] = await visit.tasks([sums])
+    return await asyncio.to_thread(_shown, await visit.load(sums, _MOST_CALLS), task)
 
 
 async def diff(visit: Visit) -> View:

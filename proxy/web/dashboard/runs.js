@@ -35,7 +35,7 @@ export function runs(data, { query }) {
       h("form.tools", { role: "search" }, search, only(query), filters(data, to)),
       pager(data, to, { "aria-label": "Paging", "aria-live": "polite" }),
       data.runs.length > 0
-        ? table(sortable(columns, data, to), data.runs, (run) => `${run.run} ${run.owner}`)
+        ? table(sortable(columns, data, to), data.runs, (run) => run.run)
         : h("p.empty", "No run of this period matches."),
       data.pages > 1 && pager(data, to, { "aria-label": "Paging, below the list" }),
     ),
@@ -43,7 +43,7 @@ export function runs(data, { query }) {
 }
 
 export function runLink(run, note, scope) {
-  const href = link({ run: run.run, owner: run.owner, ...scope });
+  const href = link({ run: run.run, ...scope });
   const title = h("a", { href }, h("bdi", titleOf(run.task) || run.run));
   return h("span.run", title, h("small", badges(run), h("bdi", note)));
 }

@@ -44,7 +44,8 @@ class Visit:
             return [""] * len(found)
         tasks = []
         for start in range(0, len(found), _TASKS_AT_ONCE):
-            logs = [keys.run_log("calls", run.key) for run in found[start : start + _TASKS_AT_ONCE]]
+            some = found[start : start + _TASKS_AT_ONCE]
+            logs = [keys.run_log("calls", run.keys[0]) for run in some]
             firsts = await self.store.heads(logs, Exchange)
             tasks += [firsts[log].task if log in firsts else "" for log in logs]
         return tasks

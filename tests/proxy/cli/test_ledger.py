@@ -220,6 +220,9 @@ async def test_the_operator_sees_a_run_of_two_keys_as_one(proxy, leadrope, state
     for place in ([], ["--url", proxy.url], ["--url", proxy.url, "--key", "sk-a"]):
         run = (await leadrope("report", "r", "--json", "--state", state, *place)).json
         assert run["totals"]["calls"] == len(run["exchanges"]) == 2
+    assert (await leadrope("outcome", "r", "solved", "--state", state)).code == 0
+    [listed] = (await leadrope("report", "--json", "--state", state)).json
+    assert (listed["calls"], listed["solved"]) == (2, True)
     assert "no run" in (await leadrope("report", "\udce9", "--state", state)).cause
 
 

@@ -59,6 +59,14 @@ async def test_the_base_url_already_set_is_the_upstream_and_no_key_changes_provi
     assert "Shortening would save" in done.err
 
 
+async def test_the_closing_lines_name_the_calls_that_were_not_read(leadrope, model, state):
+    flags = "--upstream", model.url, "--state", state
+    script = AGENT.replace("/chat", "")
+    done = await leadrope("run", *flags, sys.executable, "-c", script, given=BODY)
+    assert "Not counted: 1 model call" in done.err
+    assert "no prompt was supervised" in done.err
+
+
 async def test_signals_are_passed_on_and_death_by_one_is_reported(spawn, finish, model, state):
     script = "trap 'echo poked' USR1; echo ready; while :; do sleep 0.05; done"
     process = await spawn("run", "--upstream", model.url, "--state", state, "sh", "-c", script)

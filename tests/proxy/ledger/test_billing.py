@@ -186,3 +186,46 @@ async def test_a_gateways_cost_for_an_unlisted_model_is_split_and_has_a_saving(p
     assert totals["saved"] < 0 > totals["dollars_saved"]  # the added tool
     parts = [proxy.metric("bill_dollars_total", part=part) for part in ("opening", "output")]
     assert sum(parts) == pytest.approx(totals["cost"]) == 0.25
+
+
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": 0, "completion_tokens": 0}])
+async def test_an_outage_costs_nothing_however_often_it_is_tried(proxy, stream, usage):
+    error = {"error": {"message": "no", "code": 502}, "usage": usage}
+    proxy.model.default = lambda *_: events(error) if stream else web.json_response(error)
+    totals = await totals_after(proxy, stream=stream, tools=TOOLS)
+    assert len(proxy.model.requests) > 1
+    assert (totals["failed"], totals["input_tokens"], totals["cost"]) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "dollars"),
+    [("gpt-4o", "gpt-4o-2024-05-13", 0.005), ("gpt-4o-2024-05-13", "gpt-4o-2024-08-06", 0.0025)],
+)
+async def test_the_version_that_answered_sets_the_price(proxy, asked, answered, dollars):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 0}
+    reply = answer(CHAT, False, {"usage": usage, "model": answered})
+    assert (await totals_after(proxy, reply, name=asked))["cost"] == pytest.approx(dollars)
+
+
+def recalling(name, **usage):
+    function = {"name": "leadrope_recall", "arguments": "{}"}
+    message = {"role": "assistant", "tool_calls": [{"id": "a", "function": function}]}
+    choice = {"message": message, "finish_reason": "tool_calls"}
+    return web.json_response({"model": name, "choices": [choice], "usage": usage})
+
+
+async def test_each_round_has_its_own_model_and_its_own_estimate(proxy):
+    first = recalling("gpt-5-nano", prompt_tokens=1000, completion_tokens=0)
+    choice = {"message": {"role": "assistant", "content": WORDS}, "finish_reason": "stop"}
+    second = web.json_response({"model": "gpt-5", "choices": [choice]})
+    totals = await totals_after(proxy, first, second, name="router", tools=TOOLS)
+    assert totals["cost"] == pytest.approx(1000 * price_of("gpt-5").output, rel=0.1)
+    assert proxy.metric("dollars_spent_total", team="", model="gpt-5-nano") == pytest.approx(5e-5)
+    assert not totals["usage_reported"]
+
+
+async def test_a_round_that_only_refusals_follow_is_all_that_is_billed(proxy):
+    proxy.model.default = lambda *_: web.json_response({"error": {"message": "no"}}, status=400)
+    first = recalling("gpt-4o", prompt_tokens=1000, completion_tokens=0)
+    totals = await totals_after(proxy, first, tools=TOOLS)
+    assert (totals["failed"], totals["input_tokens"]) == (1, 1000)

@@ -104,13 +104,13 @@ async def test_a_token_that_the_operator_set_guards_the_figures_too(start, route
     assert refusal["error"]["code"] == "admin_token_required"
 
 
-async def test_two_callers_with_one_run_id_have_a_run_each(proxy):
+async def test_two_keys_under_one_run_id_make_one_run(proxy):
     await work(proxy, "small", Authorization="Bearer key-one")
     await work(proxy, page(), Authorization="Bearer key-two")
     overview = await read(proxy, "overview")
-    runs = [await read(proxy, "run", run="r", owner=each["owner"]) for each in overview["runs"]]
-    assert [run["summary"]["interventions"] for run in runs] == [1, 0]
-    assert "key-" not in str([overview, runs])
+    run = await read(proxy, "run", run="r")
+    assert [each["calls"] for each in overview["runs"]] == [len(run["exchanges"])] == [4]
+    assert "key-" not in str([overview, run])
 
 
 async def test_an_intervention_leads_to_the_text_before_and_after(proxy):

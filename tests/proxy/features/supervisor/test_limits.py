@@ -175,6 +175,9 @@ async def test_a_priced_supervisor_costs_money_beside_a_local_agent(start, judge
     await agent.step("bash", FAILURE, command="query")
     await agent.ask()
     assert proxy.metric("cost_dollars_total") == -proxy.metric("dollars_saved") > 0
+    totals, rows = await report_by(proxy, "model")
+    assert rows["local"]["cost"] is None
+    assert rows["gpt-5"]["cost"] == -rows["gpt-5"]["dollars_saved"] == totals["cost"]
 
 
 async def report_by(proxy, key):
