@@ -43,9 +43,9 @@ async def test_a_report_shows_agents_changes_and_losses(leadrope, proxy, state):
 async def test_the_gate_waits_for_an_audit_that_is_under_way(leadrope, proxy, state, monkeypatch):
     released, received = asyncio.Event(), Handoffs.received
 
-    async def slowly(handoffs, request):
+    async def slowly(handoffs, request, **options):
         await released.wait()
-        return await received(handoffs, request)
+        return await received(handoffs, request, **options)
 
     monkeypatch.setattr(Handoffs, "received", slowly)
     await agent(proxy, "slow", "planner", "Plan the repair.").ask(Say(PLAN))
