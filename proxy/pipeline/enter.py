@@ -110,6 +110,7 @@ class Accounts:
             warned=meter.warned,
             unbudgeted=meter.unbudgeted,
             added_tools=tuple(sorted(request.hidden)),
+            radio=request.settings.radio,
             form=record.form,
             split=reply.split if reply else None,
             carried=sum(decision.saved for decision in decisions.by_step.values()),

@@ -105,6 +105,7 @@ class Radio:
 
     store: CachedStore
     run: str  # its key
+    off_for: Sequence[str] = ()  # agents that are known to have it switched off
 
     @property
     def log(self) -> str:

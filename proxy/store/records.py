@@ -191,6 +191,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, tag="Exchange"):
     supervisor_cost: float = 0
     supervisor_saved: float = 0  # what the lines that it left out would have cost
     added_tools: tuple[str, ...] = ()
+    radio: bool | None = None  # whether it was on for this call; earlier releases did not say
     form: Form = Form.FULL
     over_budget: bool = False
     stuck: bool = False  # its agent is still getting nothing new, after a note

@@ -15,7 +15,7 @@ from ..dialects import CHAT, rawjson
 from ..ledger import GROUPINGS, books, periods, runs
 from ..ledger.runs import RunSums
 from ..settings import Settings
-from ..state.board import Name, NewMessage, NewThread, Radio, RadioError, Wait, complaint
+from ..state.board import Name, NewMessage, NewThread, Radio, RadioError, Wait, among, complaint
 from ..store import keys
 from ..store.cached import CachedStore
 from ..store.records import Exchange, Handed
@@ -30,8 +30,8 @@ _LARGEST_BODY = 1 << 20
 _NO_CREDENTIALS = Credentials(frozenset(), frozenset(), "")
 _UNKNOWN_RUN = 404, "unknown_run", "This credential has no run with that id."
 _RADIO_OFF = (
-    "The radio is off for this run. Start Leadrope with --radio, set radio for the run's team, "
-    "or send X-Leadrope-Radio: on. A run has a team only once it has called a model."
+    "The radio is off for {}. Start Leadrope with --radio, set radio for the run's team, or send "
+    "X-Leadrope-Radio: on with each call. The last two count only once an agent has called a model."
 )
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -146,6 +146,8 @@ class Api:
     async def _send(self, request: web.Request) -> Any:
         radio = await self._radio(request, reads=False)
         message = NewMessage.model_validate_json(await receive(request, _LARGEST_BODY))
+        if deaf := [name for name in radio.off_for if among(name, message.mentions)]:
+            raise Refusal(404, "radio_off", _RADIO_OFF.format(", ".join(deaf)))
         message.content = credentials_of(request).masked(message.content)
         return (await radio.send(request.match_info["name"], message)).shown()
 
@@ -160,14 +162,14 @@ class Api:
     async def _radio(self, request: web.Request, *, reads: bool) -> Radio:
         _, key, sender, is_own, is_member = await self._asked(request)
         calls = await self.store.tail(keys.run_log("calls", key), 1_000, Exchange)
-        own_team = request.headers.get("X-Leadrope-Team") or self.settings.team or ""
-        teams = map(self.settings.for_team, {own_team, *(call.team for call in calls)})
-        is_on = any(with_radio(settings, request.headers).radio for settings in teams)
-        if not (is_on or any("send_message" in call.added_tools for call in calls)):
-            raise Refusal(404, "radio_off", _RADIO_OFF)
+        switches = {call.agent: call.radio for call in calls}  # as at each agent's latest call
+        team = request.headers.get("X-Leadrope-Team") or self.settings.team or ""
+        asker = with_radio(self.settings.for_team(team), request.headers)
+        if not (asker.radio or any(switches.values())):
+            raise Refusal(404, "radio_off", _RADIO_OFF.format("this run"))
         if reads and not (is_own or is_member or _made_all(sender, calls)):
             raise Refusal(401, "admin_token_required", TOKEN_REQUIRED)
-        return Radio(self.store, key)
+        return Radio(self.store, key, [name for name, on in switches.items() if on is False])
 
     async def _asked(self, request: web.Request) -> _Asked:
         name, access, store = request.match_info["run"], self.access, self.store

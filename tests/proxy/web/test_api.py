@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.agent import page
+from tests.support.agent import page, tool
 from tests.support.model import Say, calling
 
 
@@ -76,6 +76,30 @@ async def test_a_bad_wait_is_refused(team, query):
 async def test_with_the_radio_off_the_error_says_how_to_turn_it_on(proxy, new_team):
     status, message = error(await new_team(proxy).tell("ben", "Hello."))
     assert (status, "--radio" in message) == (404, True)
+
+
+@pytest.mark.parametrize("fields", [{"tool_choice": "required"}, {"tools": [tool("send_message")]}])
+async def test_the_header_turns_the_radio_on_where_no_tool_is_added(proxy, new_team, fields):
+    team = new_team(proxy)
+    ben = team.agent("ben", **fields)
+    ben.headers["X-Leadrope-Radio"] = "on"
+    await ben.step("search", "nothing", q="a")
+    await team.post("/threads", name="ops", participants=["ana", "ben"])
+    assert (await team.tell("ben", "Look at db-7.")).status == 201
+    assert (await ben.shown())[-1].endswith("Look at db-7.")
+
+
+@pytest.mark.parametrize(("names", "off_for"), [(["ben"], "this run"), (["ana", "ben"], "ben")])
+async def test_nothing_is_sent_to_an_agent_that_has_left_the_radio(proxy, new_team, names, off_for):
+    team = new_team(proxy)
+    for agent in map(team.agent, names):
+        agent.headers["X-Leadrope-Radio"] = "on"
+        await agent.step("search", "nothing", q="a")
+    await team.post("/threads", name="ops", participants=["ana", "ben"])
+    del agent.headers["X-Leadrope-Radio"]
+    await agent.ask()
+    status, message = error(await team.tell("@Ben", "Look at db-7."))
+    assert (status, message.partition(".")[0]) == (404, f"The radio is off for {off_for}")
 
 
 async def test_a_run_has_its_team_s_radio_though_its_agents_have_no_tools(start, new_team):
