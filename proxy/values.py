@@ -333,7 +333,7 @@ class Reply(Struct, frozen=True, dict=True):
     @cached_property
     def answer(self) -> Output | None:
         """What the agent concluded, if this reply ends its work."""
-        return outputs.answer(self.turn) if self.turn else None
+        return outputs.answer(self.turn, self.plan.request.trace) if self.turn else None
 
     @cached_property
     def delegations(self) -> list[Output]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -58,7 +58,7 @@ class Pair:
 
     def match(self) -> Match | None:
         """None if nothing suggests a handoff."""
-        return self.quotation() or self.partial() or self.retelling()
+        return self.quotation() or self.reshaped() or self.partial() or self.retelling()
 
     def quotation(self) -> Match | None:
         """The output is there word for word, though perhaps sliced or with a field emptied."""
@@ -72,9 +72,20 @@ class Pair:
         cut = cut or self._sliced_field()
         return self._cut(cut) if cut else None
 
+    def reshaped(self) -> Match | None:
+        """It was unwrapped, or parsed and written again, and then sliced."""
+        if self._shares_no_phrase:
+            return None
+        output, prompts = self.output, (self.received, self.shared)
+        cuts = chain(
+            (slices.find(text, *prompts) for text in output.serialised),
+            (slices.find_within(text, *prompts) for text in (output.text, *output.serialised)),
+        )
+        return next(map(self._cut, filter(None, cuts)), None)
+
     def partial(self) -> Match | None:
         """Some of its fields or sentences were chosen."""
-        if self.output.wording.phrases.isdisjoint(self.received.phrases):
+        if self._shares_no_phrase:
             return None
         sentences = self.output.wording.sentences
         for parts in (list(self.output.values.values()), sentences):
@@ -123,6 +134,10 @@ class Pair:
                 for t in ([joined] if self.received.holds(joined) else texts)
                 if len(t) >= SHORTEST
             )
+
+    @cached_property
+    def _shares_no_phrase(self) -> bool:
+        return self.output.wording.phrases.isdisjoint(self.received.phrases)
 
     @cached_property
     def _absent(self) -> dict[str, str]:

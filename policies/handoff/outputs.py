@@ -45,6 +45,12 @@ class Output(Struct, frozen=True, dict=True):
         return {label: Wording(text) for label, text in self.fields.items()}
 
     @cached_property
+    def serialised(self) -> list[str]:
+        """JSON as a framework writes it again, once it has parsed it."""
+        data = _data(self.text)
+        return [json.dumps(data, ensure_ascii=False), str(data)] if data else []
+
+    @cached_property
     def _edges(self) -> list[Wording]:
         """What is left of it and of its fields after any slice."""
         starts = (
@@ -64,16 +70,16 @@ class Output(Struct, frozen=True, dict=True):
         return any(name in self.fields for name in _TASK_ARGUMENTS)
 
 
-def answer(turn: Turn) -> Output | None:
+def answer(turn: Turn, trace: Trace) -> Output | None:
     """What the agent concluded, if this turn ends its work."""
     finishing = [each for each in turn.calls if _FINISHING.fullmatch(each.name)]
     call = turn.calls[-1] if turn.calls else None
     if call is None:
-        text = _spoken(turn)
+        text = _spoken(turn, trace)
     elif finishing:
         # The other arguments are a status or the like. With no more than that, it is a signal.
         text = max(strings(finishing[-1].values), key=len, default="")
-        text = text if len(text) >= SHORTEST else _spoken(turn)
+        text = text if len(text) >= SHORTEST else _spoken(turn, trace)
     elif call.name == frameworks.CODE_TOOL and "final_answer(" in call.arguments:
         text = "\n".join(_literals(call.arguments.rpartition("final_answer(")[2]))
     else:
@@ -82,10 +88,11 @@ def answer(turn: Turn) -> Output | None:
 
 
 def aside(turn: Turn, trace: Trace) -> Output | None:
-    """An answer with a code block in it reads as a call, but no client has run such a call."""
-    written = any(call.name == "bash" and not call.id for call in turn.calls)
+    """An answer with code in it can read as a call, but no client has run such a call."""
+    has_ids = any(call.id for call in turn.calls)
     ever_run = any(step.call and not step.call.id for step in trace.steps[-1:])
-    return of(turn.output) if written and not ever_run and "```" in turn.output else None
+    is_written = not has_ids and any(form.search(turn.output) for form in frameworks.CALLS)
+    return of(_spoken(turn, trace)) if turn.calls and is_written and not ever_run else None
 
 
 def of(text: str) -> Output:
@@ -117,8 +124,11 @@ def leads(output: Output) -> set[str]:
     return {text[:_LEAD] for text in texts if len(text) >= SHORTEST}
 
 
-def _spoken(turn: Turn) -> str:
-    return _ANSWER.split(_without_reasoning(turn.output))[-1]
+def _spoken(turn: Turn, trace: Trace) -> str:
+    """Only for an agent that writes its thoughts out does a label say where they end."""
+    *before, last = _ANSWER.split(text := _without_reasoning(turn.output))
+    thinks = before and any("Thought:" in each for each in (text, trace.instructions, trace.task))
+    return last if thinks else text
 
 
 def _without_reasoning(text: str) -> str:
@@ -144,9 +154,22 @@ def _literals(code: str) -> list[str]:
 
 def _fields(text: str) -> dict[str, str]:
     """The members of a JSON object, or the `Label: value` sections of a text."""
-    value = parse_json(text.removeprefix("```json").removesuffix("```"))
-    if isinstance(value, dict):
-        return {key: "\n".join(strings(v)) or str(v) for key, v in value.items() if v}
+    if isinstance(value := _data(text), dict):
+        return {key: body for key, each in value.items() if (body := "\n".join(_leaves(each)))}
     parts = _LABEL.split(text)
     sections = zip(parts[1::2], parts[2::2], strict=True)
     return {label: body.strip() for label, body in sections if body.strip()}
+
+
+def _data(text: str) -> object:
+    return parse_json(text.strip().removeprefix("```json").strip("`"))
+
+
+def _leaves(value: object) -> Iterator[str]:
+    """The strings, numbers and truth values in it, in order."""
+    stack = [value]
+    while stack:
+        if isinstance(value := stack.pop(), dict | list):
+            stack += reversed(value.values() if isinstance(value, dict) else value)
+        elif value not in (None, ""):
+            yield str(value)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from string import ascii_letters
 from typing import NamedTuple
 
+from ..history.messages import parse_json
 from ..secrets import MASK
 from .outputs import EDGE
 from .search import Searchable
@@ -17,10 +18,14 @@ _NEARBY = 160  # characters
 CHANCE = 8  # characters for which a template may happen to go on as a text does
 _LONGEST_SECRET = 8_000  # characters
 
+_DOTS = r"(?:\.\.|…)"
 _ELLIPSIS = re.compile(
-    r"\s{0,2}(\.\.|…|[\[(<][.…]{0,3}\s?(\w+ ){0,6}(truncated|omitted|cut))", re.I
+    rf"\s{{0,2}}([\[(<]?{_DOTS}|[\[(<][.…]{{0,3}}\s?(\w+ ){{0,6}}(truncated|omitted|cut))", re.I
 )
-_END_OF_VALUE = re.compile(r"""[ \t]*(\n|\Z)|["'`](?!\w)|</""")
+_AFTER_ELLIPSIS = re.compile(rf"(?<![\w.]){_DOTS}\.?[\])>]?\s*\Z")
+# A slice of JSON or of bytes can end in a piece of an escape, or of a character.
+_END_OF_VALUE = re.compile(r"""(\\(u\w{0,3})?|\ufffd)?[ \t]*(\n|\Z)|["'`](?!\w)|</""")
+_START = re.compile(rf'\A|(?:[.!?:]\s|["\n{STOPS}]|{TAG})\s*')  # of a sentence, line or value
 _END_OF_LINE = re.compile(r"[ \t]*(\n|\Z)")
 _NEXT_SENTENCE = re.compile(rf"[.!?] +[^a-z ]|[\n{STOPS}].")
 _NEXT_PARAGRAPH = re.compile(r"[ \t\r]*\n[ \t\r]*\n")
@@ -30,6 +35,7 @@ _BETWEEN_SENTENCES = re.compile(
     rf"(?<![\n ]\d\.)(?<=[.!?])\s|(?<!\s\d)\.\s|{AFTER_STOP}"
     r"""|(?<=[.!?]["')*])\s|(?<=[.!?]\*\*)\s"""
 )
+_CLOSED = re.compile(r"(</\w+>|\n```)\Z")
 _END_OF_LABEL = re.compile(rf"""(:[\s"'*]*|\n[-*\d.) ]*|(?:{TAG})\s*)\Z""")
 # By chance, a template can go on as the text does: for some of a word or a line, or for a stop.
 _CHANCE_OVERLAP = re.compile(r'(?=(?:\s[^\s"]{0,8}|\n[^\n]{0,16}|[.,] ?\w{0,8} ?)\Z)')
@@ -43,6 +49,7 @@ class Slice(NamedTuple):
     kept: int  # characters
     at_limit: bool  # it has a length that a programmer would choose
     may_be_chosen: bool = False  # it ends between sentences, so that length could be chance
+    is_evident: bool = False  # nobody would choose to stop there, wherever they had begun
 
 
 class _Piece(NamedTuple):
@@ -68,9 +75,22 @@ def find(text: str, received: Wording, shared: Wording) -> Slice | None:
     return None if is_elsewhere else found._replace(lost=lost)
 
 
+def find_within(text: str, received: Wording, shared: Wording) -> Slice | None:
+    """A slice that was made after a heading, a tag or the like had been taken off."""
+    for start in _START.finditer(text):
+        opening = Wording(text[start.end() : start.end() + 2 * EDGE]).squeezed.text
+        arrived = opening in received.squeezed or opening in received.unescaped.squeezed
+        if arrived and len(opening) >= EDGE and opening not in shared.squeezed:
+            found = find(text[start.end() :], received, shared)
+            return found if found and found.is_evident else None
+    return None
+
+
 def _in_own_layout(text: str, received: Wording) -> Searchable:
     """The prompt, without the escapes and line breaks that the text may have gained on its way."""
-    prompts = dict.fromkeys([received.unescaped, received])
+    # Where neither fits better, the escapes are taken for the text's own if it has any.
+    layouts = [received, received.unescaped]
+    prompts = dict.fromkeys(layouts if "\\" in text else reversed(layouts))
     prompt = max(
         prompts, key=lambda each: _head_length(text.lstrip(), each) + _tail_length(text, each)
     )
@@ -113,17 +133,14 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
     if not (piece := _longest_piece(body, prompt, shared)):
         return None
     rest = body[len(piece.text) :]
-    if not any(map(str.isalnum, rest)):
+    if not any(map(str.isalnum, rest)) or _is_whole_value(piece):
         return None
     tail = _tail_length(rest, prompt)
     joint = _joint(piece, rest[-tail:]) if 0 < tail <= len(rest) - _NEARBY else ""
     is_spliced = bool(joint) and not _NEXT_SENTENCE.search(joint)
     limit = 0 if is_spliced else _limit(text, len(text) - len(body), piece)
-    # Whole sentences seldom happen to fill a length as round as 2,000 or 4,096.
-    is_very_round = limit >= 500 and (limit % 500 == 0 or limit.bit_count() == 1)
-    may_be_chosen = bool(joint or _ends_by_choice(piece, rest)) and not (
-        is_very_round or is_spliced
-    )
+    is_sure = is_spliced or _is_very_round(limit)
+    may_be_chosen = not is_sure and bool(joint or _ends_by_choice(piece, rest))
     if may_be_chosen and not _may_be_sliced(limit, piece, rest):
         return None
     if limit and _reworded(piece, rest, shared):
@@ -139,7 +156,28 @@ def _head_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
         kept,
         bool(limit),
         may_be_chosen,
+        not joint and _is_evident(piece, rest, limit),
     )
+
+
+def _is_whole_value(piece: _Piece) -> bool:
+    """JSON that is closed was not sliced, though members or a remark may have been left off."""
+    is_closed = piece.after.lstrip().startswith(("}", "]")) or parse_json(piece.text) is not None
+    return is_closed and piece.text.startswith(("{", "["))
+
+
+def _is_evident(piece: _Piece, rest: str, limit: int) -> bool:
+    """A part that is chosen ends at a mark of some kind, though a short one may be a title."""
+    seam, kept = piece.text[-2:] + rest[:2], piece.text.rstrip()
+    if kept[:_NEARBY] in rest or rest.startswith("\\"):
+        return False  # it may be a later copy of the passage, or go on without the escape
+    if len(kept) < _NEARBY and not _END_OF_LINE.match(piece.after):
+        return bool(_ELLIPSIS.match(piece.after))  # two texts can share a path or a phrase
+    if _ELLIPSIS.match(piece.after) or seam[1:3].isalnum():
+        return True
+    if _ends_by_choice(piece, rest) or _END_OF_VALUE.match(piece.text[len(kept) :] + rest):
+        return _is_very_round(len(kept))
+    return bool(limit or (len(kept) >= _NEARBY and re.search(r"\w \w", seam)))
 
 
 def _joint(piece: _Piece, ending: str) -> str:
@@ -150,26 +188,19 @@ def _joint(piece: _Piece, ending: str) -> str:
 
 
 def _tail_kept(text: str, prompt: Searchable, shared: Wording) -> Slice | None:
-    """An end is often passed on by choice, so only one that starts inside a sentence counts."""
+    """An end is often passed on by choice, so it takes an ellipsis or a broken sentence."""
     tail = _tail_length(text, prompt)
     lost, kept = text[: len(text) - tail], text[len(text) - tail :]
     if not tail or not lost.strip() or kept.strip() in shared:
         return None
-    before = text[: len(text) - len(kept.lstrip())][-_NEARBY:]
-    if _END_OF_SENTENCE.search(before) or _END_OF_LABEL.search(before):
-        return None
-    at_limit = any(map(_is_round, (tail, len(kept.lstrip()))))
-    return (
-        Slice(lost.strip(), ["", kept], tail, False)
-        if at_limit and _starts_value(kept, prompt)
-        else None
-    )
-
-
-def _starts_value(kept: str, prompt: Searchable) -> bool:
     start = prompt.find(kept.lstrip())
-    before = prompt.text[max(0, start - 8) : start].rstrip(" ")
-    return not before or before.endswith(("\n", ":", ">", '"', "..", "…"))
+    lead = prompt.text[max(0, start - _NEARBY) : start].rstrip(" ")
+    starts_value = not lead or lead.endswith(("\n", ":", ">", '"', "..", "…"))
+    before = text[: len(text) - len(kept.lstrip())][-_NEARBY:]
+    is_chosen = _END_OF_SENTENCE.search(before) or _END_OF_LABEL.search(before)
+    is_odd = (lost[-1] + kept[0]).isalnum() or any(map(_is_round, (tail, len(kept.lstrip()))))
+    is_sliced = _AFTER_ELLIPSIS.search(lead) or (starts_value and is_odd and not is_chosen)
+    return Slice(lost.strip(), ["", kept], tail, False) if is_sliced else None
 
 
 def _longest_piece(text: str, prompt: Searchable, shared: Wording) -> _Piece | None:
@@ -225,7 +256,7 @@ def _blank_around(text: str, index: int) -> range:
 
 
 def _ends_by_choice(piece: _Piece, rest: str) -> bool:
-    """Whole sentences, or a first line, are passed on by choice far more often than by a slice."""
+    """Whole sentences or blocks, or a first line, are far more often chosen than sliced."""
     if _ELLIPSIS.match(piece.after) or (piece.text.endswith("..") and not rest.startswith(".")):
         return False
     kept = piece.text
@@ -233,6 +264,8 @@ def _ends_by_choice(piece: _Piece, rest: str) -> bool:
         kept = kept.rstrip(ascii_letters)
     following = piece.text[len(kept := kept.rstrip()) :] + rest
     if following.startswith(("\n", "\r")) and "\n" not in kept:
+        return True
+    if _CLOSED.search(kept[-40:]) or following.lstrip().startswith("</"):
         return True
     return bool(_BETWEEN_SENTENCES.match(kept[-8:] + following[:4], len(kept[-8:])))
 
@@ -268,6 +301,11 @@ def _reworded(piece: _Piece, rest: str, shared: Wording) -> bool:
 
 def _is_round(length: int) -> bool:
     return length % 50 == 0 or length in _SHORT_LIMITS or (length >= 64 and length.bit_count() == 1)
+
+
+def _is_very_round(length: int) -> bool:
+    """Whole sentences seldom happen to fill a length as round as 2,000 or 4,096."""
+    return length >= 500 and (length % 500 == 0 or length.bit_count() == 1)
 
 
 def _head_length(text: str, prompt: Searchable) -> int:

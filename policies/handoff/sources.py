@@ -114,7 +114,7 @@ class Stretches:
             pair = Pair(each.output, rest, each.prompt, linked)
             # A longer copy of its opening, from another source, hides that it was sliced.
             hidden = pair.quotation() if self._quoted and each.output.shows_in(rest) else None
-            matches[each] = hidden or pair.partial() or pair.retelling(common)
+            matches[each] = hidden or pair.reshaped() or pair.partial() or pair.retelling(common)
         return matches
 
     def _share_out(self, matches: Matches, counts: Filter) -> Iterator[Candidates]:

@@ -22,7 +22,9 @@ AFTER_STOP = rf"(?<=[{STOPS}])|(?<=[\u0e00-\u0eff])\s"
 
 # One call of a pattern stops every other thread, so a long text is read a page at a time.
 _PAGE = re.compile(r".{1,50000}[^\n]{0,2000}\S*", re.S)
-_SENTENCE = re.compile(rf"(?<=[.!?])\s+|{AFTER_STOP}|\n|{TAG}")
+_SENTENCE = re.compile(rf"(?<=[.!?}}])\s+|{AFTER_STOP}|\n|{TAG}")
+# Thai, Chinese, Korean and the like put no space between their words and a number or a name.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7ff]+")
 _WORD = re.compile(r"\w+")
 _CODE = r"u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|u[0-9a-fA-F]{4}"  # an emoji takes two
 _ESCAPE = re.compile(rf"""\\(?:({_CODE})|([nrt"'\\]))""")
@@ -48,7 +50,8 @@ class Wording(Searchable):
     @cached_property
     def words(self) -> str:
         plain = (_ENTITY.sub(" ", _ANY_ESCAPE.sub(_character, page)) for page in self._pages)
-        pages = (" ".join(_WORD.findall(page.casefold())) for page in plain)
+        spaced = (_UNSPACED.sub(r" \g<0> ", page) for page in plain)
+        pages = (" ".join(_WORD.findall(page.casefold())) for page in spaced)
         return f" {' '.join(filter(None, pages))} "
 
     @cached_property
@@ -161,7 +164,8 @@ class Wording(Searchable):
 
     @cached_property
     def _facts(self) -> list[Wording]:
-        terms = dict.fromkeys(term for page in self._pages for term in _TERM.findall(page))
+        pages = (_UNSPACED.sub(" ", page) for page in self._pages)
+        terms = dict.fromkeys(term for page in pages for term in _TERM.findall(page))
         return [Wording(term) for term in terms if _DISTINCTIVE.search(term)]
 
     @cached_property

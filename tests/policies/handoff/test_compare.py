@@ -23,6 +23,7 @@ PLAN = (
     "Drain the standby replica before anything else happens. Rebuild index orders_by_day on host "
     "db-7. Afterwards watch the latency graphs for 45 minutes."
 )
+FIELDS = {"plan": "Sum the rows of the northern store.", "ground_rules": "Use ledger K-204 only."}
 WORDS = re.split(
     " ",
     "the a to and of You are check restart pool queue limit index replica drain rotate logs 50 "
@@ -197,13 +198,101 @@ def test_a_middle_that_goes_unmarked_is_cut_unless_it_is_whole_sentences(gap):
         assert steps[-1] not in found.lost
 
 
+STEPS = " ".join(f"Then move shard {7 * n} to the host in rack {n}, gently." for n in range(40))
+DATA = {"urgent": True, "owner": None, "steps": STEPS.split(". ")}
+WRAPPERS = (
+    "<plan>\n{}\n</plan>",
+    "<plan>{}</plan> Bye.",
+    "# Plan\n\n{}",
+    "Here it is: {}",
+    "```\n{}\n```",
+)
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("length", [60, 333, 500, 1000])
+def test_a_text_that_was_unwrapped_and_then_sliced_is_cut(wrapper, length):
+    found = compare(wrapper.format(STEPS), f"Plan:\n{STEPS[:length]}\nGo.")
+    assert found.verdict == "cut"
+    assert STEPS[length:].strip() in found.lost
+    assert len(found.lost) < len(STEPS) - length + 30
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_text_that_was_only_unwrapped_or_chosen_from_is_no_loss(wrapper):
+    sentences = re.split(r"(?<=\.) ", STEPS)
+    for start, end in [(0, None), (0, 2), (0, 9), (3, 4), (3, 12), (30, None)]:
+        chosen = " ".join(sentences[start:end])
+        assert verdict(wrapper.format(STEPS), f"Notes:\n{chosen}\nGo.") in ("partial", "whole")
+
+
+@pytest.mark.parametrize("write", [str, json.dumps, lambda data: json.dumps(data, indent=2)])
+def test_json_that_is_written_again_is_cut_only_if_it_is_left_open(write):
+    said = f"```json\n{json.dumps(DATA, indent=2)}\n```"
+    for length in (200, 500, 1000):
+        assert verdict(said, f"Plan: {write(DATA)[:length]}\nGo.") == "cut"
+    for count in range(1, 40):
+        fewer = DATA | {"steps": DATA["steps"][:count]}
+        assert verdict(said, f"Plan: {write(fewer)}\nGo.") == "partial"
+
+
+@pytest.mark.parametrize("said", [json.dumps(FIELDS), f"<plan>{PLAN[:-1]}</plan>"])
+def test_a_remark_that_is_left_off_a_whole_value_is_no_loss(said):
+    assert verdict(f"{said} Ask for ticket 4471 if need be.", f"Plan: {said}\nGo.") == "partial"
+
+
+@pytest.mark.parametrize(
+    "received",
+    [
+        textwrap.shorten(STEPS, 777),
+        f"{STEPS[: STEPS.index(' Then', 700)]} (…)",
+        f"...{STEPS[-997:]}",
+        f"[...] {STEPS[STEPS.index('Then', 700) :]}",
+        STEPS[STEPS.index("hard", 700) :],
+    ],
+)
+def test_an_ellipsis_or_a_broken_word_shows_a_cut_at_either_end(received):
+    assert verdict(STEPS, f"Plan: {received}\nGo.") == "cut"
+
+
+def test_a_path_of_a_round_length_that_two_texts_share_is_no_cut():
+    path = "/usr/lib/python3.11/site-packages/shop/agents/checkout_steps.py"  # 60, and a suffix
+    said = f"It warns at startup.\n{path}:216: the model is not the one asked for."
+    assert verdict(said, f'File "{path}", line 279, in handle') != "cut"
+
+
+def test_a_template_that_trails_off_does_not_mark_a_cut():
+    assert verdict(PLAN, f"Your part follows...\n{PLAN[56:]}") == "partial"
+
+
+@pytest.mark.parametrize("lost", [4812, 0.5, 0, False])
+@pytest.mark.parametrize(
+    "place", [lambda more: more, lambda more: {"to": [{"host": "north"} | more]}]
+)
+def test_json_is_whole_only_with_its_numbers_and_truth_values(lost, place):
+    said = json.dumps(FIELDS | place({"limit": lost}))
+    assert verdict(said, json.dumps(FIELDS | place({}))) == "partial"
+    assert verdict(said, f"North, {lost}. {FIELDS['ground_rules']} {FIELDS['plan']}") == "whole"
+
+
+@pytest.mark.parametrize(
+    ("said", "retold"),
+    [
+        ("请在主机db-7上重建索引，然后观察45分钟。", "先重建db-7的索引再等45分钟"),
+        ("ホストdb-7で索引を作り直し、45分間見守る。", "db-7の索引を再構築して45分待つ"),
+        ("호스트 db-7에서 색인을 만들고 45분간 지켜보세요.", "db-7의 색인 작업 후 45분 대기"),
+        ("สร้างดัชนีบนdb-7แล้วรอ45นาที", "ทำที่db-7และดู45นาที"),
+    ],
+)
+def test_a_fact_is_told_from_the_words_that_touch_it(said, retold):
+    assert Wording(retold).lacks(Wording(said)) == ()
+    assert Wording(retold.replace("45", "450")).lacks(Wording(said)) == ("45",)
+
+
 def test_one_sliced_field_is_cut():
     said = json.dumps({"goal": "Bring the latency back down.", "steps": PLAN})
     comparison = compare(said, f"Goal: Bring the latency back down.\nSteps: {PLAN[:60]}")
     assert (comparison.verdict, comparison.lost) == ("cut", PLAN[56:])
-
-
-FIELDS = {"plan": "Sum the rows of the northern store.", "ground_rules": "Use ledger K-204 only."}
 
 
 @pytest.mark.parametrize(
