@@ -40,9 +40,16 @@ class Arrival(NamedTuple):
 
 
 def received(
-    trace: Trace, thread: str, answers: Sequence[Statement], possible: Sequence[Statement]
+    trace: Trace,
+    thread: str,
+    answers: Sequence[Statement],
+    possible: Sequence[Statement],
+    first: Statement | None,
 ) -> list[Receipt]:
-    """`possible` are sub-agents' earlier answers and last calls, which count only where quoted."""
+    """`possible` are sub-agents' earlier answers and last calls, which count only where quoted.
+
+    `first` has the task and the instructions with which the conversation opened.
+    """
     said, new = [*answers, *possible], set(answers)
     children = [each for each in said if each.parent == thread]
     receipts, unexplained = [], []
@@ -53,6 +60,10 @@ def received(
         receipts += [Receipt("report", each, arrival.step) for each in sources]
         if not sources:
             unexplained.append((arrival, callees))
+    if not first or first.prompt.text != f"{trace.task}\n{trace.instructions}":
+        opening = Arrival(prompt(trace.instructions, trace.task))
+        sources = _sources(opening, answers, thread, new, linked=False)
+        receipts += [Receipt("report", each) for each in sources]
     # Ten results that could each be from any of ten agents account for all ten.
     arrived: defaultdict[str, Fraction] = defaultdict(Fraction)
     for receipt in receipts:
@@ -81,8 +92,10 @@ def _sources(
         if (is_child or not arrival.from_peer) and arrival.text.holds(each.output.wording):
             likely.append(replace(each, prompt=NOTHING))  # even if it only repeats its task
         # Agents side by side read the same sources, so in a result a mere likeness means nothing.
-        elif may_be_retold(each) or (
-            (is_child or not arrival.step) and each.output.shows_in(arrival.text)
+        elif (
+            may_be_retold(each)
+            or ((is_child or not arrival.step) and each.output.shows_in(arrival.text))
+            or not (arrival.step or each.output.wording.phrases.isdisjoint(arrival.text.phrases))
         ):
             likely.append(each)
     return Stretches(arrival.text).trace(likely, counts, linked=linked) if likely else []

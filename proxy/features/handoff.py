@@ -17,6 +17,7 @@ from leadrope.policies.handoff.compare import MOST_RESTORED, Verdict, restoratio
 from ..ledger import books, runs
 from ..seam import Draft, Factory, Feature, Note, Services
 from ..state.handoffs import not_checked
+from ..store import keys
 from ..store.records import Exchange, Handoff
 from ..values import Outcome, Reply, Request
 
@@ -54,10 +55,8 @@ class HandoffAudit(Feature):
             self.services.handoffs.keep(reply)
 
     async def finished(self, outcome: Outcome, exchange: Exchange | None) -> None:
-        if not (exchange and outcome.reply and outcome.reply.turn):
-            return
-        request, decisions = outcome.reply.plan.request, outcome.reply.plan.decisions
-        if request.conversation.starts_run:
+        request = outcome.request
+        if not (exchange and request) or request.conversation.starts_run:
             return
         store = self.services.store
         if not request.settings.is_on("handoffs"):
@@ -68,10 +67,11 @@ class HandoffAudit(Feature):
         handoffs = [not_checked(request, "the audit failed")]
         with self.services.metrics.contain("policy"):
             handoffs = await self._received(request)
+        handoffs = await self._uncounted(request, handoffs)
         books.enter_count(store.add, exchange, "auditing", -1)
         for found in handoffs:
             # The note may have been recorded by an earlier attempt at this request.
-            decision = decisions.by_step.get(found.step)
+            decision = outcome.plan.decisions.by_step.get(found.step) if outcome.plan else None
             notes = decision.notes if decision else request.record.task_notes
             fits = len(found.comparison.lost) <= MOST_RESTORED
             restored = fits and restoration(found.sender, found.comparison) in notes
@@ -86,6 +86,17 @@ class HandoffAudit(Feature):
             if 0 < began < self.started:
                 return [not_checked(request, "the run's text was not kept over a restart")]
         return handoffs
+
+    async def _uncounted(self, request: Request, handoffs: list[Handoff]) -> list[Handoff]:
+        """A call that fails may be sent again, and then brings the same handoffs."""
+        store, conversation = self.services.store, request.conversation
+        since = conversation.previous.at if conversation.previous else 0
+        place = conversation.key, request.record.thread, since
+        names = [keys.handoff(*place, replace(each, at=0)) for each in handoffs]
+        counted = await store.get(names, bool, fresh=True)
+        for name in names:
+            store.put(name, True, request.run)
+        return [each for each, name in zip(handoffs, names, strict=True) if name not in counted]
 
     async def _restorations(self, request: Request, step: str, reason: str) -> list[Note]:
         # Only under an explicit id: look-alike runs must never get each other's text.

@@ -154,16 +154,22 @@ class Handoffs:
         possible = [said for said in (*earlier, *calls) if said.parent == record.thread]
         if not (new or possible):
             return []
-        return await _off_loop(request, reports.received, trace, record.thread, new, possible)
+        first = await self._first_task(request)
+        return await _off_loop(
+            request, reports.received, trace, record.thread, new, possible, first
+        )
 
     async def _from_itself(self, request: Request) -> list[Receipt]:
         record, trace, previous = request.record, request.trace, request.conversation.previous
         if not previous or previous.task == record.task or not trace.task:
             return []
-        for first in await self._read(request, "tasks"):
-            if first.thread == record.thread:
-                return await _off_loop(request, senders.after_compaction, trace, first)
-        raise _Unchecked("its first task is no longer kept")
+        if not (first := await self._first_task(request)):
+            raise _Unchecked("its first task is no longer kept")
+        return await _off_loop(request, senders.after_compaction, trace, first)
+
+    async def _first_task(self, request: Request) -> Statement | None:
+        tasks = await self._read(request, "tasks")
+        return next((each for each in tasks if each.thread == request.record.thread), None)
 
     async def _said(self, request: Request, kind: str) -> list[Statement]:
         """What the run's other threads said before this request."""
@@ -230,7 +236,9 @@ def _entries(reply: Reply) -> Iterator[tuple[str, AgentOutput]]:
         task = Output(request.masked(trace.task), {})
         yield request.log("tasks"), said(task, request.masked(trace.instructions))
     answer = reply.answer or outputs.aside(turn, trace)
-    if not (handed_on := [answer] if answer else reply.delegations):
+    handed_on = [("answers", answer)] if answer else []
+    handed_on += [("requests", each) for each in reply.delegations if not reply.answer]
+    if not handed_on:
         return
     # A nested value is kept apart from the name that shows it to be a secret.
     named = secrets.found_in("\n".join([turn.output, *(call.arguments for call in turn.calls)]))
@@ -238,13 +246,13 @@ def _entries(reply: Reply) -> Iterator[tuple[str, AgentOutput]]:
     def masked(text: str) -> str:
         return request.masked(secrets.masked(text, named) if named else text)
 
-    for output in handed_on:
+    for kind, output in handed_on:
         text = masked(output.text)
         fields = dict(
             masked(f"{n}: {value}").partition(": ")[::2] for n, value in output.fields.items()
         )
         entry = said(Output(text, fields, 2 * len(text) + _LONG_SECRETS < len(output.text)))
-        yield request.log("answers" if answer else "requests"), entry
+        yield request.log(kind), entry
         if record.parent and turn.calls:  # it may be the call with which a sub-agent finishes
             yield request.log("last_calls"), entry
 

@@ -76,6 +76,11 @@ def failed_openings(opening: str) -> str:
     return f"failed:{opening}"
 
 
+def handoff(conversation: str, *marks: object) -> str:
+    """Stands once a handoff has been counted."""
+    return f"handoff:{conversation}:{digest(*map(str, marks))}"
+
+
 def model(scope: str, upstream: str, asked_for: str) -> str:
     """The model that last answered under a name."""
     return f"model:{scope}:{upstream}:{asked_for}"

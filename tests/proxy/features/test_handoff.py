@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from aiohttp import web
 
 from leadrope.policies.handoff import compare, senders
 from tests.support.agent import tool
@@ -117,11 +118,79 @@ async def test_a_stage_that_repeats_a_slice_does_not_cut_it_again(proxy, new_tea
     ]
 
 
-async def test_a_plan_with_a_shell_block_in_it_is_still_an_answer(proxy, new_team):
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "```bash\nreindexdb shop\n```",
+        "Try <code>SELECT 1</code> last.",
+        "Action: restart\nAction Input: db-7",
+        'End your reply with "Final Answer:" and the number of rows.',
+        "Final Answer: 42",
+    ],
+)
+async def test_a_plan_that_only_looks_like_a_framework_s_step_is_an_answer(proxy, new_team, ending):
     team = new_team(proxy)
-    await team.stage("planner", TASK, f"{PLAN}\n```bash\nreindexdb shop\n```")
+    await team.stage("planner", TASK, f"{PLAN}\n{ending}")
     await team.stage("executor", PLAN[:60])
     assert await team.verdicts() == [("pipeline", "planner", "executor", "cut")]
+
+
+@pytest.mark.parametrize(("asked", "opening"), [("\nThought:", ""), ("", "Thought: ")])
+async def test_thoughts_before_a_final_answer_are_not_handed_on(proxy, new_team, asked, opening):
+    team = new_team(proxy)
+    await team.stage("planner", TASK + asked, f"{opening}Is it 8812?\nFinal Answer: {PLAN}")
+    await team.stage("executor", PLAN)
+    assert await team.verdicts() == [("pipeline", "planner", "executor", "whole")]
+
+
+async def test_a_first_call_that_is_written_as_code_is_still_a_delegation(proxy, new_team):
+    team = new_team(proxy)
+    await team.stage("lead", TASK, f'Thought: I will ask.\n<code>worker(task="{PLAN}")</code>')
+    await team.stage("worker", f"Task:\n{PLAN[:60]}")
+    assert await team.verdicts() == [("delegation", "lead", "worker", "cut")]
+
+
+@pytest.mark.parametrize("statuses", [[400], [500, 500], [429, 200]])
+@pytest.mark.parametrize("kind", ["pipeline", "report"])
+async def test_a_call_that_fails_is_audited_once_however_often_it_is_sent(
+    proxy, model, new_team, kind, statuses
+):
+    team = new_team(proxy)
+    agent = await (cut_pipeline(team) if kind == "pipeline" else reported(team, *PASSINGS["cut"]))
+    agent.fields["tools"] = None  # or Leadrope would try again without its own
+    for status in statuses:
+        failure = web.json_response({"error": {"message": "no"}}, status=status)
+        model.will(Say("Done.") if status == 200 else failure)
+        assert (
+            await proxy.post("/v1/chat/completions", agent.body, agent.headers)
+        ).status == status
+    assert [h["kind"] for h in await team.handoffs() if h["loss"]] == [kind]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "length", "verdict"),
+    [("{}", None, "whole"), ("{}", 100, "cut"), ("<plan>\n{}\n</plan>", 100, "cut")],
+)
+async def test_a_later_plan_is_audited_in_the_instructions(
+    proxy, new_team, wrapper, length, verdict
+):
+    team = new_team(proxy)
+    executor = team.agent("executor")
+    await executor.step("search", "nothing", q="a")
+    await team.stage("planner", TASK, wrapper.format(PLAN))
+    executor.messages[0]["content"] += f"\nCurrent plan: {PLAN[:length]}"
+    for query in "bc":
+        await executor.step("search", "nothing", q=query)
+    assert await team.verdicts() == [("report", "planner", "executor", verdict)]
+
+
+async def test_an_answer_that_repeats_another_s_instructions_is_no_handoff(proxy, new_team):
+    team = new_team(proxy)
+    executor = team.agent("executor", PLAN[:60])
+    await executor.step("search", "nothing", q="a")
+    await team.stage("planner", TASK, PLAN)
+    await executor.ask()
+    assert await team.verdicts() == []
 
 
 async def test_agents_side_by_side_have_no_handoff(proxy, new_team):
