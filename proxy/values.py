@@ -264,6 +264,7 @@ class Reply(Struct, frozen=True, dict=True):
     plan: Plan
     rounds: tuple[Round, ...] = ()
     abandoned: tuple[Round, ...] = ()  # of earlier attempts at this request
+    streamed: tuple[Round, ...] = ()  # those of them that the client has seen all the same
     turn: Turn | None = None  # the whole reply as the client saw it, once it has ended
     split: Split | None = None  # of its cost, from then on too
     ended: float = 0

@@ -284,9 +284,22 @@ class Dialect(ABC):
             merged.insert(place + added, rawjson.raw(self.write_result(answer)))
         return merged
 
+    def letters(self, items: Sequence[Raw]) -> str:
+        """What the model said in these items, however a client has divided or trimmed it."""
+        messages = (self.read(rawjson.decode(item))[0] for item in items)
+        own = (each for m in messages if m.role == "assistant" for each in m.passages)
+        return "".join("".join(each.text.split()) for each in own if not each.result)
+
     def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
-        """Where the rounds' reply begins in a turn, which can open with another agent's words."""
-        return len(turn) - 1
+        """Where the rounds' reply begins in a turn, which can open with another agent's words.
+
+        A client may keep a reply as several messages, such as one for each chunk of a stream.
+        """
+        first = len(turn) - 1
+        unclaimed = self.letters(rounds).removesuffix(self.letters(turn[first:])) if first else ""
+        while first and unclaimed.endswith(letters := self.letters([turn[first - 1]])):
+            first, unclaimed = first - 1, unclaimed.removesuffix(letters)
+        return first
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         """The upstream's own rounds, fit to take the place of the reply as the client has it."""

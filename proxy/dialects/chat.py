@@ -57,7 +57,9 @@ def joined_message(messages: Sequence[Json], hidden: Collection[str]) -> Json:
             message |= thinking
             break
     if any(earlier.get("content") for earlier in messages[:-1]):
-        message["content"] = fold({"content": m.get("content")} for m in messages)["content"]
+        said = [each["content"] for each in messages if each.get("content")]
+        are_texts = all(isinstance(each, str) for each in said)
+        message |= {"content": "".join(said)} if are_texts else fold({"content": s} for s in said)
     calls = [
         c for c in objects(message.pop("tool_calls", None)) if not hidden_as(call_name(c), hidden)
     ]

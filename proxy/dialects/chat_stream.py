@@ -80,7 +80,8 @@ class _StreamedCall:
         if name != call_name(first) or (piece.get("id") and piece["id"] != first.get("id")):
             return True
         # Joining the pieces for each new one would take quadratic time.
-        opens = _arguments(piece).lstrip()[:1] in ("{", "")
+        start = _arguments(piece).lstrip()[:1]
+        opens = start == "{" or not (start or piece.get("id"))
         return opens and self.closes and parse_json(_arguments(self.whole())) is not None
 
 

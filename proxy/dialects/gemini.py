@@ -53,12 +53,6 @@ def _nullable(schema: Json) -> Json:
     return schema | {"type": kinds[0], "nullable": True} if isinstance(kinds, list) else schema
 
 
-def _letters(entries: Sequence[Raw]) -> str:
-    """What the model said, however a client has divided or trimmed it."""
-    parts = (part for entry in entries for part in parts_of(rawjson.decode(entry)))
-    return "".join("".join(spoken(part).split()) for part in parts)
-
-
 class Gemini(Dialect):
     name = "gemini"
     suffixes = ":generateContent", _STREAMED
@@ -189,14 +183,6 @@ class Gemini(Dialect):
         parts = rawjson.elements(rawjson.fields(following[0])["parts"])
         merged = self.with_results(parts, results, answers)
         return [rawjson.replace(following[0], ["parts"], merged), *following[1:]]
-
-    def reply_start(self, rounds: Sequence[Raw], turn: Sequence[Raw]) -> int:
-        """A client may keep each chunk of a stream as an entry."""
-        first = len(turn) - 1
-        unclaimed = _letters(rounds).removesuffix(_letters(turn[first:]))
-        while first and unclaimed.endswith(letters := _letters([turn[first - 1]])):
-            first, unclaimed = first - 1, unclaimed.removesuffix(letters)
-        return first
 
     def standing_for(self, rounds: list[Raw], seen: Sequence[Raw]) -> list[Raw]:
         """A client may give the calls ids of its own, which its results then use."""

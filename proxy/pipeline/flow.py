@@ -35,6 +35,10 @@ _MANY_STEPS = 1_000
 class Channel(Protocol):
     """The way to the upstream, and on to the client."""
 
+    @property
+    def has_shown(self) -> bool:
+        """Whether the client has been sent the rounds so far."""
+
     async def ask(self, body: bytes | None) -> Heard:
         """Send one round's request, or the client's own for None, and take in its reply."""
 
@@ -96,7 +100,7 @@ class Flow:
         self._sent: Outgoing | None = None  # in the latest round, before it was amended
         self._body: bytes | None = None  # of the next round
         self._heard: Heard | None = None
-        self._is_unconcluded = False
+        self._is_unconcluded = self._has_shown = False
         self._way_back = WayBack(pipeline.outages)
         self._tried: set[int] = set()  # hashes of the bodies that opened an attempt
         self._uncompacted: list[Mapping[str, Decision]] = []  # as before each attempt's stubs
@@ -151,7 +155,7 @@ class Flow:
         while goes_on:
             self._heard = None
             self._heard = heard = await channel.ask(self._body)
-            goes_on = False
+            goes_on, self._has_shown = False, channel.has_shown
             with self._metrics.contain("pipeline"):
                 if heard.refusal is not None:
                     self._tried.add(hash(first))
@@ -278,7 +282,8 @@ class Flow:
         earlier = self.reply
         self._request, self._hooks.meter.marked_for = request, 0
         self._plan = plan = rewrite.going_on_from(earlier.plan, await self._make_plan(request))
-        self._reply = Reply(plan, abandoned=(*earlier.abandoned, *earlier.rounds))
+        streamed = earlier.streamed + (earlier.rounds if self._has_shown else ())
+        self._reply = Reply(plan, abandoned=earlier.abandoned + earlier.rounds, streamed=streamed)
         self._sent = rewrite.after_abandoned(self._reply)
         self._body = self._amended(plan, self._sent)
 

@@ -118,13 +118,18 @@ def _put_back(
     prompt: Prompt, data: list[Raw], turn: Turn, rounds: HiddenRounds, start: int
 ) -> None:
     dialect, items = prompt.dialect, list(rounds.items)
-    later = dialect.after(items, data[turn.last + 1 :])
-    if rounds.answers:
-        later = dialect.answered(later, rounds.answers)
     first = turn.first
     if not rounds.whole_turn:
         first += dialect.reply_start(items, data[first : turn.last + 1])
     seen = data[first : turn.last + 1]
+    # Clients drop, trim or label the text beside calls. Any other change is an edit, and stands.
+    theirs, ours = dialect.letters(seen), dialect.letters(items)
+    is_trimmed = theirs in ours and (first == turn.first or not theirs)
+    if turn.calls and not (is_trimmed or ours in theirs):
+        return
+    later = dialect.after(items, data[turn.last + 1 :])
+    if rounds.answers:
+        later = dialect.answered(later, rounds.answers)
     while first > start and dialect.is_among(items, data[first - 1]):
         first -= 1
     if not turn.signature and _is_signed(prompt, items):  # the client took it out

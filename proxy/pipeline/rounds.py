@@ -99,9 +99,8 @@ class Rounds:
     async def _remember_turn(self, reply: Reply, turn: Turn, readings: list[Reading]) -> list[str]:
         """Returns the names of the records that now hold hidden rounds."""
         request, count = reply.plan.request, len(reply.plan.request.trace.turns)
-        forms = {
-            turn.key: (count, turn, _hidden_rounds(reply) if reply.rounds[0].answers else None)
-        }
+        differs = reply.rounds[0].answers or reply.streamed  # from what the client has
+        forms = {turn.key: (count, turn, _hidden_rounds(reply) if differs else None)}
         if request.intercepted and (joined := _joined_turn(request, readings)):
             forms[joined.key] = count - 1, joined, _joined_rounds(reply)
         names = []
@@ -157,6 +156,9 @@ def visible(reply: Reply) -> Json | None:
     dialect, hidden = reply.plan.request.prompt.dialect, reply.plan.request.intercepted
     if not reply.rounds:
         return None
+    if reply.streamed:
+        offered = {tool.name for tool in reply.plan.request.record.tools}
+        return dialect.visible([each.reply for each in reply.streamed + reply.rounds], offered)
     first = reply.rounds[0]
     if first.answers or (hidden and dialect.echoes(first.reply, hidden)):
         return dialect.visible([each.reply for each in reply.rounds], hidden)

@@ -68,6 +68,8 @@ def keep_answers(store: CachedStore, reply: Reply) -> None:
         stored_id = request.prompt.dialect.continues(request.prompt.fields)
         history = request.stored or StoredHistory(stored_id, (), {}, ())
         _put(store, request, stored_id, replace(history, answers=round_.answers))
+    else:  # A stream has shown this round's id, and the client may stop it and go on from there.
+        save(store, reply, ())
 
 
 def has_grown(prompt: Prompt, round_: Round) -> bool:

@@ -56,6 +56,10 @@ class Relay:
             if self._reply:
                 self._reply.release()
 
+    @property
+    def has_shown(self) -> bool:
+        return bool(self._stream and not self._stream.withholds)
+
     async def ask(self, body: bytes | None) -> Heard:
         if self._reply:
             self._reply.release()

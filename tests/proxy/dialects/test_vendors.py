@@ -75,6 +75,11 @@ SLOPPY_CALLS = {
         {"index": 0, "id": "", "function": RECALL | {"arguments": ""}},
         {"index": 0, "id": "", "function": {"name": "bash", "arguments": "{}"}},
     ],
+    "an empty last piece that repeats the id and the name": [
+        {"index": 0, "id": "a", "function": RECALL},
+        {"index": 1, "id": "b", "function": {"name": "bash", "arguments": "{}"}},
+        {"index": 1, "id": "b", "function": {"name": "bash", "arguments": ""}},
+    ],
     "interleaved": [
         {"index": 0, "id": "a", "function": RECALL | {"arguments": ""}},
         {"index": 1, "id": "b", "function": {"name": "bash", "arguments": "{"}},

@@ -46,6 +46,29 @@ async def test_hidden_rounds_come_back_in_every_later_request(client, proxy):
     assert json.dumps(client.forwarded).count("Hm.") == 1
 
 
+async def test_an_edit_of_the_text_beside_a_call_stands(client, proxy):
+    await client.step("fetch", page(), url="a")
+    await client.ask(recalling(), Say("Mail bob@example.com now, and then tell me about it.", calls=[("bash", {})]))
+    client.observe("ok")
+    client.history = json.loads(json.dumps(client.history).replace("example.com", "[redacted]"))
+    await client.ask()
+    sent = json.dumps(client.forwarded)
+    assert ("[redacted]" in sent, "example.com" in sent) == (True, False)
+    client.assert_paired(client.forwarded)
+
+
+async def test_a_reply_that_is_kept_as_two_messages_is_sent_once(proxy):
+    client = Chat(proxy)
+    await client.step("fetch", page(), url="a")
+    await client.ask(recalling(), Say("Now the shell.", calls=[("bash", {})]))
+    whole = client.history.pop()
+    client.history += [client.message("assistant", whole["content"]), whole | {"content": None}]
+    client.observe("ok")
+    await client.ask()
+    assert json.dumps(client.forwarded).count("Now the shell.") == 1
+    assert len(client.shown()) == 3
+
+
 async def test_a_recall_beside_the_clients_calls_is_answered_among_their_results(client, proxy):
     await client.step("fetch", page(), url="a")
 

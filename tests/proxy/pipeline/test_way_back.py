@@ -146,6 +146,18 @@ async def test_a_refused_hidden_round_is_asked_again_without_our_tool(client, pr
     assert RECALL.encode() not in proxy.model.requests[-1].body
 
 
+async def test_that_holds_although_a_stream_has_shown_the_first_attempt(client, proxy):
+    await client.step("fetch", page(), url="a")
+    await client.ask(
+        recalling("Let me look at the page."), refusal(), Say("Let me look at the page. Done.")
+    )
+    client.say("Thanks.")
+    await client.ask()
+    before, after = (seen.json for seen in proxy.model.requests[-2:])
+    assert after["tools"] == before["tools"]
+    assert after[client.field][: len(before[client.field])] == before[client.field]
+
+
 async def test_a_model_that_never_stops_recalling_is_asked_without_the_tool(client, proxy):
     await client.step("fetch", page(), url="a")
     proxy.model.default = lambda request, body: (

@@ -3,6 +3,7 @@
 import json
 import re
 
+import aiohttp
 import pytest
 from aiohttp import web
 
@@ -96,6 +97,18 @@ async def test_an_original_that_is_never_resent_is_recalled_after_a_restart(keep
     assert ("kumquat" in cut, "kumquat" in recalled) == (False, True)
     assert client.reply.headers["X-Leadrope-Run"] == run
     client.assert_paired(keeper.view)
+
+
+async def test_a_chain_goes_on_from_a_stream_that_ended_in_a_hidden_round(proxy):
+    keeper = Keeper(client := Chained(proxy, True))
+    await keeper.fetch()
+    keeper.script += [recalling(query="secret"), web.json_response({}, status=429)]
+    with pytest.raises(aiohttp.ClientPayloadError):
+        await client.ask()
+    client.history, client.fields["previous_response_id"] = [], [*keeper.stored][-1]
+    client.say("Go on.")
+    await keeper.ask()
+    assert "kumquat" in keeper.results[-1]
 
 
 async def test_a_recall_beside_a_clients_call_is_answered_once_after_a_restart(keeper, proxy):
