@@ -48,7 +48,10 @@ async def test_hidden_rounds_come_back_in_every_later_request(client, proxy):
 
 async def test_an_edit_of_the_text_beside_a_call_stands(client, proxy):
     await client.step("fetch", page(), url="a")
-    await client.ask(recalling(), Say("Mail bob@example.com now, and then tell me about it.", calls=[("bash", {})]))
+    await client.ask(
+        recalling(),
+        Say("Mail bob@example.com now, and then tell me about it.", calls=[("bash", {})]),
+    )
     client.observe("ok")
     client.history = json.loads(json.dumps(client.history).replace("example.com", "[redacted]"))
     await client.ask()
