@@ -1,7 +1,5 @@
 """Simulate hold-outs, and count how often the proof's 95% intervals hold the true change."""
 
-from __future__ import annotations
-
 import argparse
 from collections import Counter
 from collections.abc import Callable

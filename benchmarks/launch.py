@@ -1,7 +1,5 @@
 """Run `leadrope serve` as a user would, in a process of its own, and read its accounts."""
 
-from __future__ import annotations
-
 import json
 import os
 import socket

@@ -3,8 +3,6 @@
 python -m benchmarks.ledger
 """
 
-from __future__ import annotations
-
 import asyncio
 import statistics
 import subprocess

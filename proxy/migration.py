@@ -5,8 +5,6 @@ batch of new writes has a number, and the store applies each number once. A migr
 killed, or that two replicas run at the same time, therefore adds nothing twice.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Users' own policies and purifiers, from a file or an installed module."""
 
-from __future__ import annotations
-
 import importlib
 import runpy
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Which upstream a request goes to: the one that its path names, or else the default."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass

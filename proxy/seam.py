@@ -1,7 +1,5 @@
 """The one place where optional behaviour joins a request. `features/` has a module for each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field

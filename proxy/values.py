@@ -1,7 +1,5 @@
 """What the phases of a request hand on. Each value is frozen, and holds the one before it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple

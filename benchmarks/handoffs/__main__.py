@@ -1,7 +1,5 @@
 """Run the handoff study, or what is left of it, and print its tables."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The LangGraph pipeline, with the bug under study: a state boundary that cuts the plan."""
 
-from __future__ import annotations
-
 import operator
 import time
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Twelve invented incident reports, and the keywords that score an analysis of each."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

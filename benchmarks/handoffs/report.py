@@ -1,7 +1,5 @@
 """The study's tables, scored afresh from what each stage wrote."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Run each arm of the study on each incident."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext

@@ -1,7 +1,5 @@
 """Run the named measurements, or all of them, and print their figures as JSON."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import json

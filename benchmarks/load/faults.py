@@ -1,7 +1,5 @@
 """One agent works and is sent radio messages, while something under the proxy breaks and mends."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import os

@@ -1,7 +1,5 @@
 """A model that takes no time, requests for it, and a look at the proxy's memory."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import random

@@ -1,7 +1,5 @@
 """Start-up, many streams, many requests, long histories and hostile bodies."""
 
-from __future__ import annotations
-
 import asyncio
 import gzip
 import random

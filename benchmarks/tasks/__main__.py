@@ -1,7 +1,5 @@
 """Run the task benchmark, or what is left of it, and print its tables."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from dataclasses import dataclass

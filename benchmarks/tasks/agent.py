@@ -1,7 +1,5 @@
 """LangChain's tool-calling agent, on one task."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The three ways to reach the model, and what each one spends."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from benchmarks.launch import Proxy, serve

@@ -1,7 +1,5 @@
 """The model under test, behind any OpenAI-compatible endpoint."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, field
 

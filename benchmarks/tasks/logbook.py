@@ -1,7 +1,5 @@
 """Results on disk, a JSON line each, so that an interrupted benchmark goes on where it stopped."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The benchmark's tables: each task, each arm, and each pair of arms."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 

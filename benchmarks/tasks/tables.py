@@ -1,7 +1,5 @@
 """Markdown tables, ready for the docs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from .logbook import Row

@@ -1,7 +1,5 @@
 """What a task is, and how its answer is checked."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ pip install openai-agents
 python -m examples.team --url http://127.0.0.1:11434/v1 --model qwen3:8b
 """
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import os

@@ -1,7 +1,5 @@
 """One team behind a Leadrope of its own, with passive delivery, blocking waits or no radio."""
 
-from __future__ import annotations
-
 import tempfile
 import time
 from contextlib import AsyncExitStack

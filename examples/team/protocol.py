@@ -1,7 +1,5 @@
 """Five phases, each of which ends only when the assembler has every member's approval."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What an agent's reply could hand to another agent."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Find the answers of other agents in what a conversation has just received."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set

@@ -1,7 +1,5 @@
 """Look for many passages in one long text, without reading all of it for each."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Find what a conversation was given when it opened, and from whom."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Recognise a text that was sliced on its way into a prompt."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator

@@ -5,8 +5,6 @@ of a prompt has only one source, so it goes to the match that explains the most.
 explain it equally well are all its candidates, and only what holds for each of them is reported.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Which steps the supervisor is asked to rule on, and what it is shown of them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches

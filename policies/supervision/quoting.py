@@ -1,7 +1,5 @@
 """How untrusted text goes into a question, and a model's words into a note."""
 
-from __future__ import annotations
-
 import re
 
 from ..history.messages import clip

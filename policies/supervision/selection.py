@@ -1,7 +1,5 @@
 """The supervisor chooses lines of a long result. It writes none, so it can invent none."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby

@@ -1,7 +1,5 @@
 """The `leadrope` command. Each subcommand is a module, and imports what is slow only when run."""
 
-from __future__ import annotations
-
 import io
 import sys
 from typing import Annotated

@@ -1,7 +1,5 @@
 """Print where a bill went, and what to do about it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The closing lines of `wrap` and `run`: what was spent and what was saved."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 

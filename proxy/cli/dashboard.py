@@ -1,7 +1,5 @@
 """`leadrope dashboard`."""
 
-from __future__ import annotations
-
 import sys
 from typing import Annotated, TextIO
 

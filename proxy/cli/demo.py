@@ -1,7 +1,5 @@
 """`leadrope demo`: the real proxy between a scripted agent and a scripted model."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """What the demo's agent is asked, and what its tools return. All of it is made up."""
 
-from __future__ import annotations
-
 import json
 from typing import NamedTuple
 

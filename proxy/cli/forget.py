@@ -1,7 +1,5 @@
 """`leadrope forget`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

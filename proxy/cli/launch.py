@@ -1,7 +1,5 @@
 """Run a command behind a proxy, and tell its user what became of it."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """Flags for the settings, made from their fields so that each is declared once."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import re

@@ -1,7 +1,5 @@
 """What a process that serves a proxy needs: its event loop and its limits."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import gc

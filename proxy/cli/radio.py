@@ -1,7 +1,5 @@
 """`leadrope radio`, for shell agents and people."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable
 from typing import Annotated, Any

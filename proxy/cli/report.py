@@ -1,7 +1,5 @@
 """`leadrope report`."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import suppress

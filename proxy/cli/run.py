@@ -1,7 +1,5 @@
 """`leadrope wrap`, whose proxy lasts until `leadrope stop`, and `run`, whose proxy does not."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

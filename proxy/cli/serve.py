@@ -1,7 +1,5 @@
 """`leadrope serve`."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

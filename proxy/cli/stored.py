@@ -1,7 +1,5 @@
 """Open the store that a proxy wrote, without making a new one."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit

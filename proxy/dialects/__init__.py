@@ -1,7 +1,5 @@
 """How each wire format is read and written. Leadrope never translates between them."""
 
-from __future__ import annotations
-
 import re
 
 from .anthropic import Anthropic

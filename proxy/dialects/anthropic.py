@@ -1,7 +1,5 @@
 """Anthropic's Messages, with the history sent each time or kept upstream as a thread."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any

@@ -4,8 +4,6 @@ A frame is its length, the length of its headers, a checksum of those two, the h
 payload, and a checksum of all that.
 """
 
-from __future__ import annotations
-
 import re
 import struct
 from base64 import b64decode, b64encode

@@ -1,7 +1,5 @@
 """What the rest of the proxy may ask of a wire format."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence

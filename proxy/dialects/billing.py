@@ -1,7 +1,5 @@
 """What a reply says that it used and cost, in any provider's or gateway's spelling."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache

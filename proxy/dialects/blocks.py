@@ -1,7 +1,5 @@
 """What Messages and Converse have in common: a reply is one message, made of numbered blocks."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """What a request says about the provider's prompt cache."""
 
-from __future__ import annotations
-
 import re
 
 from .base import option

@@ -1,7 +1,5 @@
 """A client may give a reply's calls ids of its own, which its results then use."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec import Raw

@@ -1,7 +1,5 @@
 """OpenAI's Chat Completions, and the many servers that imitate it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from leadrope.policies.history.messages import Call, Result, Tool

@@ -1,7 +1,5 @@
 """A streamed Chat Completion."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal

@@ -3,8 +3,6 @@
 A block is an object with one key, which names its kind.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """Anthropic's Messages as the clouds carry it, with the model in the path."""
 
-from __future__ import annotations
-
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Collection

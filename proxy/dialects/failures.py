@@ -1,7 +1,5 @@
 """Errors that come with status 200, in a whole reply or as an event of a stream."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..support.usage import number

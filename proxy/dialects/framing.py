@@ -1,7 +1,5 @@
 """How the events of a stream are packed into bytes. A framing knows nothing of what they mean."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 

@@ -3,8 +3,6 @@
 A thought signature must come back on its part. Unlike Claude's, it does not bind what came before.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace

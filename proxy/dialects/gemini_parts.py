@@ -1,7 +1,5 @@
 """The parts that Gemini's turns are made of."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """Gemini's streams: each event is a whole reply with the next parts, and none is a terminator."""
 
-from __future__ import annotations
-
 from itertools import groupby
 
 from .framing import ServerSentEvents

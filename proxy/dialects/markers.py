@@ -1,7 +1,5 @@
 """A cache marker asks Claude to cache the prompt up to the place where it stands."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

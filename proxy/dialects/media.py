@@ -1,7 +1,5 @@
 """Items without their pictures and files, for the copy of a history that the proxy stores."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Ollama's own `/api/chat`: Chat Completions without ids, streamed as lines of JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from leadrope.policies.history.messages import Result, digest

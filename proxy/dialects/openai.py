@@ -1,7 +1,5 @@
 """What Chat Completions and Responses have in common."""
 
-from __future__ import annotations
-
 from abc import ABC
 from collections.abc import Collection, Sequence
 

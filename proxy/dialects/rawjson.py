@@ -1,7 +1,5 @@
 """Edit JSON in place, so that whatever is not edited keeps its exact spelling."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any

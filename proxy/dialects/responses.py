@@ -1,7 +1,5 @@
 """OpenAI's Responses, with the history sent each time or kept upstream."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from itertools import dropwhile, takewhile
 

@@ -1,7 +1,5 @@
 """A streamed Responses reply, and how any such reply looks without its hidden calls."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from .framing import Framing

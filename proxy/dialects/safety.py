@@ -5,8 +5,6 @@ breaks a reply that must be one JSON document, a token that is bound to one requ
 providers invent next. So these lists name what is safe, and any other field rules a round out.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

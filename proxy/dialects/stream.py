@@ -1,7 +1,5 @@
 """One streamed reply as the client sees it, made of one or more upstream rounds. No I/O."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Optional behaviour. Each module joins requests through `seam.py`, and knows no other."""
 
-from __future__ import annotations
-
 from ..seam import Start
 from . import (
     budget,

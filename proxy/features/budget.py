@@ -1,7 +1,5 @@
 """An optional cap on what a run may spend: first a note to the agent, then a refusal."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager

@@ -3,8 +3,6 @@
 Leadrope's own count of tokens says how much to remove, but never that anything must be.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

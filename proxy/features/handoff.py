@@ -1,7 +1,5 @@
 """Report what is lost between the agents of a run, and on request give it back."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager

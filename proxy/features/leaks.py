@@ -1,7 +1,5 @@
 """Count the markers that a model copies into a call, where they may end up in a file."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass

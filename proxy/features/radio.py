@@ -1,7 +1,5 @@
 """The radio as an agent meets it: three tools, and mentions appended to its newest observation."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The tool with which the model reads back what was cut."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -1,7 +1,5 @@
 """Let a person find out that a run is still stuck after its note, and optionally stop it."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass

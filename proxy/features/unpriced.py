@@ -1,7 +1,5 @@
 """A cost budget cannot hold a model that has no price. Say so wherever someone may look."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass

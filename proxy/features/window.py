@@ -1,7 +1,5 @@
 """Warn when a prompt nears Ollama's window, beyond which it silently drops the oldest messages."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 Output and the results of tools get none here, since "ask for less" tells nobody what to do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Where the money of a run or a period went."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

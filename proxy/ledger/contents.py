@@ -1,7 +1,5 @@
 """What a prompt is made of. Each message and each list of tools is measured only once."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What is kept of a result before and after a change, for a person to compare."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ..store.records import Diff

@@ -1,7 +1,5 @@
 """Why the provider's cache did not serve what a conversation had sent before."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import zip_longest

@@ -3,8 +3,6 @@
 Whatever reads the store may raise `StoreError`.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping, Sequence
 from operator import itemgetter

@@ -1,7 +1,5 @@
 """Compare the active runs with the held-out ones, and say in one sentence what that shows."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

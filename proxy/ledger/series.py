@@ -1,7 +1,5 @@
 """The ledger's Prometheus series."""
 
-from __future__ import annotations
-
 from prometheus_client import Counter
 
 from ..store.bills import CAUSES, PARTS

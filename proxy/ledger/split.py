@@ -4,8 +4,6 @@ The provider's counts fix the totals. A cache serves a prefix, so the tokens tha
 are those at the end.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Mapping, Sequence
 

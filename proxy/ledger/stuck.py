@@ -1,7 +1,5 @@
 """Whether a run is stuck, and what that has cost, from the records of its requests alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

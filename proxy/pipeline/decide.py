@@ -1,7 +1,5 @@
 """Phase 2: decide each step once, record it, and replay it ever after."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 from functools import partial

@@ -1,7 +1,5 @@
 """Phase 5: enter each finished request in the ledger, the metrics and the log."""
 
-from __future__ import annotations
-
 import logging
 import re
 import time

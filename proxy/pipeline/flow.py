@@ -3,8 +3,6 @@
 read -> decide -> rewrite -> (upstream) -> rounds -> enter
 """
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Awaitable, Coroutine, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Call one request's features in their order, and contain their failures."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache

@@ -1,7 +1,5 @@
 """Phase 1: read the body, and recognise its conversation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from sys import getsizeof

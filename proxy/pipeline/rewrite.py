@@ -1,7 +1,5 @@
 """Phase 3: turn the decisions into what goes upstream."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from operator import is_
 

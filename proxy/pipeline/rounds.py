@@ -1,7 +1,5 @@
 """Phase 4: have each round's hidden calls answered, and store what the next request needs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 

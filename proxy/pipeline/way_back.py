@@ -5,8 +5,6 @@ client's own request. The form that is answered is kept for the rest of the conv
 it is clear that the refusal was no accident.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

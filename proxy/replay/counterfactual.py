@@ -4,8 +4,6 @@ A transcript lacks much of each request, such as the system prompt. So the estim
 recorded usage, and takes each saving from where it lay: in the cached prefix, or after it.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict, deque
 from statistics import median
 from typing import NamedTuple

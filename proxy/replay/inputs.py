@@ -1,7 +1,5 @@
 """The requests in the files and folders that the user named, each request once."""
 
-from __future__ import annotations
-
 import heapq
 import os
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """A store that writes nothing to disk. It keeps recent records, and nothing else."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 
 from ..store.base import Amounts, Former, Writes, log_loss

@@ -1,7 +1,5 @@
 """Stand in for the provider: bill a request whose usage is not on record, and word a reply."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate
 

@@ -1,7 +1,5 @@
 """What every reader hands on: one request, with what is known of its reply."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field

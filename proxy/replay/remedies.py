@@ -1,7 +1,5 @@
 """What a coding agent's own settings would have saved on the requests that it recorded."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Take each recording to the code that can bill it."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress

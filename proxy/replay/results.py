@@ -1,7 +1,5 @@
 """What the tools returned: what each command and file cost, and what the rules made of them."""
 
-from __future__ import annotations
-
 import heapq
 import re
 from collections import Counter, defaultdict

@@ -3,8 +3,6 @@
 Both steps look only so far ahead, so that a log of any size takes little memory.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

@@ -5,8 +5,6 @@ work of 200. But the rules decide each step from the history before it alone. So
 extend one another are gathered, their last history is read once, and running sums do the rest.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections import Counter, deque
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Bill a request whose usage is not on record: take it through the pipeline, to a stand-in."""
 
-from __future__ import annotations
-
 import msgspec
 from msgspec.structs import replace
 

@@ -1,7 +1,5 @@
 """The JSON values in a file, read a block at a time, so that a large file takes little memory."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

@@ -1,7 +1,5 @@
 """Enter each replayed request in the ledger's own sums, with a row for each mix of keys."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 from ..ledger.books import ALL_TIME, Period, Row, day_of, total

@@ -1,7 +1,5 @@
 """The time of a record, however its logger names and spells it."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, datetime
 from typing import Any

@@ -1,7 +1,5 @@
 """Read the settings: a flag wins over a `LEADROPE_*` variable, which wins over the TOML file."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

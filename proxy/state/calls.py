@@ -1,7 +1,5 @@
 """What a request may want to know of the calls that its run has made."""
 
-from __future__ import annotations
-
 from ..store.cached import CachedStore
 from ..store.records import Exchange
 from ..values import Request

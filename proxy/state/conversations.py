@@ -1,7 +1,5 @@
 """Recognise a conversation from one request to the next, and fix its run, mode and tools."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 

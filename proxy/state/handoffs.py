@@ -1,7 +1,5 @@
 """What the agents of a run have said, and what a request has received of it."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Iterator

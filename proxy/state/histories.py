@@ -4,8 +4,6 @@ Each reply's record lists what it added and points to the history before it, so 
 store only what is new. Pictures and files are left out, since nothing here needs them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from msgspec import Raw

@@ -1,7 +1,5 @@
 """Tie a new conversation to the run whose latest reply it quotes. When unsure, tie nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field

@@ -6,8 +6,6 @@ through records called anchors. `run` and `wrap` name a new run each time, so th
 conversation is found by its turns.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from leadrope.policies.history.trace import Trace, Turn

@@ -5,8 +5,6 @@ unguessable part of a reply, which this module calls a receipt, shows whose conv
 is then served in that caller's scope. A gateway's key is never renewed, and must be the same.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import islice

@@ -4,8 +4,6 @@ Some clients rewrite the ids of calls, and some send only references to the item
 stays is the turn's place: its number, what it answered, its reasoning's ids and what it called.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from leadrope.policies.history.messages import Call, digest

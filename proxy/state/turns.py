@@ -5,8 +5,6 @@ after other hidden rounds. One of these variants stays under the turn's key, for
 a reply beyond recognition. The others are stored under their own names.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from msgspec.structs import replace

@@ -4,8 +4,6 @@ A store holds three things. Records stand under a key, and logs are lists of ent
 and count towards the size cap. Sums are the ledger's rows, which have a lifetime of their own.
 """
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol

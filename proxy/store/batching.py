@@ -6,8 +6,6 @@ and so costs a request nothing. One that is stalled would, so requests stop wait
 until it has caught up, and stop reading from it for a short rest.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """What is stored of a request's bill. Add fields with defaults, and never rename or remove one."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 # In the order in which they are tried.

@@ -4,8 +4,6 @@ A record's name is also the secret that encrypts it, so none may be written anyw
 A `scope` is as secret, since it is a hash of a credential; logs and sums name its `owner`.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from msgspec import Raw

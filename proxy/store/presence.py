@@ -1,7 +1,5 @@
 """Tell whether another process has a folder open."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time

@@ -5,8 +5,6 @@ to, and is never stored. So only a request that brings the same history can find
 read it, and there is no key to keep.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 from hashlib import blake2b
 

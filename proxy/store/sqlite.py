@@ -4,8 +4,6 @@ In WAL mode a reader never waits for a writer, so lookups run on the event loop,
 less than a hop to a thread would. Everything else runs on one worker thread.
 """
 
-from __future__ import annotations
-
 import asyncio
 import sqlite3
 import time

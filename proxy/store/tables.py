@@ -1,7 +1,5 @@
 """The SQLite store's schema and statements. Every function blocks."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain

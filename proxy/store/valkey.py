@@ -1,7 +1,5 @@
 """The store that replicas share, on a Valkey or Redis server. `valkey.lua` holds the layout."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections import Counter

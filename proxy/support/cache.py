@@ -1,7 +1,5 @@
 """A memory cache that is bounded in bytes."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 

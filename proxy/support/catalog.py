@@ -1,7 +1,5 @@
 """Find a model in the table that genai-prices ships, under any gateway's or cloud's name for it."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterator

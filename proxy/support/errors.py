@@ -1,7 +1,5 @@
 """The failures that cross layers."""
 
-from __future__ import annotations
-
 
 class Refusal(Exception):
     """A request that the proxy answers itself, with an error in the caller's dialect."""

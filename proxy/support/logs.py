@@ -1,7 +1,5 @@
 """One line for each event, readable or JSON. Values are escaped, since clients choose some."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import logging

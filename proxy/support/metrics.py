@@ -1,7 +1,5 @@
 """The core's Prometheus series; the ledger and the features add theirs."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager

@@ -1,7 +1,5 @@
 """What tokens cost: the operator's own prices, or else list prices. A local model has none."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Mapping

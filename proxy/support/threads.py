@@ -1,7 +1,5 @@
 """Keep bulk work off the event loop."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from typing import TypeVar

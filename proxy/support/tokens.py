@@ -1,7 +1,5 @@
 """Token counts in o200k, with no network. They are estimates: other models split text otherwise."""
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 from binascii import a2b_base64

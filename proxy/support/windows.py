@@ -1,7 +1,5 @@
 """The context windows with which an Ollama server has loaded its models."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Awaitable, Callable

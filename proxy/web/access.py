@@ -4,8 +4,6 @@ Prompt text goes to the admin token and to the credential that sent it, and to n
 hold no text, so on loopback they need no token unless the operator has set one.
 """
 
-from __future__ import annotations
-
 import hmac
 
 from aiohttp import web

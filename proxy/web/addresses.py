@@ -4,8 +4,6 @@ A client sends its key, and often its prompt, to the address in a redirect or at
 upload. Without the `/to/NAME` of its base URL, that would lead to the default upstream.
 """
 
-from __future__ import annotations
-
 import re
 
 import aiohttp

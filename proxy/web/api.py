@@ -1,7 +1,5 @@
 """The routes for programs: one caller's runs under `/_leadrope/runs/`, and `report`'s figures."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence

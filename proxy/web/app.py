@@ -1,7 +1,5 @@
 """Every route, and the server that answers them."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import socket

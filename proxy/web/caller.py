@@ -1,7 +1,5 @@
 """Who is calling, from the path and the headers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Send a client's request upstream, and pass a reply on without reading it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import aiohttp

@@ -1,7 +1,5 @@
 """The handler of every forwarded request. Each outcome, a disconnect too, ends in the ledger."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Take a body in, within a limit that holds once it is inflated too."""
 
-from __future__ import annotations
-
 import asyncio
 import sys
 import zlib

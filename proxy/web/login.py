@@ -1,7 +1,5 @@
 """What a proxy leaves in its state folder, so that its user's commands can find it and log in."""
 
-from __future__ import annotations
-
 import os
 import secrets
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Carry a supervised request's rounds over HTTP, and show the client one ordinary reply."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Awaitable

@@ -1,7 +1,5 @@
 """Carry WebSockets, such as those of OpenAI's Realtime API and Gemini Live, unread."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import suppress
 

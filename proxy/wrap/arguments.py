@@ -1,7 +1,5 @@
 """Read and change the flags of another program's command line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

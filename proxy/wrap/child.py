@@ -1,7 +1,5 @@
 """Run a command as a shell would: with its terminal, its signals and its exit code."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

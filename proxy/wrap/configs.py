@@ -1,7 +1,5 @@
 """Read other programs' config files. None is ever written."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

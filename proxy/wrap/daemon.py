@@ -1,7 +1,5 @@
 """The lasting proxy: one process for each store, which serves every `wrap` on one port."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """The files that `wrap` writes. Only their user can read them."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

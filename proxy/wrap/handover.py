@@ -1,7 +1,5 @@
 """Turn a plan into the command line and the environment with which a command starts."""
 
-from __future__ import annotations
-
 import contextlib
 import tempfile
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ They talk through a socket in that folder, which no other user can open or repla
 JSON list of a verb and its arguments, and the answer is any JSON value.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import hashlib

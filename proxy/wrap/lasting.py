@@ -1,7 +1,5 @@
 """Start, use and stop the lasting proxy, from the side of a command."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """How a command is to be started, so that its requests pass through the proxy."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What `run` and `wrap` each redirect. Nothing here starts a process or opens a socket."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Sequence
 from contextlib import suppress

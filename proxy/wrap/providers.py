@@ -1,7 +1,5 @@
 """The variables from which the providers' SDKs take a base URL."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The sessions of the lasting proxy. Each has its own pipeline, under /wrap/NAME/."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import json

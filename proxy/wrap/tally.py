@@ -1,7 +1,5 @@
 """What one command's requests came to. Others may write to the same store meanwhile."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from msgspec import Struct, field

@@ -1,7 +1,5 @@
 """Find the programs that may still send a key to the lasting proxy's port."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 

@@ -1,7 +1,5 @@
 """The tasks, by the kind of trouble that their tools make. Every fact in them is invented."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ..task import Builder

@@ -1,7 +1,5 @@
 """The obvious route never works, and another one does. Here, calling again is wrong."""
 
-from __future__ import annotations
-
 from ..task import Task
 
 

@@ -1,7 +1,5 @@
 """Bulk for tool results: the same on every run, so that every arm is given the same text."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import TypeVar

@@ -1,7 +1,5 @@
 """Tools that fail or stall before they work. Here, calling again is right."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain, repeat
 

@@ -1,7 +1,5 @@
 """Long logs. The answer is in a failure, in an ordinary-looking line, or spread over two logs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from random import Random
 

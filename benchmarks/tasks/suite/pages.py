@@ -1,7 +1,5 @@
 """Large HTML pages. The answer is in prose, in a table, behind a link, or in the footer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from random import Random
 

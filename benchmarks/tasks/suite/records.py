@@ -1,7 +1,5 @@
 """Big JSON. The answer takes a look-up, a maximum, a sum or a join."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping, Sequence
 from random import Random

@@ -1,7 +1,5 @@
 """A sub-agent's long-winded report. It is fixed text, so that every arm is given the same one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from random import Random
 

@@ -1,7 +1,5 @@
 """Let the provider's prompt cache work: markers for Claude, and a key for OpenAI."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace

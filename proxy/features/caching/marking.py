@@ -1,7 +1,5 @@
 """Put cache markers into a request. The provider reads the same prompt with them and without."""
 
-from __future__ import annotations
-
 from msgspec import Raw
 
 from ...dialects import Outgoing, markers, rawjson

@@ -1,7 +1,5 @@
 """The markers that a client has placed itself, which are never changed."""
 
-from __future__ import annotations
-
 from ...dialects import Outgoing, markers, rawjson
 from ...dialects.prompt import Prompt
 from ...values import Plan, Request

@@ -1,7 +1,5 @@
 """The places in a request up to which a later one may be the same, named by their content."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Stop adding markers where a request was refused with them and accepted without."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import takewhile
 

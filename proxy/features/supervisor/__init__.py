@@ -1,7 +1,5 @@
 """The supervisor model, for the cases that rules cannot take. If it fails, the rules stand."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterator

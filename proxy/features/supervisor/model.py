@@ -1,7 +1,5 @@
 """Calls to the supervisor model, over Chat Completions."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import time

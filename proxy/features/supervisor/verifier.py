@@ -1,7 +1,5 @@
 """The verification sub-agent: a short tool loop over the run's originals and the MCP servers."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """One module for each format that `replay` takes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, Protocol
 

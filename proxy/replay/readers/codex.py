@@ -1,7 +1,5 @@
 """Codex's transcripts: ~/.codex/sessions/YEAR/MONTH/DAY/rollout-*.jsonl, one for each thread."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -3,8 +3,6 @@
 A message is written again, under the same id, each time that it grows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any

@@ -1,7 +1,5 @@
 """Logs of requests, and lists of messages, whoever wrote them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby

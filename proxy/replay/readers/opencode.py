@@ -1,7 +1,5 @@
 """What `opencode export SESSION` prints: one value, whose tool parts hold both call and result."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from math import inf
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Qwen Code's transcripts: ~/.qwen/projects/PROJECT/chats/SESSION.jsonl, in Gemini's format."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

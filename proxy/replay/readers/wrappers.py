@@ -1,7 +1,5 @@
 """Find the request bodies and message lists in a record, however its logger wraps them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The dashboard at `/_leadrope/`: the files of this folder, and the data that they poll."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.resources import files

@@ -1,7 +1,5 @@
 """Find the reason why some calls saved no tokens. `causes.js` puts it into words."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 

@@ -3,8 +3,6 @@
 A change counts again in each later request of its conversation, until the client drops its step.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

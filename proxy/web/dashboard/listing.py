@@ -1,7 +1,5 @@
 """The runs of a period, searched, sorted and paged."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The first page. Its figures come from the sums by day, so more calls make it no slower."""
 
-from __future__ import annotations
-
 from ...ledger import bill, books, periods, proof, runs
 from ...ledger.totals import NANO
 from ...store.base import AT

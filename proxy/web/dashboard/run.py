@@ -1,7 +1,5 @@
 """The page of one run. Its figures are of all its calls, and its timeline is of the latest."""
 
-from __future__ import annotations
-
 import asyncio
 
 from msgspec.structs import asdict

@@ -1,7 +1,5 @@
 """One request for a page's data. Calls are read through it, so only the admin gets their text."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

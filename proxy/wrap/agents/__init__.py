@@ -4,8 +4,6 @@ A module changes no more than it must. If it overlooks a base URL, that one then
 the requests miss the proxy rather than reach the wrong host.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from pathlib import PurePath

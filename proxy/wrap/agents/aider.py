@@ -1,7 +1,5 @@
 """aider calls LiteLLM, after writing its .env files and some of its options over the variables."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from .. import configs, providers

@@ -1,7 +1,5 @@
 """Claude Code reads ANTHROPIC_BASE_URL, and the `env` block of any settings file wins over that."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

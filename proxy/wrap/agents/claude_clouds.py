@@ -1,7 +1,5 @@
 """Where Claude Code reaches Bedrock and Vertex. `variables` are as it will find them."""
 
-from __future__ import annotations
-
 from ..plan import Plan, Unsupervised
 
 # With any of these, one base URL would not stand for all the hosts that it calls.

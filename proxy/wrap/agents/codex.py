@@ -1,7 +1,5 @@
 """Codex takes its base URL from config.toml, which `-c` overrides. It ignores OPENAI_BASE_URL."""
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Gemini CLI reads GOOGLE_GEMINI_BASE_URL, or else finds it in the nearest .env file."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from .. import configs, providers

@@ -1,7 +1,5 @@
 """OpenCode has a base URL for each provider, and OPENCODE_CONFIG_CONTENT wins over its files."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

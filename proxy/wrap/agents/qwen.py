@@ -1,7 +1,5 @@
 """Qwen Code looks for a base URL in a flag, a variable, a .env file and then its settings."""
 
-from __future__ import annotations
-
 from .. import configs
 from ..configs import Config
 from ..plan import Plan, Unsupervised
