@@ -152,7 +152,8 @@ class Pair:
 
     def _whole_by_field(self) -> Match | None:
         are_most = self.output.is_data or 2 * _size(self._passed_fields) > len(self.output.text)
-        is_whole = are_most and self._passed_fields and not self._absent
+        has_all_text = are_most and self._passed_fields and not self._absent
+        is_whole = has_all_text and all(map(self.received.holds, self.output.scalars))
         return Match(WHOLE, self._passed_fields) if is_whole else None
 
     def _dropped(self) -> Match | None:

@@ -43,6 +43,11 @@ class Output(Struct, frozen=True, dict=True):
         return {label: Wording(text) for label, text in self.fields.items()}
 
     @cached_property
+    def scalars(self) -> list[Wording]:
+        """The values of its JSON that are no text."""
+        return [*map(Wording, set(_scalars(_data(self.text))))]
+
+    @cached_property
     def serialised(self) -> list[str]:
         """JSON as a framework writes it again, once it has parsed it."""
         data = _data(self.text)
@@ -153,7 +158,8 @@ def _literals(code: str) -> list[str]:
 def _fields(text: str) -> dict[str, str]:
     """The members of a JSON object, or the `Label: value` sections of a text."""
     if isinstance(value := _data(text), dict):
-        return {key: body for key, each in value.items() if (body := "\n".join(_leaves(each)))}
+        bodies = ("\n".join(strings(each)) or "\n".join(_scalars(each)) for each in value.values())
+        return {key: body for key, body in zip(value, bodies, strict=True) if body}
     parts = _LABEL.split(text)
     sections = zip(parts[1::2], parts[2::2], strict=True)
     return {label: body.strip() for label, body in sections if body.strip()}
@@ -163,11 +169,11 @@ def _data(text: str) -> object:
     return parse_json(text.strip().removeprefix("```json").strip("`"))
 
 
-def _leaves(value: object) -> Iterator[str]:
-    """The strings, numbers and truth values in it, in order."""
+def _scalars(value: object) -> Iterator[str]:
+    """The numbers and truth values in it, in order."""
     stack = [value]
     while stack:
         if isinstance(value := stack.pop(), dict | list):
             stack += reversed(value.values() if isinstance(value, dict) else value)
-        elif value not in (None, ""):
+        elif isinstance(value, int | float):
             yield str(value)

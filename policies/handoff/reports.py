@@ -60,7 +60,10 @@ def received(
             unexplained.append((arrival, callees))
     if not first or first.prompt.text != f"{trace.task}\n{trace.instructions}":
         opening = Arrival(prompt(trace.instructions, trace.task))
-        sources = _sources(opening, answers, thread, new, linked=False)
+        # What it opened with is older than any of the answers, and so is no evidence of one.
+        had = first.prompt.text if first else ""
+        later = [replace(each, prompt=prompt(each.prompt.text, had)) for each in answers]
+        sources = _sources(opening, later, thread, set(later), linked=False)
         receipts += [Receipt("report", each) for each in sources]
     # Ten results that could each be from any of ten agents account for all ten.
     arrived: defaultdict[str, Fraction] = defaultdict(Fraction)

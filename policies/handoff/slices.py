@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from itertools import islice
 from string import ascii_letters
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from .wording import AFTER_STOP, STOPS, TAG, Wording
 
 _NEARBY = 160  # characters
 CHANCE = 8  # characters for which a template may happen to go on as a text does
+_MOST_STARTS = 200  # A heading or a tag stands near the beginning.
 _LONGEST_SECRET = 8_000  # characters
 
 _DOTS = r"(?:\.\.|…)"
@@ -75,7 +77,7 @@ def find(text: str, received: Wording, shared: Wording) -> Slice | None:
 
 def find_within(text: str, received: Wording, shared: Wording) -> Slice | None:
     """A slice that was made after a heading, a tag or the like had been taken off."""
-    for start in _START.finditer(text):
+    for start in islice(_START.finditer(text), _MOST_STARTS):
         opening = Wording(text[start.end() : start.end() + 2 * EDGE]).squeezed.text
         arrived = opening in received.squeezed or opening in received.unescaped.squeezed
         if arrived and len(opening) >= EDGE and opening not in shared.squeezed:

@@ -184,13 +184,24 @@ async def test_a_later_plan_is_audited_in_the_instructions(
     assert await team.verdicts() == [("report", "planner", "executor", verdict)]
 
 
-async def test_an_answer_that_repeats_another_s_instructions_is_no_handoff(proxy, new_team):
+@pytest.mark.parametrize("change", ["", "\nIt is 10:42."])
+async def test_an_answer_that_repeats_another_s_instructions_is_no_handoff(proxy, new_team, change):
     team = new_team(proxy)
     executor = team.agent("executor", PLAN[:60])
     await executor.step("search", "nothing", q="a")
     await team.stage("planner", TASK, PLAN)
+    executor.messages[0]["content"] += change
     await executor.ask()
     assert await team.verdicts() == []
+
+
+@pytest.mark.parametrize(("length", "verdict"), [(None, "partial"), (100, "cut")])
+async def test_the_texts_of_numbered_steps_may_be_joined(proxy, new_team, length, verdict):
+    team, steps = new_team(proxy), PLAN.replace(". ", ".\n")
+    plan = {"steps": [{"n": 901 + n, "do": do} for n, do in enumerate(steps.split("\n"))]}
+    await team.stage("planner", TASK, json.dumps(plan))
+    await team.stage("executor", f"Carry this out:\n{steps[:length]}", "Done.")
+    assert await team.verdicts() == [("pipeline", "planner", "executor", verdict)]
 
 
 async def test_agents_side_by_side_have_no_handoff(proxy, new_team):
