@@ -10,8 +10,9 @@ from genai_prices.types import ModelInfo
 
 # Claude Code's window, Vertex's version and OpenRouter's routing name no other model.
 _SUFFIXES = re.compile(r"(\[\w+\]|@\w+|:(nitro|floor|online|exacto|thinking))+$")
-_VERSION = re.compile(r"(-(\d{4}-?\d\d-?\d\d|\d{3,4}))?(:\w+)?$")  # a date, and a tag
+_DATE = re.compile(r"-(\d{4}-?\d\d-?\d\d|\d{3,4})$")
 _BEDROCK = re.compile(r"([a-z-]+\.)+[a-z]")  # as in us.anthropic.claude-…
+_TAGGED = re.compile(r":|\.ft-")
 _LOCAL = ("ollama/", "ollama_chat/", "hosted_vllm/", "lm_studio/", "hf.co/")
 
 
@@ -28,14 +29,25 @@ def is_local(model: str) -> bool:
 @lru_cache(1024)
 def is_same(model: str, answered_by: str) -> bool:
     """Whether a request's name is that of the model which answered, and no alias or fallback."""
-    asked, answered = (_VERSION.sub("", plain_name(name)) for name in (model, answered_by))
-    return asked == answered or bool(_BEDROCK.match(asked) and answered in asked)
+    asked, answered = plain_name(model), plain_name(answered_by).removesuffix(":latest")
+    if _DATE.sub("", asked) == (family := _DATE.sub("", answered)):
+        return True
+    # The request may say more than the reply: a region, a tag or a tuning.
+    return family in asked and bool(_BEDROCK.match(asked) or _TAGGED.search(asked))
 
 
-def elaborates(model: str, answered_by: str) -> bool:
-    """Whether it is the same, with a host, region or variant that may have its own price."""
-    is_bare = plain_name(model) == model.lower() and not (":" in model or _BEDROCK.match(model))
-    return not is_bare and is_same(model, answered_by)
+def priced_as(model: str, answered_by: str) -> list[str]:
+    """The names under which to look for a price, the most exact first."""
+    if not answered_by:
+        return [model]
+    if not is_same(model, answered_by):
+        return [answered_by, model]
+    if _BEDROCK.match(name := plain_name(model)):
+        return [model, answered_by]
+    if _TAGGED.search(name):  # It is free, local or tuned, and has not the plain model's price.
+        return [model]
+    is_less_exact = name == model.lower() and _DATE.search(answered_by)
+    return [answered_by, model] if is_less_exact else [model, answered_by]
 
 
 @lru_cache(1024)

@@ -115,9 +115,7 @@ class Prices:
     def _look_up(
         self, model: str, answered_by: str, dialect: str, local: bool, terms: _Terms
     ) -> _ByLength:
-        names = [answered_by, model] if answered_by else [model]
-        if catalog.elaborates(model, answered_by):
-            names.reverse()
+        names = catalog.priced_as(model, answered_by)
         given = self._given(model) or self._given(answered_by)
         if isinstance(given, str):
             return _listed(given, terms)

@@ -199,9 +199,18 @@ async def test_an_outage_costs_nothing_however_often_it_is_tried(proxy, stream, 
 
 @pytest.mark.parametrize(
     ("asked", "answered", "dollars"),
-    [("gpt-4o", "gpt-4o-2024-05-13", 0.005), ("gpt-4o-2024-05-13", "gpt-4o-2024-08-06", 0.0025)],
+    [
+        ("gpt-4o", "gpt-4o-2024-05-13", 0.005),
+        ("gpt-4o-2024-05-13", "gpt-4o-2024-08-06", 0.0025),
+        ("gpt-4o-2024-05-13", "gpt-4o", 0.005),
+        ("gpt-4o-mini", "gpt-4o", 0.0025),
+        ("prod-gpt-4o", "gpt-4o", 0.0025),
+        ("ft:gpt-4o-mini-2024-07-18:acme::a1", "gpt-4o-mini-2024-07-18", 0.0003),
+        ("deepseek/deepseek-r1", "deepseek/deepseek-r1:free", 0),
+        ("deepseek-r1:8b", "deepseek-r1", None),
+    ],
 )
-async def test_the_version_that_answered_sets_the_price(proxy, asked, answered, dollars):
+async def test_the_more_exact_of_the_two_names_sets_the_price(proxy, asked, answered, dollars):
     usage = {"prompt_tokens": 1000, "completion_tokens": 0}
     reply = answer(CHAT, False, {"usage": usage, "model": answered})
     assert (await totals_after(proxy, reply, name=asked))["cost"] == pytest.approx(dollars)
