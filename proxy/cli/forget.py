@@ -22,10 +22,12 @@ def forget(
 ) -> None:
     """Erase the stored prompt text and each call's record. The sums stay, unless you say so."""
     place = stored.address(settings)
+    where = {key: name for key, name in (("run", run), ("team", of_team)) if name is not None}
     if not stored.exists(settings):
+        if where:
+            raise CommandError(f"nothing is stored at {place}; nothing was erased")
         say(f"Nothing is stored at {place}.")
         return
-    where = {key: name for key, name in (("run", run), ("team", of_team)) if name is not None}
     runs, calls = run_loop(_erase(settings, where, sums=sums))
     which = counted(runs, "run") if where else "all runs"
     say(f"Erased the text and the records of {which} at {place}.")

@@ -65,10 +65,10 @@ class Remote:
                 timeout=aiohttp.ClientTimeout(total=waits + _PATIENCE),
             ) as reply:
                 answer = await reply.json(content_type=None)
-        except ValueError:
-            answer = None
         except (aiohttp.ClientError, TimeoutError):
             raise CommandError(f"no answer from {base}; is Leadrope running there?") from None
+        except ValueError:
+            answer = None
         match answer:
             case {"error": {"message": str(message), "code": code}}:
                 raise Refused(message, code)

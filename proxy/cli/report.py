@@ -19,7 +19,7 @@ from .process import run_loop, tune
 from .radio import show_threads
 from .remote import Refused
 from .sources import Json, Served, Stored, source
-from .terminal import CommandError, counted, dollars, heading, print_json, say, table
+from .terminal import CommandError, counted, dollars, heading, print_json, say, table, tell
 
 _ESTIMATES = "Savings are net and estimated, by Leadrope's own count of tokens."
 _AUDIT_PATIENCE = 90  # seconds; a comparison gives up after 60 of processor time
@@ -105,8 +105,12 @@ def _report_run(ledger: Stored | Served, run: str, *, as_json: bool, fail_on_los
         for name, what, fault in _FAULTS
         if (count := found["totals"][name])
     ]
+    if (callers := found["callers"]) > 1:
+        faults.append(f"handoffs between its {callers} keys go unchecked without --scope shared")
     if fail_on_loss and faults:
         raise CommandError(", and ".join(faults), 1)
+    if fail_on_loss and not found["handoffs"]:
+        tell("no handoff was found, so none was compared")
 
 
 def _show_period(found: Json) -> None:

@@ -60,7 +60,8 @@ async def latest_runs(
             rows += await books.rows(store, Period.parse(day, day), ["run"], where)
             if len(found := runs.among(rows)) >= _LISTED:
                 break
-    return [await runs.sums_of(store, run.name) for run in found[:_LISTED]]
+    whole = [row for run in found[:_LISTED] for row in await books.of_run(store, run.name)]
+    return runs.among(row for row in whole if where.items() <= row.keys.items())
 
 
 async def _listed(store: CachedStore, found: Sequence[runs.RunSums]) -> list[dict[str, Any]]:

@@ -112,6 +112,7 @@ class Run:
             "mode": latest and latest.keys["mode"],
             "team": latest and latest.keys["team"],
             "solved": sums.solved,
+            "callers": len(sums.keys),
             "task": next((call.task for call in calls if call.task), ""),
             "totals": sums.totals.shown() | {"stuck": stuck.mark(calls)},
             "modes": by_mode(sums.rows),

@@ -164,7 +164,7 @@ class Api:
         team = request.headers.get("X-Leadrope-Team") or self.settings.team or ""
         asker = with_radio(self.settings.for_team(team), request.headers)
         if not (asker.radio or any(switches.values())):
-            raise Refusal(404, "radio_off", _RADIO_OFF.format("this run"))
+            raise Refusal(404, "radio_off", _RADIO_OFF.format("this run, under this key"))
         if reads and not (is_own or is_member or _made_all(sender, calls)):
             raise Refusal(401, "admin_token_required", TOKEN_REQUIRED)
         return Radio(self.store, key, [name for name, on in switches.items() if on is False])

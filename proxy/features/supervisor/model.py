@@ -133,7 +133,8 @@ class Session:
                 error = _error_code(await reply.content.read(10_000))
             if status not in (400, 422):
                 break
-        raise Explained(f"the supervisor model answered with status {status}{error}")
+        place = endpoint.host(self.request).address
+        raise Explained(f"the supervisor model at {place} answered with status {status}{error}")
 
 
 def opening(instructions: str, question: str) -> list[Json]:

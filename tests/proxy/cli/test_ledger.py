@@ -226,6 +226,13 @@ async def test_the_operator_sees_a_run_of_two_keys_as_one(proxy, leadrope, state
     assert "no run" in (await leadrope("report", "\udce9", "--state", state)).cause
 
 
+async def test_a_teams_list_has_only_its_part_of_a_run(proxy):
+    for team in ("red", "blue", "blue"):
+        await Agent(proxy, headers={"X-Leadrope-Run": "nightly", "X-Leadrope-Team": team}).ask()
+    [run] = (await proxy.get("/_leadrope/api/report?team=red")).json["runs"]
+    assert (run["team"], run["calls"]) == ("red", 1)
+
+
 async def test_forgetting_sums_leaves_none_of_their_names(proxy, leadrope, state):
     for name in ("kept", "gone"):
         headers = {"X-Leadrope-Run": name, "X-Leadrope-Agent": f"{name}-agent"}
@@ -281,5 +288,6 @@ async def test_forget_erases_one_run_or_team_and_its_sums_only_if_asked(proxy, l
     _, calls, words = await left("--team", "red", "--sums")
     assert (calls, set(words)) == (2, {b"cherry"})
     assert "nothing was erased" in (await leadrope("forget", "--state", state, "--run", "x")).cause
+    assert "nothing was erased" in (await leadrope("forget", "--state", "typo", "--run", "x")).cause
     assert (await left())[1:] == (2, [])
     assert (await left("--sums"))[1] == 0

@@ -3,6 +3,7 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 from aiohttp import web
 
 from leadrope.proxy.state.handoffs import Handoffs
@@ -55,6 +56,25 @@ async def test_the_gate_waits_for_an_audit_that_is_under_way(leadrope, proxy, st
     assert json.loads(meanwhile.out)["totals"]["auditing"] == 2
     released.set()
     assert ((await gate).code, (await gate).cause) == (1, "leadrope: 1 handoff lost information")
+
+
+@pytest.mark.parametrize(("given", "cause"), [({}, "2 keys"), ({"scope": "shared"}, "lost")])
+async def test_the_gate_does_not_pass_a_cut_between_two_keys(leadrope, start, state, given, cause):
+    proxy = await start(**given)
+    await agent(proxy, "r", "planner", "Plan the repair.").ask(Say(PLAN))
+    executor = agent(proxy, "r", "executor", f"Carry out this plan: {PLAN[:60]}")
+    executor.headers["Authorization"] = "Bearer sk-b"
+    await executor.ask()
+    await proxy.server.settled()
+    done = await leadrope("report", "r", "--state", state, "--fail-on-loss")
+    assert (done.code, cause in done.cause) == (1, True)
+
+
+async def test_the_gate_says_when_it_had_nothing_to_compare(leadrope, proxy, state):
+    await agent(proxy, "r", "planner", "Plan the repair.").ask(Say(PLAN))
+    await proxy.server.settled()
+    done = await leadrope("report", "r", "--state", state, "--fail-on-loss")
+    assert (done.code, "none was compared" in done.err) == (0, True)
 
 
 async def test_the_gate_does_not_pass_a_run_that_was_not_audited(leadrope, start, state):

@@ -89,7 +89,9 @@ async def test_the_header_turns_the_radio_on_where_no_tool_is_added(proxy, new_t
     assert (await ben.shown())[-1].endswith("Look at db-7.")
 
 
-@pytest.mark.parametrize(("names", "off_for"), [(["ben"], "this run"), (["ana", "ben"], "ben")])
+@pytest.mark.parametrize(
+    ("names", "off_for"), [(["ben"], "this run, under this key"), (["ana", "ben"], "ben")]
+)
 async def test_nothing_is_sent_to_an_agent_that_has_left_the_radio(proxy, new_team, names, off_for):
     team = new_team(proxy)
     for agent in map(team.agent, names):
