@@ -53,7 +53,10 @@ async def latest_runs(
     store: CachedStore, period: Period, where: Mapping[str, str], days: Sequence[Row]
 ) -> list[runs.RunSums]:
     """Each with all its calls, also those outside the period. `days` are the period's own rows."""
-    found = runs.among(await books.rows(store, period, ["run"], where, _SEARCHED))
+    for most in (_SEARCHED // 8, _SEARCHED):  # Most runs have only a row or two.
+        found = runs.among(await books.rows(store, period, ["run"], where, most))
+        if len(found) >= _LISTED:
+            break
     if where and len(found) < _LISTED:  # others' runs may have filled that reading
         rows: list[Row] = []
         for day in sorted(books.grouped(days, "day"), reverse=True):
