@@ -16,6 +16,7 @@ def shown(totals: Totals, examples: Iterable[Miss] = ()) -> dict[str, Any]:
     parts = {name: totals[f"part:{name}"] / NANO for name in PARTS}
     results, unused = _ranked(totals.family("result")), _ranked(_unused_tools(totals))
     details = {miss.cause: miss.detail for miss in sorted(examples, key=lambda miss: miss.tokens)}
+    miss_costs = {cause: totals[f"miss_cost:{cause}"] for cause in totals.family("miss_requests")}
     misses = [
         {
             "cause": cause,
@@ -24,8 +25,7 @@ def shown(totals: Totals, examples: Iterable[Miss] = ()) -> dict[str, Any]:
             "cost": cost,
             "detail": details.get(cause, ""),
         }
-        for cause, cost in _ranked(totals.family("miss_cost")).items()
-        if totals[f"miss_requests:{cause}"]
+        for cause, cost in _ranked(miss_costs).items()
     ]
     bill: dict[str, Any] = {
         "total": sum(parts.values()),

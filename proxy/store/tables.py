@@ -145,12 +145,11 @@ def _write_sums(db: Connection, writes: Writes) -> None:
             total = writes.sums[book, key]
             if key in stored:
                 merge(total := _amounts(stored[key]), writes.sums[book, key])
-                # What has been taken out again must not leave its name.
-                left = {name: n for name, n in total.items() if n or name[0] in "<>"}
-                if len(left) < len(total) and all(name[0] in "<>" for name in left):
-                    dropped.add((book, key))
-                total = left
-            rows.append((book, key, total[AT], msgspec.json.encode(total)))
+            # A zero is not stored, so that what has been taken out again leaves no name.
+            left = {name: n for name, n in total.items() if n or name[0] in "<>"}
+            if key in stored and len(left) < len(total) and all(name[0] in "<>" for name in left):
+                dropped.add((book, key))
+            rows.append((book, key, left[AT], msgspec.json.encode(left)))
     _insert(db, "sums", rows, REPLACE_SUM)
     if dropped:
         db.executemany("DELETE FROM sums WHERE book = ? AND key = ?", dropped)
