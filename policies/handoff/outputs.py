@@ -94,8 +94,10 @@ def aside(turn: Turn, trace: Trace) -> Output | None:
     """An answer with code in it can read as a call, but no client has run such a call."""
     has_ids = any(call.id for call in turn.calls)
     ever_run = any(step.call and not step.call.id for step in trace.steps[-1:])
-    is_written = not has_ids and any(form.search(turn.output) for form in frameworks.CALLS)
-    return of(_spoken(turn, trace)) if turn.calls and is_written and not ever_run else None
+    if not turn.calls or has_ids or ever_run:
+        return None
+    is_written = any(form.search(turn.output) for form in frameworks.CALLS)
+    return of(_spoken(turn, trace)) if is_written else None
 
 
 def of(text: str) -> Output:

@@ -52,7 +52,7 @@ def table(rows: Sequence[Row], key: str) -> list[dict[str, Any]]:
 async def latest_runs(
     store: CachedStore, period: Period, where: Mapping[str, str], days: Sequence[Row]
 ) -> list[runs.RunSums]:
-    """Each with all its calls, also those outside the period. `days` are the period's own rows."""
+    """Each with its matching calls, also outside the period. `days` are the period's own rows."""
     for most in (_SEARCHED // 8, _SEARCHED):  # Most runs have only a row or two.
         found = runs.among(await books.rows(store, period, ["run"], where, most))
         if len(found) >= _LISTED:

@@ -120,11 +120,12 @@ def _put_back(
     if not rounds.whole_turn:
         first += dialect.reply_start(items, data[first : turn.last + 1])
     seen = data[first : turn.last + 1]
-    # Clients drop, trim or label the text beside calls. Any other change is an edit, and stands.
-    theirs, ours = dialect.letters(seen), dialect.letters(items)
-    is_trimmed = theirs in ours and (first == turn.first or not theirs)
-    if turn.calls and not (is_trimmed or ours in theirs):
-        return
+    if turn.calls:
+        # Clients drop, trim or label the text beside calls. Any other edit stands.
+        theirs, ours = dialect.letters(seen), dialect.letters(items)
+        is_trimmed = theirs in ours and (first == turn.first or not theirs)
+        if not (is_trimmed or ours in theirs):
+            return
     later = dialect.after(items, data[turn.last + 1 :])
     if rounds.answers:
         later = dialect.answered(later, rounds.answers)
